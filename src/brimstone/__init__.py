@@ -1,0 +1,1 @@
+"""From bisulfite sequencing reads to differentially methylated regions."""

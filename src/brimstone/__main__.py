@@ -1,0 +1,3 @@
+from brimstone.cli.main import main
+
+main()

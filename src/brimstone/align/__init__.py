@@ -1,0 +1,1 @@
+"""Reads to alignments: trimming, our aligner, and the papers' aligners."""

@@ -1,0 +1,38 @@
+"""What every aligner gives for a batch of reads, and what BAM records are written from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.core.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
+
+UNPLACED = -1
+MOST_CIGAR_OPERATIONS = 32
+
+
+class Placements(NamedTuple):
+    """One row for each read of a batch."""
+
+    contig: Int32s  # the reference's contigs, then the controls'; or UNPLACED
+    position: Int32s  # of the leftmost aligned base, 0-based
+    reverse: Bools  # the read's reverse complement is what aligns
+    bottom: Bools  # it reports on reference Gs (OB, CTOB), not Cs (OT, CTOT)
+    proper: Bools  # it and its mate face each other at a plausible distance
+    score: Int32s
+    mismap: Float32s  # the probability that the place is wrong
+    cigar_length: UInt8s
+    cigar: UInt32s  # BAM's encoding, over the whole read: trimmed ends are soft clips
+
+    @classmethod
+    def unplaced(cls, reads: int) -> "Placements":
+        return cls(
+            contig=np.full(reads, UNPLACED, np.int32),
+            position=np.zeros(reads, np.int32),
+            reverse=np.zeros(reads, np.bool_),
+            bottom=np.zeros(reads, np.bool_),
+            proper=np.zeros(reads, np.bool_),
+            score=np.zeros(reads, np.int32),
+            mismap=np.ones(reads, np.float32),
+            cigar_length=np.zeros(reads, np.uint8),
+            cigar=np.empty((reads, MOST_CIGAR_OPERATIONS), np.uint32),
+        )

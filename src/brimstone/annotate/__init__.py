@@ -1,0 +1,1 @@
+"""DMRs set against genes, CpG islands, expression and peaks."""

@@ -1,0 +1,78 @@
+"""The `brimstone` command: finds the chosen subcommand, and is the one place that prints errors."""
+
+import errno
+import importlib
+import os
+import signal
+import sys
+
+import click
+
+from brimstone.core.errors import BrimstoneError
+from brimstone.core.version import VERSION
+
+# Each is the function `command` of the module of that name.
+SECTIONS = {
+    "Whole studies": ("demo", "run"),
+    "Single steps": ("index", "align", "call", "smooth", "dmr"),
+    "Results": ("report", "plot", "annotate", "convert"),
+    "Testing methods": ("simulate", "evaluate"),
+}
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"brimstone.cli.{name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (f"{name:8}", it.get_short_help_str(80))
+                        for name, it in commands.items()
+                        if it
+                    ]
+                )
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BrimstoneError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "Out of memory. Use fewer --threads, or a machine with more memory."
+            ) from error
+        except OSError as error:
+            remedy = " Free some disk space and run again." if error.errno in _OUT_OF_SPACE else ""
+            raise click.ClickException(f"{error}.{remedy}") from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Nothing unfinished was kept.", err=True)
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="brimstone")
+def brimstone() -> None:
+    """From bisulfite sequencing reads to differentially methylated regions (DMRs).
+
+    \b
+    Example:
+      brimstone run samples.csv --reference genome.fa --output results
+    """
+
+
+def main() -> None:
+    # Our own threads share out the work; BLAS threads inside each of them would only contend.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A batch system's SIGTERM then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    brimstone(prog_name="brimstone")

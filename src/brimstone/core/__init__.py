@@ -1,0 +1,1 @@
+"""Errors, kernels, workers, progress and safe files."""

@@ -1,0 +1,115 @@
+"""Opening inputs with clear errors, and writing outputs that appear whole or not at all."""
+
+import lzma
+import os
+import shutil
+import stat
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from isal import igzip, isal_zlib
+from xopen import xopen
+
+from brimstone.core.errors import InputError, OptionError
+
+StrPath = str | os.PathLike[str]
+
+UNFINISHED_PREFIX = ".unfinished-"
+_DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    igzip.BadGzipFile,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zlib.error,
+)
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels go, and the indexes of references in read-only folders."""
+    if chosen := os.environ.get("BRIMSTONE_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "brimstone"
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files may be made in a folder. Its mode counts even for root."""
+    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
+
+
+def check_input(path: StrPath) -> Path:
+    """Refuse a path that is missing, a folder, unreadable or empty. Pipes pass."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(path, "no such file", "Check the path.")
+    if path.is_dir():
+        raise InputError(path, "this is a folder", "Name a file.")
+    if not os.access(path, os.R_OK):
+        raise InputError(path, "permission to read is denied", "Ask its owner for access.")
+    status = path.stat()
+    if stat.S_ISREG(status.st_mode) and status.st_size == 0:
+        raise InputError(path, "the file is empty", "Copy or make it again.")
+    return path
+
+
+def check_output(output: StrPath, inputs: Iterable[StrPath]) -> Path:
+    """Refuse, before any long work, an output that can't be written or that is an input."""
+    output = Path(output)
+    if output.is_dir():
+        raise OptionError(f"{output} is a folder. Name a file to write.")
+    if output.exists() and not output.is_file():
+        raise OptionError(f"{output} is a device or a pipe. Name a file to write.")
+    if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
+        raise OptionError(f"{output} is also an input, and would be lost. Choose another output.")
+    nearest = next(folder for folder in output.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not is_writable(nearest):
+        raise OptionError(f"{output} can't be written in {nearest}. Choose another folder.")
+    return output
+
+
+@contextmanager
+def open_input(path: StrPath) -> Iterator[IO[bytes]]:
+    """Read a file's bytes, decompressed if its content, not its name, says so."""
+    path = check_input(path)
+    try:
+        # Opened by descriptor, so that xopen has no suffix to go by.
+        with (
+            os.fdopen(os.open(path, os.O_RDONLY), "rb") as raw,
+            xopen(raw, "rb", threads=0) as stream,
+        ):
+            yield stream
+    except _DAMAGE as error:
+        raise InputError(
+            path,
+            f"the compressed data are cut short or damaged ({error})",
+            "Copy or download the file again.",
+        ) from error
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A temporary folder, beside the results where there are any: /tmp is often small or local."""
+    if parent is not None:
+        parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=UNFINISHED_PREFIX, dir=parent))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic_output(path: StrPath) -> Iterator[Path]:
+    """Yield a path of the same name to write to, and move it into place if all goes well.
+
+    Files written beside it, such as its index, move too, and before it.
+    """
+    path = Path(path)
+    with scratch_folder(path.parent) as folder:
+        unfinished = folder / path.name
+        yield unfinished
+        for made in sorted(folder.iterdir(), key=lambda made: made == unfinished):
+            made.replace(path.parent / made.name)

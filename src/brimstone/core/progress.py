@@ -1,0 +1,69 @@
+"""Messages and progress, all on standard error: bars on a terminal, plain lines in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+SECONDS_BETWEEN_LOG_LINES = 30
+
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console  # Deferred so that --help stays quick.
+
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    """Tell the user what was seen, decided or written."""
+    _console().print(message)
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that may make the results misleading."""
+    _console().print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def progress(task: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Show a long task's progress and time left. Yields a function that adds to the work done."""
+    if not _console().is_terminal:
+        yield _LoggedProgress(task, total).advance
+        return
+    from rich import progress as bars
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(*columns, console=_console(), transient=True) as display:
+        bar = display.add_task(task, total=total)
+        yield lambda amount: display.advance(bar, amount)
+
+
+class _LoggedProgress:
+    def __init__(self, task: str, total: float | None) -> None:
+        self.task, self.total, self.done = task, total, 0.0
+        self.started = self.last_line = time.monotonic()
+
+    def advance(self, amount: float) -> None:
+        self.done += amount
+        now = time.monotonic()
+        if now - self.last_line < SECONDS_BETWEEN_LOG_LINES:
+            return
+        self.last_line = now
+        elapsed = now - self.started
+        if self.total and self.done:
+            share = min(self.done / self.total, 1)
+            left = timedelta(seconds=round(elapsed * (1 - share) / share))
+            say(f"{self.task}: {share:.0%} done, about {left} left")
+        else:
+            say(f"{self.task}: running for {timedelta(seconds=round(elapsed))}")

@@ -1,0 +1,58 @@
+"""Runs independent pieces of work side by side, and hands the results back in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, which a batch system may limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Local threads, or a cluster's executor with `count` tasks' worth of room."""
+
+    count: int
+    executor: Executor | None = None
+
+    @classmethod
+    def local(cls, threads: int | None = None) -> "Workers":
+        return cls(threads or usable_cores())
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Yield `function(item)` for each item, in order, with few results held at once.
+
+        On a cluster the function and the items are pickled, so they should carry paths, not data.
+        """
+        if self.executor is not None:
+            yield from self._in_order(self.executor, function, items)
+        elif self.count == 1:
+            yield from map(function, items)
+        else:
+            with ThreadPoolExecutor(self.count) as threads:
+                yield from self._in_order(threads, function, items)
+
+    def _in_order(
+        self, executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(executor.submit(function, item))
+                if len(pending) > 2 * self.count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()

@@ -1,0 +1,1 @@
+"""Differentially methylated regions: our caller, BSmooth, ComMet and the Fisher finder."""

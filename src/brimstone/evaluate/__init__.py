@@ -1,0 +1,1 @@
+"""Scores of any tool's alignments, levels and DMRs against a known truth."""

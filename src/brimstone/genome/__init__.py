@@ -1,0 +1,1 @@
+"""The packed reference, its cytosines, and intervals."""

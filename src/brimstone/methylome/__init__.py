@@ -1,0 +1,1 @@
+"""Count tables, our store, tracks, and sites-by-samples arrays."""

@@ -1,0 +1,1 @@
+"""FASTQ, colour reads, BAM records and library types."""

@@ -1,0 +1,5 @@
+"""BAM's CIGAR encoding: an operation is its length shifted left by 4, plus one of these codes."""
+
+MATCH, INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
+LENGTH_SHIFT = 4
+CODE_MASK = 15

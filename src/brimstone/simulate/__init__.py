@@ -1,0 +1,1 @@
+"""Genomes, reads and counts with their truth."""

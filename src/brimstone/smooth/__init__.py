@@ -1,0 +1,1 @@
+"""BSmooth's local-likelihood smoothing."""

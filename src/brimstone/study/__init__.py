@@ -1,0 +1,1 @@
+"""The sample sheet, the design, and the folder of results."""

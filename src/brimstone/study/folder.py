@@ -1,0 +1,50 @@
+"""Where `run` leaves each result, and where `report` and `plot` look for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ResultsFolder:
+    root: Path
+
+    @property
+    def dmrs(self) -> Path:
+        return self.root / "dmrs.tsv"
+
+    @property
+    def dmr_bed(self) -> Path:
+        return self.root / "dmrs.bed"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def summary(self) -> Path:
+        return self.root / "summary.json"
+
+    @property
+    def multiqc(self) -> Path:
+        return self.root / "multiqc"
+
+    def alignments(self, sample: str) -> Path:
+        return self.root / "alignments" / f"{sample}.bam"
+
+    def alignment_summary(self, sample: str) -> Path:
+        return self.root / "alignments" / f"{sample}.json"
+
+    def store(self, sample: str) -> Path:
+        return self.root / "counts" / f"{sample}.parquet"
+
+    def coverage(self, sample: str) -> Path:
+        return self.root / "counts" / f"{sample}.cov.gz"
+
+    def call_summary(self, sample: str) -> Path:
+        return self.root / "counts" / f"{sample}.json"
+
+    def level_track(self, sample: str) -> Path:
+        return self.root / "tracks" / f"{sample}.level.bw"
+
+    def depth_track(self, sample: str) -> Path:
+        return self.root / "tracks" / f"{sample}.depth.bw"

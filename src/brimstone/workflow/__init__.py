@@ -1,0 +1,1 @@
+"""A whole study from its sample sheet: steps, resuming, threads or Dask."""
