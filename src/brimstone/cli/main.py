@@ -4,7 +4,6 @@ import errno
 import importlib
 import os
 import signal
-import sys
 
 import click
 
@@ -56,7 +55,7 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error}.{remedy}") from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Nothing unfinished was kept.", err=True)
-            sys.exit(128 + signal.SIGINT)
+            os._exit(128 + signal.SIGINT)  # A plain exit would wait for busy threads.
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

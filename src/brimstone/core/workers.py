@@ -39,8 +39,14 @@ class Workers:
         elif self.count == 1:
             yield from map(function, items)
         else:
-            with ThreadPoolExecutor(self.count) as threads:
+            threads = ThreadPoolExecutor(self.count)
+            try:
                 yield from self._in_order(threads, function, items)
+            except Exception:
+                threads.shutdown()  # The caller may now remove files that they are writing.
+                raise
+            finally:
+                threads.shutdown(wait=False)  # Ctrl-C doesn't wait.
 
     def _in_order(
         self, executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]
