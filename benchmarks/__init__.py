@@ -1,0 +1,1 @@
+"""Speed and accuracy beside other tools. Each module runs as `python -m benchmarks.NAME`."""
