@@ -25,6 +25,10 @@ class ResultsFolder:
         return self.root / "summary.json"
 
     @property
+    def record(self) -> Path:
+        return self.root / "run.json"
+
+    @property
     def multiqc(self) -> Path:
         return self.root / "multiqc"
 

@@ -1,0 +1,61 @@
+"""What `run` was asked to do, kept in its folder so that the report can be built again."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from brimstone.core.errors import InputError
+from brimstone.core.summaries import read_summary, write_summary
+from brimstone.study.folder import ResultsFolder
+
+
+@dataclass(frozen=True)
+class SampleRecord:
+    name: str
+    group: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # the sheet's other cells, by header
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The search for DMRs. An overall test or a trend has no control and no case."""
+
+    design: str  # in words
+    method: str
+    samples: list[str]
+    control: str | None = None
+    case: str | None = None
+    paired: str | None = None  # a column of the sheet
+    covariates: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)  # those in force, by option name
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """Paths are absolute. A step's settings are empty if no sample went through it."""
+
+    sheet: str
+    samples: list[SampleRecord]
+    comparison: Comparison | None = None
+    context: str = "CG"
+    reference: str | None = None
+    genes: str | None = None
+    align_settings: dict[str, Any] = field(default_factory=dict)
+    call_settings: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def write(self, folder: ResultsFolder) -> None:
+        write_summary(asdict(self), folder.record)
+
+    @classmethod
+    def read(cls, folder: ResultsFolder) -> "RunRecord":
+        if not folder.record.exists():
+            raise InputError(
+                folder.root,
+                "this is not the folder of a finished run",
+                "Name the --output folder of `brimstone run`, and let that command finish first.",
+            )
+        fields = read_summary(folder.record)
+        fields["samples"] = [SampleRecord(**sample) for sample in fields["samples"]]
+        fields["comparison"] = fields["comparison"] and Comparison(**fields["comparison"])
+        return cls(**fields)

@@ -1,0 +1,90 @@
+"""The look that all figures share, and how they are saved.
+
+Figures are made without pyplot, so they need no screen and leave the user's settings alone.
+"""
+
+import io
+from collections.abc import Iterable
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath, atomic_output
+
+# Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+INK, MUTED, FAINT = "#1f2328", "#656d76", "#e4e6ea"
+HIGHLIGHT = "#fbefc4"
+LEVEL_COLOURS = "cividis"
+FORMATS = (".png", ".svg", ".pdf")
+
+_SETTINGS: dict[Any, Any] = {
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.7,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,
+    "font.family": "sans-serif",
+    "font.size": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "pdf.fonttype": 42,  # journals ask for text that can be edited
+    "savefig.dpi": 200,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "brimstone",  # the same figure gives the same bytes
+    "text.color": INK,
+    "text.parse_math": False,  # a name with dollar signs stays as it is
+    "xtick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.color": MUTED,
+    "ytick.labelcolor": INK,
+}
+
+# The decorator of every function that draws.
+styled = matplotlib.rc_context(_SETTINGS)
+
+
+class _StyledFigure(Figure):
+    """Keeps its look when it is saved later, and shows itself in a notebook."""
+
+    @styled
+    def savefig(self, *args: Any, **options: Any) -> None:
+        super().savefig(*args, **options)
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=110)
+        return picture.getvalue()
+
+
+def new_figure(width: float, height: float, *, fit: bool = True) -> Figure:
+    """An empty figure, in inches. Fitting the axes to their labels doubles the time to draw."""
+    return _StyledFigure(figsize=(width, height), layout="constrained" if fit else "none")
+
+
+def colours_for(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each distinct name, in order of first appearance."""
+    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+
+
+def check_figure_path(output: StrPath) -> Path:
+    output = Path(output)
+    if output.suffix.lower() not in FORMATS:
+        raise OptionError(f"{output} is no figure's name. End it in .png, .svg or .pdf.")
+    return output
+
+
+def save_figure(figure: Figure, output: StrPath) -> Path:
+    """Write a figure in the format that the suffix names."""
+    output = check_figure_path(output)
+    with atomic_output(output) as unfinished:
+        figure.savefig(unfinished)
+    return output
