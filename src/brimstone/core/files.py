@@ -1,5 +1,6 @@
 """Opening inputs with clear errors, and writing outputs that appear whole or not at all."""
 
+import hashlib
 import lzma
 import os
 import shutil
@@ -38,6 +39,12 @@ def cache_folder() -> Path:
 def is_writable(folder: Path) -> bool:
     """Whether files may be made in a folder. Its mode counts even for root."""
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
+
+
+def digest_file(path: Path) -> str:
+    """A short name for a file's content."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:20]
 
 
 def check_input(path: StrPath) -> Path:

@@ -5,7 +5,6 @@ editing it always does.
 """
 
 import fcntl
-import hashlib
 import shutil
 from collections.abc import Callable
 from functools import cache
@@ -17,6 +16,7 @@ from brimstone.core.files import (
     atomic_output,
     cache_folder,
     check_input,
+    digest_file,
     is_writable,
 )
 
@@ -30,8 +30,7 @@ def content_digest(fasta: Path) -> str:
 
 @cache
 def _digest(fasta: Path, *_stamp: int) -> str:
-    with fasta.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:20]
+    return digest_file(fasta)
 
 
 def find_derived(fasta: Path, digest: str, name: str) -> Path | None:

@@ -32,6 +32,25 @@ class ResultsFolder:
     def multiqc(self) -> Path:
         return self.root / "multiqc"
 
+    @property
+    def previous(self) -> Path:
+        """The last run's DMRs and report, once other inputs or settings have outdated them."""
+        return self.root / "previous"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".brimstone"
+
+    @property
+    def work(self) -> Path:
+        return self.state / "work"
+
+    @property
+    def subfolders(self) -> list[Path]:
+        """Every folder that a run writes files in."""
+        by_sample = (self.alignments, self.store, self.level_track)
+        return [self.root, self.state, self.multiqc, *(path("any").parent for path in by_sample)]
+
     def alignments(self, sample: str) -> Path:
         return self.root / "alignments" / f"{sample}.bam"
 
