@@ -1,0 +1,80 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from brimstone.core.errors import BrimstoneError
+from brimstone.study.design import make_design
+from brimstone.study.samples import Sample, Study
+
+
+def study(groups="aaabbb", **columns):
+    cells = {name: values.split(" ") for name, values in columns.items()}
+    samples = [
+        Sample(f"s{i}", group.strip() or None, columns={k: v[i] for k, v in cells.items()})
+        for i, group in enumerate(groups)
+    ]
+    return Study(Path("samples.csv"), tuple(samples))
+
+
+def test_the_first_group_is_the_control_and_the_words_say_so():
+    design = make_design(study("bbaaa"))
+    assert (design.control, design.case, design.residual_df) == ("b", "a", 3)
+    assert design.tested.ravel().tolist() == [0, 0, 1, 1, 1]
+    assert "b is the control because it is listed first" in design.describe()
+
+
+def test_a_contrast_picks_two_groups_and_no_contrast_tests_all():
+    named = make_design(study("aabbcc"), contrast=("a", "c"))
+    assert (named.samples, named.levels) == (("s0", "s1", "s4", "s5"), ("c", "a"))
+    overall = make_design(study("aabbcc"))
+    assert (overall.case, overall.tested.shape) == (None, (6, 2))
+
+
+def test_pairs_use_a_degree_of_freedom_each():
+    design = make_design(study(patient="1 2 3 3 2 1"), paired="Patient")
+    assert design.residual_df == 2
+    assert np.linalg.matrix_rank(design.matrix) == 4
+    assert make_design(study("ab", patient="1 1"), paired="patient").residual_df == 0
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "words"),
+    [
+        ("1 2 3 1 2 3", "x", "as categories"),
+        ("1 2 3 1 2 3", "x:numeric", "as a number"),
+        ("31 45 60 52 45 38", "x", "as a number, from 31 to 60"),
+        ("1,5 2,25 3 1 2 4", "x", "as a number, from 1 to 4"),
+        ("1 2 3 1 2 2", "x:categorical", "as categories"),
+    ],
+)
+def test_covariates_are_numbers_or_categories(cells, option, words):
+    assert words in make_design(study(x=cells), covariate=[option]).describe()
+
+
+def test_a_variable_needs_no_groups():
+    design = make_design(study("    ", age="20 30 40 60"), variable="age")
+    assert design.tested.ravel().tolist() == [0, 0.25, 0.5, 1]
+    assert design.levels == ()
+
+
+@pytest.mark.parametrize(
+    ("sheet", "options", "message"),
+    [
+        (study(x="1 NA 3 4 5 6"), {"covariate": "x"}, "x is missing for s1"),
+        (study(x="u u u v v v"), {"covariate": "x"}, "confounded with x"),
+        (study(x="u u u u u u"), {"covariate": "x"}, "the same in every sample"),
+        (study(x="1 2 3 4 5 six"), {"covariate": "x"}, "s5 is 'six'"),
+        (study(x="t u v w y t"), {"covariate": "x"}, "uses up all 6 samples"),
+        (study(x="1 2 3 1 2 4"), {"paired": "x"}, "x 3 and 4 has no sample of another group"),
+        (study(x="1 2 3 1 2 3", y="f f m f f m"), {"paired": "x", "covariate": "y"}, "follows"),
+        (study(), {"covariate": "batch"}, "no column batch"),
+        (study(), {"contrast": ("a", "z")}, "names z"),
+        (study(), {"contrast": ("a", "a")}, "two different groups"),
+        (study("aaa"), {}, "nothing to compare"),
+        (study("a b"), {}, "no group is given for s1"),
+    ],
+)
+def test_an_impossible_model_is_refused(sheet, options, message):
+    with pytest.raises(BrimstoneError, match=message):
+        make_design(sheet, **options)
