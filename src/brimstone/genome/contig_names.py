@@ -1,0 +1,77 @@
+"""What a contig's name tells: its twin in another source's naming, and what kind it is."""
+
+import re
+from collections.abc import Iterable
+
+# Lambda, pUC19, T4, Xp12 and phiX, by name or accession.
+_CONTROL = r"(^|[^a-z0-9])(chr_?)?({})([^a-z0-9]|$)"
+_LAMBDA = r"(phage)?lambda(phage)?|lamcg|j02459|nc_001416"
+_PUC19 = r"puc19c?|l09137|m77789"
+_OTHER_CONTROLS = r"phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422"
+_CHLOROPLAST = re.compile(r"pt|pltd|cp|.*chloroplast.*|.*plastid.*|nc_000932(\.\d+)?")
+_SEX = re.compile(r"[xyzw](_.*)?|nc_0000(23|24|86|87)\.\d+")
+
+
+def contig_key(name: str) -> str:
+    """What the names of one contig share: `chr1`, `Chr1` and `1`; `chrM` and `MT`."""
+    key = name.casefold().removeprefix("chr") or name
+    return "m" if key == "mt" else key
+
+
+def match_contigs(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Map each name to the known contig that it means. Names with no sure match are left out."""
+    names, known = list(dict.fromkeys(names)), set(known)
+    twins: dict[str, list[str]] = {}
+    for name in known:
+        twins.setdefault(contig_key(name), []).append(name)
+    matches = {}
+    for name in names:
+        if name in known:
+            matches[name] = name
+        elif len(candidates := twins.get(contig_key(name), [])) == 1:
+            matches[name] = candidates[0]
+    return matches
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A sort key that puts chr2 before chr10."""
+    parts = re.split(r"(\d+)", contig_key(name))
+    return [part.zfill(20) if part.isdigit() else part for part in parts], name
+
+
+def is_unmethylated_control(name: str) -> bool:
+    """Phage lambda, whose methylated calls are failures of conversion."""
+    return _names_control(_LAMBDA, name)
+
+
+def is_methylated_control(name: str) -> bool:
+    """The plasmid pUC19, whose CpGs are methylated."""
+    return _names_control(_PUC19, name)
+
+
+def is_control(name: str) -> bool:
+    """Any spike-in genome."""
+    return _names_control(f"{_LAMBDA}|{_PUC19}|{_OTHER_CONTROLS}", name)
+
+
+def is_chloroplast(name: str) -> bool:
+    # Arabidopsis has ChrC, but a bare C is as likely to be the third of some contigs.
+    return name == "ChrC" or bool(_CHLOROPLAST.fullmatch(contig_key(name)))
+
+
+def is_mitochondrion(name: str) -> bool:
+    key = contig_key(name)
+    return key in ("m", "mito") or "mitochondri" in key
+
+
+def sex_chromosome(name: str) -> str | None:
+    """X, Y, Z or W if the name is that of a sex chromosome or of one of its scaffolds."""
+    if not (match := _SEX.fullmatch(key := contig_key(name))):
+        return None
+    if match[2]:  # RefSeq's accessions for human and mouse
+        return "X" if match[2] in ("23", "86") else "Y"
+    return key[0].upper()
+
+
+def _names_control(names: str, name: str) -> bool:
+    return re.search(_CONTROL.format(names), name.casefold()) is not None
