@@ -1,0 +1,111 @@
+"""What calling saw and did in one sample, as plain data that is stored as JSON."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from brimstone.core.files import StrPath
+from brimstone.core.summaries import read_summary, write_summary
+
+COUNTED = "counted"  # the fate of the reads and calls that no filter took
+
+# The ends that distances are measured from. A fragment starts at the 5' end of its converted
+# strand, and end repair acts on its end. A single read is read 1.
+ORIGINS = (
+    "read 1 start",
+    "read 1 end",
+    "read 2 start",
+    "read 2 end",
+    "fragment start",
+    "fragment end",
+)
+
+
+@dataclass(frozen=True)
+class Calls:
+    methylated: int
+    unmethylated: int
+
+    @property
+    def total(self) -> int:
+        return self.methylated + self.unmethylated
+
+    @property
+    def level(self) -> float | None:
+        return self.methylated / self.total if self.total else None
+
+
+@dataclass(frozen=True)
+class BiasCurve:
+    """Calls before masking, by distance from an end: index 0 is the outermost base."""
+
+    origin: str  # one of ORIGINS
+    context: str
+    lane: str | None  # None in the curves by read length, which pool the lanes
+    read_lengths: list[int] | None  # shortest and longest; None in the curves by lane
+    methylated: list[int]
+    unmethylated: list[int]
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Calls at `start <= distance < end` from an origin were left out."""
+
+    lane: str
+    origin: str
+    start: int
+    end: int
+    automatic: bool
+
+
+@dataclass(frozen=True)
+class CallSummary:
+    inputs: list[str]
+    settings: dict[str, Any]
+    protocol: str  # "shotgun", "rrbs" or "amplicon"
+    deduplication: str  # "position", "position and UMI", "flags" or "none"
+    umis: dict[str, int]  # reads with a UMI, by where it stood
+
+    reads: dict[str, int]  # every record, as COUNTED or under the first filter that it failed
+    bases: dict[str, int]  # the bases of those records
+    calls: dict[str, int]  # read bases on cytosines of the written contexts, in the same way
+    skipped_contigs: dict[str, int]  # reads on each contig that the FASTA lacks or cuts short
+    on_target: float | None  # the share of usable reads that touch a target
+
+    # Controls are in none of these. Contexts that are not written come from a sample of reads.
+    levels: dict[str, Calls]  # by context
+    bias: list[BiasCurve]
+    masks: list[Mask]
+
+    sites: dict[str, int]  # cytosines with counts, by written context
+    depths: list[int]  # CpGs by depth, strands pooled; the last entry holds all deeper ones
+    variants: dict[str, int]  # sites left out, by their source: "reads" or "vcf"
+
+    conversion: float | None  # the share of unmethylated Cs that read as T
+    conversion_source: str | None  # a control's name, or "non-CpG sites"
+    controls: dict[str, dict[str, Calls]]  # by contig and context; chloroplasts too
+
+    notes: list[str]  # what was decided, in sentences
+    warnings: list[str]
+
+    @property
+    def duplicate_rate(self) -> float:
+        duplicates = self.reads.get("duplicate", 0)
+        return duplicates / max(duplicates + self.reads.get(COUNTED, 0), 1)
+
+    def write(self, path: StrPath) -> None:
+        write_summary(asdict(self), path)
+
+    @classmethod
+    def read(cls, path: StrPath) -> "CallSummary":
+        content = read_summary(path)
+        content["levels"] = _calls_by_context(content["levels"])
+        content["controls"] = {
+            contig: _calls_by_context(levels) for contig, levels in content["controls"].items()
+        }
+        content["bias"] = [BiasCurve(**curve) for curve in content["bias"]]
+        content["masks"] = [Mask(**mask) for mask in content["masks"]]
+        return cls(**content)
+
+
+def _calls_by_context(levels: dict[str, dict[str, int]]) -> dict[str, Calls]:
+    return {context: Calls(**calls) for context, calls in levels.items()}
