@@ -1,0 +1,68 @@
+"""Processor instructions that Numba has no name for. They can be called only inside kernels.
+
+Each is a generic LLVM intrinsic, which LLVM emulates on a processor that lacks the instruction.
+Words are `int64`, so that no sum with an `uint64` turns into a float.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_FLAG, _INT = ir.IntType(1), ir.IntType(32)
+
+
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Emit a call of the LLVM intrinsic `name`."""
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """Emit the address of a contiguous array's element, counted as if the array were flat."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _on_words(name: str, words: int, *constants: Any) -> tuple[Any, Any]:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, name, values[0].type, *values, *constants)
+
+    return types.int64(*[types.int64] * words), emit
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    return _on_words("llvm.ctpop.i64", 1)
+
+
+@intrinsic
+def trailing_zeros(_: Any, word: Any) -> Any:
+    return _on_words("llvm.cttz.i64", 1, _FLAG(0))
+
+
+@intrinsic
+def leading_zeros(_: Any, word: Any) -> Any:
+    return _on_words("llvm.ctlz.i64", 1, _FLAG(0))
+
+
+@intrinsic
+def funnel_shift(_: Any, high: Any, low: Any, shift: Any) -> Any:
+    """The 64 bits from bit `shift % 64` of the 128 that `high` and `low` make."""
+    return _on_words("llvm.fshr.i64", 3)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. An index out of bounds is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = address_of(context, builder, array, *values)
+        pointer = builder.bitcast(address, cgutils.voidptr_t)
+        for_reading, all_levels, as_data = _INT(0), _INT(3), _INT(1)
+        call_llvm(
+            builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, all_levels, as_data
+        )
+
+    return types.void(array, types.int64), emit
