@@ -1,0 +1,40 @@
+"""The BAM header: the contigs, a read group for each lane, and the program."""
+
+import re
+import struct
+from collections.abc import Sequence
+
+from brimstone.align.targets import Targets
+from brimstone.core.version import VERSION
+from brimstone.reads.library import Library
+
+
+def read_group(sample: str, lane: int) -> str:
+    return f"{_printable(sample)}.{lane + 1}"
+
+
+def bam_header(targets: Targets, sample: str, libraries: Sequence[Library], aligner: str) -> bytes:
+    contigs = list(zip(targets.names, targets.lengths.tolist(), strict=True))
+    name = _printable(sample)
+    lines = [
+        "@HD\tVN:1.6\tSO:unsorted\tGO:query",
+        *(f"@SQ\tSN:{contig}\tLN:{length}" for contig, length in contigs),
+        *(
+            f"@RG\tID:{read_group(sample, lane)}\tSM:{name}\tLB:{name}\tDS:{it.header_field()}"
+            for lane, it in enumerate(libraries)
+        ),
+        f"@PG\tID:brimstone\tPN:brimstone\tVN:{VERSION}\tDS:aligner={aligner}",
+    ]
+    text = "".join(f"{line}\n" for line in lines).encode()
+    parts = [b"BAM\1", _integer(len(text)), text, _integer(len(contigs))]
+    for contig, length in contigs:
+        parts += (_integer(len(contig) + 1), contig.encode(), b"\0", _integer(length))
+    return b"".join(parts)
+
+
+def _printable(name: str) -> str:
+    return re.sub(r"[^!-~]", "_", name)
+
+
+def _integer(value: int) -> bytes:
+    return struct.pack("<i", value)

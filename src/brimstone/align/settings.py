@@ -1,0 +1,81 @@
+"""The options of `align`, with their defaults."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from brimstone.core.errors import OptionError
+from brimstone.reads.batch import LONGEST_READ
+from brimstone.reads.library import PROTOCOLS, STRANDS
+
+ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
+SHORTEST_ADAPTER = 8
+
+_RANGES = {
+    "trim_quality": (0, 60),
+    "min_length": (1, LONGEST_READ),
+    **dict.fromkeys(("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end"), (0, LONGEST_READ)),
+}
+
+
+@dataclass(frozen=True)
+class AlignSettings:
+    """What is None or empty is told from the reads."""
+
+    aligner: str | None = None
+    controls: Path | None = None
+    library: tuple[str, ...] = ()  # at most one of STRANDS and one of PROTOCOLS
+    quality_offset: int | None = None
+    trim: bool = True  # adapters, poor qualities and poly-G tails
+    adapter: str | None = None
+    adapter2: str | None = None
+    trim_quality: int = 10
+    clip_r1: int = 0
+    clip_r2: int = 0
+    clip_r1_end: int = 0
+    clip_r2_end: int = 0
+    min_length: int = 20
+    unmapped: bool = False
+    sample: str | None = None
+
+    def __post_init__(self) -> None:
+        words = [self.library] if isinstance(self.library, str) else self.library
+        library = tuple(word for typed in words for word in typed.lower().split(","))
+        object.__setattr__(self, "library", library)
+        self._check_library()
+        self._check_adapters()
+        if self.aligner not in (None, *ALIGNERS):
+            raise OptionError(f"--aligner must be one of {', '.join(ALIGNERS)}.")
+        if self.quality_offset not in (None, 33, 64):
+            raise OptionError("--quality-offset must be 33 or 64.")
+        for name, (least, most) in _RANGES.items():
+            if not least <= getattr(self, name) <= most:
+                raise OptionError(f"--{name.replace('_', '-')} must be from {least} to {most}.")
+
+    @property
+    def strands(self) -> str | None:
+        return next((word for word in self.library if word in STRANDS), None)
+
+    @property
+    def protocol(self) -> str | None:
+        return next((word for word in self.library if word in PROTOCOLS), None)
+
+    def _check_library(self) -> None:
+        if set(self.library) - {self.strands, self.protocol}:
+            raise OptionError(
+                f"--library can't be {' and '.join(self.library)}. "
+                f"Give one of {', '.join(STRANDS)}, or one of {', '.join(PROTOCOLS)}, "
+                "or one of each."
+            )
+
+    def _check_adapters(self) -> None:
+        for adapter in (self.adapter, self.adapter2):
+            if adapter is None:
+                continue
+            if not self.trim:
+                raise OptionError("--no-trim would leave the adapter in. Drop one of the options.")
+            if not re.fullmatch(f"[ACGTacgt]{{{SHORTEST_ADAPTER},}}", adapter):
+                raise OptionError(
+                    f"{adapter!r} is no adapter. "
+                    f"Give at least {SHORTEST_ADAPTER} of its bases, as A, C, G and T."
+                )

@@ -1,0 +1,60 @@
+"""The contigs that reads are placed on: the reference's, and then the controls'."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.errors import InputError
+from brimstone.core.files import StrPath
+from brimstone.genome.reference import Reference, load_reference
+
+
+class TargetBases(NamedTuple):
+    """Both genomes as kernels take them. A contig starts at `starts[contig]` in its own genome."""
+
+    reference: UInt8s
+    controls: UInt8s
+    first_control: int
+    starts: Int64s
+
+
+@dataclass(frozen=True)
+class Targets:
+    reference: Reference
+    controls: Reference | None = None
+
+    @classmethod
+    def load(cls, reference: StrPath, controls: StrPath | None) -> "Targets":
+        targets = cls(load_reference(reference), load_reference(controls) if controls else None)
+        for name in targets.controls.names if targets.controls else ():
+            if name in targets.reference.contig_numbers:
+                raise InputError(
+                    str(controls),
+                    f"the reference already has a contig named {name}",
+                    "Remove it from the controls, or leave --controls out.",
+                )
+        return targets
+
+    @property
+    def genomes(self) -> list[Reference]:
+        return [self.reference, self.controls] if self.controls else [self.reference]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for genome in self.genomes for name in genome.names]
+
+    @property
+    def lengths(self) -> Int64s:
+        return np.concatenate([genome.lengths for genome in self.genomes])
+
+    @cached_property
+    def _starts(self) -> Int64s:
+        return np.concatenate([genome.starts for genome in self.genomes])
+
+    @property
+    def bases(self) -> TargetBases:
+        first, last = self.reference, self.genomes[-1]
+        return TargetBases(first.bases, last.bases, len(first.names), self._starts)
