@@ -88,8 +88,8 @@ class Trimming:
 
     def _fill_in(self, batch: ReadBatch, ends: Int32s, is_copy: Bools) -> Int32s:
         """Where the filled-in bases start, in reads that stop too soon after to show an adapter."""
-        sites = [adapter_patterns(_FILLED_SITE + adapter.sequence) for adapter in self.adapters]
+        site = adapter_patterns(_FILLED_SITE + self.adapters[0].sequence)
         starts = np.full_like(ends, NO_ADAPTER)
         alone = batch._replace(mates=1)
-        find_adapters(alone, ends, is_copy, np.stack(sites), RRBS_FILL_IN, starts)
+        find_adapters(alone, ends, is_copy, site[None], RRBS_FILL_IN, starts)
         return starts.astype(np.int64) + len(_FILLED_SITE) - RRBS_FILL_IN

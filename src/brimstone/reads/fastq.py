@@ -25,9 +25,8 @@ _LOWEST_AT_64 = 64 - 5
 # No instrument that adds 33 gives a quality above 50, and every run has some above 19.
 _HIGHEST_AT_33 = 33 + 50
 
-_FINE, _NO_AT, _NO_PLUS, _TOO_LONG, _UNEVEN, _BAD_NAME, _BAD_BASE, _BAD_QUALITY, _STRANGERS = range(
-    9
-)
+_FINE, _NO_AT, _NO_PLUS, _TOO_LONG, _UNEVEN = range(5)
+_BAD_NAME, _BAD_BASE, _BAD_QUALITY, _STRANGERS = range(5, 9)
 _MAKE_AGAIN = "The file may be cut short or damaged: copy or make it again."
 _FAULTS = {
     _NO_AT: (_HEADER, "a FASTQ record must start with '@'", "Give FASTQ, with four lines a read."),
@@ -68,6 +67,10 @@ class FastqLayout:
     @property
     def mates(self) -> int:
         return 2 if self.interleaved else len(self.files)
+
+    def describe(self) -> str:
+        kind = "interleaved pairs" if self.interleaved else ("single", "paired")[self.mates - 1]
+        return f"Reads: {kind}, with Phred+{self.quality_offset} qualities."
 
     def parse(self, piece: Slice) -> ReadBatch:
         text = np.frombuffer(b"".join(piece.texts), np.uint8)
@@ -126,6 +129,8 @@ def detect_layout(
 ) -> FastqLayout:
     """Tell the quality encoding, and whether one file holds both mates, from the first slice."""
     for path, text in zip(files, first.texts, strict=True):
+        if not text:
+            raise InputError(path, "it holds no reads", "Check the step that made the file.")
         for start, name in _OTHER_FORMATS.items():
             if text.startswith(start):
                 remedy = "Give the reads as FASTQ, after the reference."

@@ -4,7 +4,8 @@ Inflating and cutting are the only steps that can't be shared out, so nothing el
 """
 
 import codecs
-from collections.abc import Generator, Iterator
+import os
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import zip_longest
@@ -24,6 +25,7 @@ NEWLINE = ord("\n")
 _LINES_PER_SLICE = LINES_PER_RECORD * RECORDS_PER_SLICE
 _MOST_SLICE_BYTES = 2 * LONGEST_READ * _LINES_PER_SLICE
 _PIECE_BYTES = 1 << 17
+_THREADS_TO_READ_AHEAD = 4
 
 
 class Slice(NamedTuple):
@@ -31,34 +33,42 @@ class Slice(NamedTuple):
 
     texts: tuple[bytes, ...]
     first_record: int  # how many records of each file came before
+    file_bytes: int = 0  # how much of the files it took, as they lie on disk
+
+
+_Texts = Generator[tuple[bytes, int], None, None]
 
 
 def read_slices(files: tuple[Path, ...], threads: int = 1) -> Generator[Slice, None, None]:
-    """Cut one file, or two mate files, into slices. With threads to spare, both inflate at once."""
+    """Cut one file, or two mate files, into at least one slice. Many threads inflate both at once."""
     with ExitStack() as stack:
-        texts: list[Iterator[bytes]] = [stack.enter_context(closing(_cut(it))) for it in files]
-        if threads > 2:
-            texts = [stack.enter_context(closing(_read_ahead(text))) for text in texts]
-        for number, together in enumerate(zip_longest(*texts, fillvalue=b"")):
-            yield Slice(together, number * RECORDS_PER_SLICE)
+        cuts = [stack.enter_context(closing(_cut(path))) for path in files]
+        if threads >= _THREADS_TO_READ_AHEAD:
+            cuts = [stack.enter_context(closing(_read_ahead(cut))) for cut in cuts]
+        for number, together in enumerate(zip_longest(*cuts, fillvalue=(b"", 0))):
+            texts, sizes = zip(*together, strict=True)
+            yield Slice(texts, number * RECORDS_PER_SLICE, sum(sizes))
 
 
-def _read_ahead(texts: Iterator[bytes]) -> Generator[bytes, None, None]:
+def _read_ahead(cut: _Texts) -> _Texts:
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, texts, b"")
+        coming = reader.submit(next, cut, None)
         while text := coming.result():
-            coming = reader.submit(next, texts, b"")
+            coming = reader.submit(next, cut, None)
             yield text
 
 
-def _cut(path: Path) -> Generator[bytes, None, None]:
+def _cut(path: Path) -> _Texts:
     with open_input(path) as stream:
-        rest = stream.read(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
-        if not rest.strip():
-            raise InputError(path, "it holds no reads", "Check the step that made the file.")
-        while rest:
+        rest, before = stream.read(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8), 0
+        on_disk = path.is_file()
+        while True:
             text, rest = _take_slice(path, stream, rest)
-            yield text
+            position = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if on_disk else 0
+            yield text, position - before
+            before = position
+            if not rest:
+                return
 
 
 def _take_slice(path: Path, stream: IO[bytes], piece: bytes) -> tuple[bytes, bytes]:
@@ -93,5 +103,7 @@ def _take_slice(path: Path, stream: IO[bytes], piece: bytes) -> tuple[bytes, byt
 
 def _end_of_file(text: bytes) -> bytes:
     """Drop blank lines at the end, and end the last record, which may be an empty read's."""
-    text = text.rstrip(b"\r\n") + b"\n"
+    if not text or text.isspace():
+        return b""
+    text = text.rstrip() + b"\n"
     return text + b"\n" * (-text.count(b"\n") % LINES_PER_RECORD)

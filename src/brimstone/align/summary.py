@@ -1,0 +1,198 @@
+"""What became of every read, and the likely causes if many were lost."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from brimstone.align.conversion import classify_reads
+from brimstone.align.placements import Placements
+from brimstone.align.record_fields import Fields
+from brimstone.align.trimming import Trimmed
+from brimstone.core.files import StrPath
+from brimstone.core.summaries import read_summary, write_summary
+from brimstone.reads.batch import ReadBatch
+from brimstone.reads.library import NON_DIRECTIONAL, Library
+
+CONFIDENT_MAPQ = 20
+CONFIDENT, AMBIGUOUS, UNPLACED, TOO_SHORT = FATES = (
+    "placed with MAPQ 20 or more",
+    "placed with a lower MAPQ",
+    "not placed",
+    "too short after trimming",
+)
+INSERT_STEP = 10
+_LONGEST_INSERT = 2000
+_STRANDS = ("OT", "CTOT", "OB", "CTOB")
+_ADAPTER, _POLY_G, _POOR_QUALITY = "adapter", "poly-G", "poor quality"
+_UNCONVERTED, _OTHER_STRANDS = "unconverted", "other strands"
+
+# Shares of all reads at which a loss is worth explaining.
+_NOTABLE_LOSS = 0.15
+_NOTABLE_AMBIGUITY = 0.3
+
+
+@dataclass
+class AlignmentSummary:
+    """Counts of reads, where a pair is two. The summaries of lanes and of chunks add up."""
+
+    fates: Counter[str] = field(default_factory=Counter)  # each read has one of FATES
+    trimmed: Counter[str] = field(default_factory=Counter)  # by reason; a read may have several
+    strands: Counter[str] = field(default_factory=Counter)  # of the placed first reads
+    unplaced: Counter[str] = field(default_factory=Counter)  # those whose bases suggest a cause
+    inserts: Counter[int] = field(default_factory=Counter)  # proper pairs, in steps of INSERT_STEP
+    bases: int = 0
+    kept_bases: int = 0
+    placed_mates: int = 0  # placed reads that have a mate, placed or not
+    on_controls: int = 0
+    libraries: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was seen in the first reads
+    warnings: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "AlignmentSummary") -> "AlignmentSummary":
+        sums = [getattr(self, it.name) + getattr(other, it.name) for it in fields(self)]
+        merged = [list(dict.fromkeys(it)) if isinstance(it, list) else it for it in sums]
+        return AlignmentSummary(*merged)  # type: ignore[arg-type]
+
+    @property
+    def reads(self) -> int:
+        return self.fates.total()
+
+    @property
+    def placed(self) -> int:
+        return self.fates[CONFIDENT] + self.fates[AMBIGUOUS]
+
+    @property
+    def mapping_rate(self) -> float:
+        return self._share(self.placed)
+
+    @property
+    def proper_rate(self) -> float | None:
+        """The share of the placed mates that are in proper pairs."""
+        return 2 * self.inserts.total() / self.placed_mates if self.placed_mates else None
+
+    @property
+    def median_insert(self) -> int | None:
+        if not self.inserts:
+            return None
+        sizes, pairs = np.array(sorted(self.inserts.items())).T
+        return int(sizes[np.searchsorted(pairs.cumsum(), pairs.sum() / 2)])
+
+    def describe(self) -> list[str]:
+        """The counts, as lines for a person to read."""
+        lines = [f"{self.reads:>15,} reads"]
+        lines += [self._line(self.fates[fate], fate) for fate in FATES]
+        lines += [self._line(count, f"trimmed for {why}") for why, count in self.trimmed.items()]
+        if self.on_controls:
+            lines.append(self._line(self.on_controls, "placed on the controls"))
+        if self.inserts:
+            what = f"in proper pairs, with a median insert near {self.median_insert}"
+            lines.append(self._line(2 * self.inserts.total(), what))
+        return lines
+
+    def likely_causes(self) -> list[str]:
+        """A sentence for each large loss of reads."""
+        causes = []
+        if (share := self._share(self.fates[TOO_SHORT])) >= _NOTABLE_LOSS:
+            causes.append(f"{share:.0%} of reads were too short. {self._why_short()}")
+        if (share := self._share(self.fates[UNPLACED])) >= _NOTABLE_LOSS:
+            causes.append(f"{share:.0%} of reads were not placed. {self._why_unplaced()}")
+        if (share := self._share(self.fates[AMBIGUOUS])) >= _NOTABLE_AMBIGUITY:
+            causes.append(
+                f"{share:.0%} of reads fit several places. The reads may be short or come from "
+                "repeats, or the reference may hold a sequence twice."
+            )
+        if self.proper_rate is not None and self.proper_rate < 1 - 2 * _NOTABLE_LOSS:
+            causes.append(
+                f"Only {self.proper_rate:.0%} of placed mates are in proper pairs. Random priming "
+                "(PBAT, single cells) makes chimeras; otherwise check that the two files are mates."
+            )
+        return causes
+
+    def write(self, path: StrPath) -> None:
+        content = {it.name: getattr(self, it.name) for it in fields(self)}
+        write_summary({**content, "likely_causes": self.likely_causes()}, path)
+
+    @classmethod
+    def read(cls, path: StrPath) -> "AlignmentSummary":
+        content = read_summary(path)
+        content["inserts"] = {int(size): pairs for size, pairs in content["inserts"].items()}
+        values = [content[it.name] for it in fields(cls)]
+        return cls(*(Counter(it) if isinstance(it, dict) else it for it in values))  # type: ignore[arg-type]
+
+    def _share(self, reads: int) -> float:
+        return reads / max(self.reads, 1)
+
+    def _line(self, reads: int, what: str) -> str:
+        return f"{reads:>15,} {self._share(reads):6.1%}  {what}"
+
+    def _why_short(self) -> str:
+        reason = max(self.trimmed, key=self.trimmed.__getitem__, default="")
+        if 2 * self.trimmed[reason] < self.fates[TOO_SHORT]:
+            return "They were short as given, or after --clip-*: see --min-length."
+        return {
+            _ADAPTER: "The library has many adapter dimers or very short inserts.",
+            _POLY_G: "They are mostly poly-G, so the instrument lost its signal.",
+            _POOR_QUALITY: "Their qualities are poor, or --quality-offset is wrong.",
+        }[reason]
+
+    def _why_unplaced(self) -> str:
+        most = self.fates[UNPLACED] / 2
+        if self.unplaced[_OTHER_STRANDS] > most:
+            return (
+                "Most come from strands that this type of library lacks. "
+                "Try --library non-directional."
+            )
+        if self.unplaced[_UNCONVERTED] > most:
+            return "Most look unconverted: a spike-in such as PhiX, or another kind of library."
+        return (
+            "The reference may be of another species or lack parts of the genome, or the sample "
+            "may hold contaminants or spike-ins (see --controls)."
+        )
+
+
+def summarise_batch(
+    batch: ReadBatch,
+    trimmed: Trimmed,
+    placements: Placements,
+    record: Fields,
+    library: Library,
+    first_control: int,
+) -> AlignmentSummary:
+    placed, kept_bases = record.placed, trimmed.kept[:, 1] - trimmed.kept[:, 0]
+    fate = np.where(placed, record.mapq < CONFIDENT_MAPQ, 2 + (kept_bases == 0))
+    strand = 2 * placements.bottom + (placements.bottom != placements.reverse)
+    firsts = slice(None, None, batch.mates)
+    inserts = np.abs(record.template_length[firsts][(placements.proper & placed)[firsts]])
+    steps = np.bincount((np.minimum(inserts, _LONGEST_INSERT) + INSERT_STEP // 2) // INSERT_STEP)
+    reasons = {
+        _ADAPTER: trimmed.adapter,
+        _POLY_G: trimmed.poly_g,
+        _POOR_QUALITY: trimmed.poor_quality,
+    }
+    return AlignmentSummary(
+        fates=_tally(FATES, fate),
+        trimmed=+Counter({why: int(np.count_nonzero(it)) for why, it in reasons.items()}),
+        strands=_tally(_STRANDS, strand[firsts][placed[firsts]]),
+        unplaced=_explain_unplaced(batch, trimmed.kept * ~placed[:, None], library),
+        inserts=+Counter({INSERT_STEP * step: pairs for step, pairs in enumerate(steps.tolist())}),
+        bases=batch.bases.size,
+        kept_bases=int(kept_bases.sum()),
+        placed_mates=int(np.count_nonzero(placed)) if batch.mates == 2 else 0,
+        on_controls=int(np.count_nonzero(placements.contig >= first_control)),
+    )
+
+
+def _tally(names: tuple[str, ...], codes: np.ndarray) -> Counter[str]:
+    return Counter(dict(zip(names, np.bincount(codes).tolist(), strict=False)))
+
+
+def _explain_unplaced(batch: ReadBatch, spans: np.ndarray, library: Library) -> Counter[str]:
+    looks = classify_reads(batch, spans)
+    should_be_copy = (np.arange(len(spans)) % batch.mates == 1) != library.copies
+    contrary = np.where(should_be_copy, looks.original, looks.copy)
+    counts = {
+        _UNCONVERTED: int(looks.unconverted.sum()),
+        _OTHER_STRANDS: int(contrary.sum()) if library.strands != NON_DIRECTIONAL else 0,
+    }
+    return +Counter(counts)

@@ -1,0 +1,85 @@
+"""`brimstone align`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from brimstone.cli.options import PATH, controls_option, given, output_option, stack, threads_option
+
+aligner_option = click.option(
+    "--aligner",
+    type=click.Choice(["brimstone", "bowtie2", "last", "merman"], case_sensitive=False),
+    metavar="NAME",
+    help="brimstone, bowtie2, last or merman.  [default: brimstone; merman for colour reads]",
+)
+
+
+def _bases_option(name: str, what: str) -> Any:
+    return click.option(name, type=int, metavar="N", help=what)
+
+
+align_options = stack(
+    aligner_option,
+    click.option(
+        "--library",
+        multiple=True,
+        metavar="TYPE",
+        help="directional, pbat or non-directional; and, given again, wgbs, em-seq, rrbs or swift."
+        "  [default: told from the reads]",
+    ),
+    click.option(
+        "--trim/--no-trim",
+        default=None,
+        help="Trim adapters, poor qualities and poly-G tails.  [default: trim]",
+    ),
+    click.option("--adapter", metavar="BASES", help="The adapter.  [default: told from the reads]"),
+    click.option("--adapter2", metavar="BASES", help="Read 2's adapter, if it is another."),
+    click.option(
+        "--trim-quality", type=int, metavar="Q", help="Trim 3' ends below Q.  [default: 10]"
+    ),
+    _bases_option("--clip-r1", "Clip N bases from the start of read 1."),
+    _bases_option("--clip-r2", "Clip N bases from the start of read 2."),
+    _bases_option("--clip-r1-end", "Clip N more bases from the end of read 1, after trimming."),
+    _bases_option("--clip-r2-end", "Clip N more bases from the end of read 2, after trimming."),
+    _bases_option("--min-length", "Align only reads with N bases left.  [default: 20]"),
+    click.option(
+        "--quality-offset",
+        type=int,
+        metavar="33|64",
+        help="The encoding of qualities.  [default: told from the reads]",
+    ),
+    click.option("--unmapped", is_flag=True, default=None, help="Keep unplaced reads in the BAM."),
+)
+
+
+def _lanes(_context: click.Context, _argument: click.Parameter, typed: str | None) -> Any:
+    if typed is None:
+        return None
+    names = [typed] if "," not in typed or Path(typed).exists() else typed.split(",")
+    return [Path("/dev/stdin" if name == "-" else name) for name in names if name]
+
+
+@click.command("align")
+@click.argument("fasta", type=PATH)
+@click.argument("r1", callback=_lanes)
+@click.argument("r2", callback=_lanes, required=False)
+@output_option("The BAM file to write.")
+@click.option("--summary", type=PATH, metavar="JSON", help="Also save the counts of reads.")
+@click.option("--sample", metavar="NAME", help="The read groups' sample.  [default: from R1's name]")
+@align_options
+@controls_option
+@threads_option
+def command(fasta: Path, r1: list[Path], r2: list[Path] | None, **options: Any) -> None:
+    """Trim and align bisulfite reads.
+
+    R1 and R2 are FASTQ files, compressed or not. R1 alone may hold both mates in turn. Join lanes
+    with commas, and give - for standard input. The library type and adapters are recognised.
+
+    \b
+    Example:
+      brimstone align genome.fa liver_1.fq.gz liver_2.fq.gz -o liver.bam
+    """
+    from brimstone.align.pipeline import align_reads
+
+    align_reads(fasta, r1, r2, **given(options))
