@@ -1,0 +1,1 @@
+"""The two papers' aligners that are programs of their own: Bowtie 2 and LAST."""

@@ -1,0 +1,107 @@
+"""What Bowtie 2 and LAST share: writing genomes and reads for them, and placing their hits."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
+from brimstone.core.arrays import Int32s, UInt8s
+from brimstone.genome.bases import COMPLEMENT
+from brimstone.genome.reference import Reference
+from brimstone.reads.batch import ReadBatch
+from brimstone.reads.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
+from brimstone.reads.library import Library
+
+# Tables that turn base codes into letters.
+UNCHANGED, C_AS_T, G_AS_A = (np.frombuffer(it, np.uint8) for it in (b"ACGTN", b"ATGTN", b"ACATN"))
+LONGEST_INSERT = 1000
+
+_LINE_BASES = 1 << 16
+_OPERATIONS = {"M": MATCH, "I": INSERTION, "D": DELETION, "S": SOFT_CLIP}
+
+
+class Indexed(NamedTuple):
+    """A genome, the folder of its index, and the number of its first contig in the BAM."""
+
+    genome: Reference
+    folder: Path
+    first_contig: int
+
+
+def index_genomes(
+    reference: Reference,
+    controls: Reference | None,
+    name: str,
+    build: Callable[[Reference, Path], None],
+) -> list[Indexed]:
+    def indexed(genome: Reference, first_contig: int) -> Indexed:
+        return Indexed(genome, genome.derived(name, lambda it: build(genome, it)), first_contig)
+
+    return [indexed(reference, 0), *([indexed(controls, len(reference.names))] if controls else [])]
+
+
+def folder_bytes(indexes: list[Indexed]) -> int:
+    return sum(path.stat().st_size for index in indexes for path in index.folder.iterdir())
+
+
+def write_genome(genome: Reference, path: Path, letters: UInt8s, reverse: bool = False) -> None:
+    """Write a FASTA, or that of the reverse complement, whose contigs are named by number."""
+    with path.open("wb") as fasta:
+        for number, name in enumerate(genome.names):
+            fasta.write(b">%d\n" % number)
+            bases = genome.sequence(name)[::-1] if reverse else genome.sequence(name)
+            table = letters[COMPLEMENT] if reverse else letters
+            for start in range(0, len(bases), _LINE_BASES):
+                fasta.write(table[bases[start : start + _LINE_BASES]].tobytes() + b"\n")
+
+
+def first_read_roles(library: Library) -> list[bool]:
+    """Whether read 1 is a copy strand, in each way that the library allows."""
+    return [False] * library.originals + [True] * library.copies
+
+
+def read_texts(
+    batch: ReadBatch, kept: Int32s, letters: UInt8s, reverse: bool = False
+) -> list[tuple[bytes, bytes]]:
+    """The letters and Phred+33 qualities of each read's kept span, or of its reverse complement."""
+    bases, qualities = batch.bases, batch.qualities
+    spans = kept + batch.offsets[:-1, None]
+    if reverse:
+        bases, qualities = COMPLEMENT[bases[::-1]], qualities[::-1]
+        spans = len(bases) - spans[:, ::-1]
+    text, marks = letters[bases].tobytes(), (qualities + 33).tobytes()
+    return [(text[start:end], marks[start:end]) for start, end in spans.tolist()]
+
+
+def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placements:
+    """Placements from at most one hit for each `read`.
+
+    Hits have the other columns of Placements, but `cigar` is a list of operations such as "12M",
+    along the reference. `before` and `after` count the kept bases that it leaves out at each end.
+    """
+    hits = hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2)
+    reads = hits["read"].to_numpy()
+    placements = Placements.unplaced(len(kept))
+    for column in ("contig", "position", "reverse", "bottom", "proper", "score", "mismap"):
+        getattr(placements, column)[reads] = hits[column].to_numpy()
+    first, last = kept[reads, 0], np.diff(batch.offsets)[reads] - kept[reads, 1]
+    left, right = np.where(placements.reverse[reads], (last, first), (first, last))
+    clips = (pl.format("{}S", pl.col(a) + b) for a, b in (("before", left), ("after", right)))
+    operations = (
+        hits.select("read", cigar=pl.concat_list(next(clips), "cigar", next(clips)))
+        .explode("cigar")
+        .select(
+            "read",
+            length=pl.col("cigar").str.head(-1).cast(pl.UInt32),
+            code=pl.col("cigar").str.tail(1).replace_strict(_OPERATIONS, return_dtype=pl.UInt32),
+        )
+        .filter(pl.col("length") > 0)
+        .with_columns(rank=pl.int_range(pl.len()).over("read"))
+    )
+    read, length, code, rank = (column.to_numpy() for column in operations)
+    placements.cigar[read, rank] = length << LENGTH_SHIFT | code
+    placements.cigar_length[:] = np.bincount(read, minlength=len(kept))
+    return placements
