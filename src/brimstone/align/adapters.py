@@ -1,4 +1,4 @@
-"""Finds the adapter that a lane's reads run into: a known one, or what follows the mates' overlap."""
+"""Finds the adapter that reads run into: a known one, or what follows the mates' overlap."""
 
 from collections import Counter
 from typing import NamedTuple

@@ -36,7 +36,7 @@ def classify_reads(batch: ReadBatch, spans: Int32s) -> Conversions:
 
 
 def guess_first_is_copy(batch: ReadBatch) -> Bools:
-    """For each untrimmed fragment, whether its first read is more likely a copy than an original."""
+    """For each untrimmed fragment, whether its first read is more likely a copy strand."""
     spans = np.zeros((len(batch.offsets) - 1, 2), np.int32)
     spans[:, 1] = np.minimum(np.diff(batch.offsets), _SURE_INSERT)
     for_original, for_copy = _evidence(batch, spans)

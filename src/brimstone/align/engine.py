@@ -4,20 +4,22 @@ from typing import Protocol
 
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
-from brimstone.genome.reference import Reference
 from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import Library
 
 
 class Engine(Protocol):
     """An aligner, set up for one lane. It pickles small: a cluster's workers map its index anew.
 
+    It is made from the reference, the controls or None, the library, and the workers that may
+    build its indexes if they are missing.
+
     `kept[read]` is the half-open span of the read, as sequenced, that trimming left. It is empty
     for a read that is too short to align.
     """
 
-    def __init__(self, reference: Reference, controls: Reference | None, library: Library) -> None:
-        """Open the indexes, building those that are missing."""
+    @property
+    def index_bytes(self) -> int:
+        """The size of the indexes, which all threads share."""
 
     def fit(self, batch: ReadBatch, kept: Int32s) -> None:
         """Learn what holds for the whole lane, such as its insert sizes, from its first reads."""

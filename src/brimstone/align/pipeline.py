@@ -10,10 +10,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from brimstone.align.chunks import Chunk, whole_lanes
-from brimstone.align.engines import DEFAULT_ALIGNER, open_engine
+from brimstone.align.engines import open_engine
 from brimstone.align.header import bam_header, read_group
 from brimstone.align.plan import AlignmentPlan, Lane, plan_alignment
 from brimstone.align.record_fields import record_fields
@@ -25,6 +25,8 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, check_input, check_output
 from brimstone.core.progress import progress, say, warn
 from brimstone.core.workers import Workers
+from brimstone.genome.derived import find_derived
+from brimstone.genome.reference import PACKED_FOLDER
 from brimstone.reads import bgzf
 from brimstone.reads.lanes import Slice, read_slices
 from brimstone.reads.library import Library
@@ -32,11 +34,12 @@ from brimstone.reads.library import Library
 Files = StrPath | Sequence[StrPath]
 
 
-def build_index(fasta: StrPath, *, aligner: str | None = None) -> Path:
+def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | None = None) -> Path:
     """Build an aligner's index of a reference, unless it exists. Returns the folder it lies in."""
     targets = Targets.load(fasta, None)
-    open_engine(AlignSettings(aligner).aligner or DEFAULT_ALIGNER, targets, Library())
-    return targets.folder
+    open_engine(AlignSettings(aligner), targets, Library(), Workers.local(threads))
+    reference = targets.reference
+    return cast(Path, find_derived(reference.fasta, reference.digest, PACKED_FOLDER)).parent
 
 
 def align_reads(
@@ -59,13 +62,17 @@ def align_reads(
     output = _check_paths([*inputs, *filter(None, [settings.controls])], output, summary)
     with ExitStack() as stack:
         # A pipe can be read only once, so each lane stays open from its first slice on.
-        opened = [stack.enter_context(closing(read_slices(it.files, workers.count))) for it in chunks]
+        opened = [
+            stack.enter_context(closing(read_slices(it.files, workers.count))) for it in chunks
+        ]
         firsts = [next(slices) for slices in opened]
-        plan = plan_alignment(reference, lanes, settings, firsts)
+        plan = plan_alignment(reference, lanes, settings, workers.count, firsts)
         for note in plan.notes:
             say(note)
         for warning in plan.warnings:
             warn(warning)
+        gigabytes = plan.memory(workers.count) / 1e9
+        say(f"Threads: {workers.count}. Memory needed: about {gigabytes:.1f} GB.")
         pieces = (
             (lane, piece)
             for lane, slices in enumerate(opened)
@@ -130,7 +137,9 @@ def _align_slice(
     fields = record_fields(batch, placements)
     group = read_group(plan.sample, number)
     records = encode_records(batch, placements, fields, targets, group, plan.unmapped, extra)
-    counts = summarise_batch(batch, trimmed, placements, fields, lane.library, targets.first_control)
+    counts = summarise_batch(
+        batch, trimmed, placements, fields, lane.library, targets.first_control
+    )
     return bgzf.compress(records), counts, piece.file_bytes
 
 

@@ -83,7 +83,7 @@ def find_adapters(
         for done, base in enumerate(bases[: ends[read]][::-1]):
             low, high, window = low << 1 | base & 1, high << 1 | base >> 1 & 1, window << 1 | 1
             differing = (low ^ pattern[_LOW]) | (high ^ pattern[_HIGH]) & pattern[_STRICT]
-            mismatches = np.int64(popcount(np.uint64(differing & window & whole)))
+            mismatches = popcount(differing & window & whole)
             overlap = min(done + 1, pattern[_LENGTH])
             if 5 * mismatches > overlap:
                 continue

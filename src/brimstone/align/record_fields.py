@@ -81,7 +81,9 @@ def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
     tags["XG"] = _XG.take(placements.bottom)
     tags["XP"], tags["mismap"] = b"XPf", placements.mismap
     tags["AS"], tags["score"] = b"ASi", placements.score
-    return Fields(placed, mapq, spans, core["template_length"].copy(), _as_bytes(core), _as_bytes(tags))
+    return Fields(
+        placed, mapq, spans, core["template_length"].copy(), _as_bytes(core), _as_bytes(tags)
+    )
 
 
 def _add_mates(core: np.ndarray, placements: Placements, placed: Bools, spans: Int32s) -> None:

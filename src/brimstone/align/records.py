@@ -67,7 +67,9 @@ def encode_records(
     out = np.empty(room + _BYTES_PER_BASE * batch.bases.size + fields.spans.sum(), np.uint8)
     chosen = np.flatnonzero(fields.placed | unmapped)
     scratch = np.empty(LONGEST_READ + 1, np.uint8), np.empty(LONGEST_READ + 1, np.uint16)
-    return out[: _write_records(out, chosen, batch, placements, fields, targets, group, extra, *scratch)]
+    return out[
+        : _write_records(out, chosen, batch, placements, fields, targets, group, extra, *scratch)
+    ]
 
 
 @lean_kernel
@@ -188,9 +190,9 @@ def _put_differences(
             for i in range(length):
                 out[at + 1 + i] = LETTERS[genome[i]]
             at, matching = at + 1 + length, 0
-        if code == INSERTION or code == DELETION:
+        if code in (INSERTION, DELETION):
             edits += length
-        if code == MATCH or code == DELETION:
+        if code in (MATCH, DELETION):
             genome = genome[length:]
         if code != DELETION:
             bases = bases[length:]

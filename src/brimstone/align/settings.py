@@ -3,16 +3,21 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from brimstone.core.errors import OptionError
 from brimstone.reads.batch import LONGEST_READ
 from brimstone.reads.library import PROTOCOLS, STRANDS
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
+DEFAULT_ALIGNER = ALIGNERS[0]
 SHORTEST_ADAPTER = 8
+
+_OWN_OPTIONS = {"last": ("c_as_t", "min_probability")}
 
 _RANGES = {
     "trim_quality": (0, 60),
+    "min_probability": (0, 1),
     "min_length": (1, LONGEST_READ),
     **dict.fromkeys(("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end"), (0, LONGEST_READ)),
 }
@@ -37,6 +42,9 @@ class AlignSettings:
     min_length: int = 20
     unmapped: bool = False
     sample: str | None = None
+    # Each of these serves one aligner, which holds its default.
+    c_as_t: bool | None = None
+    min_probability: float | None = None
 
     def __post_init__(self) -> None:
         words = [self.library] if isinstance(self.library, str) else self.library
@@ -49,8 +57,21 @@ class AlignSettings:
         if self.quality_offset not in (None, 33, 64):
             raise OptionError("--quality-offset must be 33 or 64.")
         for name, (least, most) in _RANGES.items():
-            if not least <= getattr(self, name) <= most:
-                raise OptionError(f"--{name.replace('_', '-')} must be from {least} to {most}.")
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise OptionError(f"{_flag(name)} must be from {least} to {most}.")
+
+    def aligner_options(self, aligner: str) -> dict[str, Any]:
+        """The given options that belong to one aligner. Those of another are refused."""
+        given = {
+            name: owner
+            for owner, names in _OWN_OPTIONS.items()
+            for name in names
+            if getattr(self, name) is not None
+        }
+        for name, owner in given.items():
+            if owner != aligner:
+                raise OptionError(f"{_flag(name)} works only with --aligner {owner}.")
+        return {name: getattr(self, name) for name in given}
 
     @property
     def strands(self) -> str | None:
@@ -79,3 +100,7 @@ class AlignSettings:
                     f"{adapter!r} is no adapter. "
                     f"Give at least {SHORTEST_ADAPTER} of its bases, as A, C, G and T."
                 )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -50,6 +50,17 @@ align_options = stack(
         help="The encoding of qualities.  [default: told from the reads]",
     ),
     click.option("--unmapped", is_flag=True, default=None, help="Keep unplaced reads in the BAM."),
+    click.option(
+        "--c-as-t/--keep-c",
+        default=None,
+        help="LAST: hide methylation from the scores.  [default: c-as-t]",
+    ),
+    click.option(
+        "--min-probability",
+        type=float,
+        metavar="P",
+        help="LAST: drop less probable alignments.  [default: 0.9]",
+    ),
 )
 
 
@@ -66,7 +77,9 @@ def _lanes(_context: click.Context, _argument: click.Parameter, typed: str | Non
 @click.argument("r2", callback=_lanes, required=False)
 @output_option("The BAM file to write.")
 @click.option("--summary", type=PATH, metavar="JSON", help="Also save the counts of reads.")
-@click.option("--sample", metavar="NAME", help="The read groups' sample.  [default: from R1's name]")
+@click.option(
+    "--sample", metavar="NAME", help="The read groups' sample.  [default: from R1's name]"
+)
 @align_options
 @controls_option
 @threads_option

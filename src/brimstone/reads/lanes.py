@@ -40,7 +40,7 @@ _Texts = Generator[tuple[bytes, int], None, None]
 
 
 def read_slices(files: tuple[Path, ...], threads: int = 1) -> Generator[Slice, None, None]:
-    """Cut one file, or two mate files, into at least one slice. Many threads inflate both at once."""
+    """Cut a lane's files into at least one slice. With many threads, each file gets its own."""
     with ExitStack() as stack:
         cuts = [stack.enter_context(closing(_cut(path))) for path in files]
         if threads >= _THREADS_TO_READ_AHEAD:

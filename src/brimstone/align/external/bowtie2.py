@@ -35,7 +35,15 @@ _BOWTIE2 = Package(debian="bowtie2", bioconda="bowtie2")
 _INDEX_FOLDER = "bowtie2-v1"
 _STRANDS = ("watson", "crick")
 _ALIGN = (
-    *("bowtie2", "--norc", "--ff", "--dovetail", "--no-discordant", "--maxins", str(LONGEST_INSERT)),
+    *(
+        "bowtie2",
+        "--norc",
+        "--ff",
+        "--dovetail",
+        "--no-discordant",
+        "--maxins",
+        str(LONGEST_INSERT),
+    ),
     *("--mm", "--quiet", "--no-head", "--12", "-"),
 )
 _PROPER, _UNMAPPED, _SECOND = 0x2, 0x4, 0x80
@@ -145,8 +153,12 @@ def _choose(hits: pl.DataFrame, mates: int) -> pl.DataFrame:
     merits = ["mapq", "score", "lot"]
     hits = hits.with_columns(pl.col(merits).sum().over(candidate).name.prefix("all_"))
     rivals = pl.len().over("read")
-    mirrored = (rivals == 2) & pl.all_horizontal(pl.col("bottom", "role").n_unique().over("read") == 2)
-    mapq = pl.when(rivals == 1).then("mapq").when(mirrored).then(pl.col("mapq") * 2 // 3).otherwise(0)
+    mirrored = (rivals == 2) & pl.all_horizontal(
+        pl.col("bottom", "role").n_unique().over("read") == 2
+    )
+    mapq = (
+        pl.when(rivals == 1).then("mapq").when(mirrored).then(pl.col("mapq") * 2 // 3).otherwise(0)
+    )
     return (
         hits.with_columns(
             mismap=10.0 ** (-mapq / 10),

@@ -4,7 +4,6 @@ Reads align locally to the top strand under LAST's BISF seeds and scores, and to
 under BISR. LAST's own programs then turn the scores of a read's hits into probabilities.
 """
 
-
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -157,7 +156,10 @@ def _table(lines: list[str]) -> pl.DataFrame:
         pl.DataFrame({"line": lines}, {"line": pl.String})
         .filter(~line.str.starts_with("#"))
         .select(
-            *(fields.list.get(it).cast(kind).alias(name) for it, (name, kind) in enumerate(_COLUMNS.items())),
+            *(
+                fields.list.get(it).cast(kind).alias(name)
+                for it, (name, kind) in enumerate(_COLUMNS.items())
+            ),
             mismap=line.str.extract(r"mismap=(\S+)").cast(pl.Float64),
         )
     )
@@ -176,7 +178,9 @@ def _pair_up(hits: pl.DataFrame, mates: int) -> pl.DataFrame:
     """Add the columns of Placements, and the `insert` between the 5' ends of mates."""
     target, reverse = pl.col("target").cast(pl.Int64), pl.col("strand") == "-"
     fragment = pl.col("name").str.head(-2).cast(pl.Int64)
-    five_prime = pl.when(reverse).then(pl.col("position") + pl.col("span")).otherwise(-pl.col("position"))
+    five_prime = (
+        pl.when(reverse).then(pl.col("position") + pl.col("span")).otherwise(-pl.col("position"))
+    )
     hits = hits.with_columns(
         fragment=fragment,
         read=fragment * mates + pl.col("name").str.ends_with("2"),
