@@ -1,0 +1,1 @@
+"""BSmooth's DMRs and blocks (Hansen, Langmead and Irizarry 2012)."""

@@ -1,0 +1,153 @@
+"""Runs BSmooth over a cohort.
+
+The first pass smooths each partition and leaves its levels on disk. The cutoffs then come from the
+statistics of the whole genome, and the second pass finds regions, also under each relabelling.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Float32s
+from brimstone.core.files import scratch_folder
+from brimstone.core.workers import Workers
+from brimstone.dmr.bsmooth.levels import Smoothed, smooth_partition
+from brimstone.dmr.bsmooth.model import Model
+from brimstone.dmr.bsmooth.permutations import Front, family_wise_rates, relabel
+from brimstone.dmr.bsmooth.runs import describe_runs, describe_sites, find_runs
+from brimstone.dmr.bsmooth.settings import BSmoothSettings
+from brimstone.dmr.bsmooth.statistic import compute_statistics
+from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
+from brimstone.methylome.cohort import Cohort, Partition
+from brimstone.smooth.curve import PARTITION_SITES
+from brimstone.smooth.stopgap import tracked
+from brimstone.study.design import Design
+
+_Task = tuple[int, Partition]
+
+
+class _Found(NamedTuple):
+    regions: pl.DataFrame
+    cutoffs: tuple[float, float]
+    tested_sites: int
+    untested_contigs: int
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The work on one partition, at one scale."""
+
+    cohort: Cohort
+    design: Design
+    settings: BSmoothSettings
+    model: Model
+    relabelled: list[Model]
+    folder: Path
+    size: str = "sites"  # the column in which, besides the score, relabellings must do as well
+    cutoffs: tuple[float, float] = (-math.inf, math.inf)
+
+    def smooth(self, task: _Task) -> Float32s:
+        """Keep the levels for `find`, and return the statistics of the sites that have one."""
+        number, partition = task
+        smoothed = smooth_partition(self.cohort, self.design, self.settings, partition)
+        values = compute_statistics(smoothed, self.model, self.settings).value
+        smoothed.save(self.folder / str(number))
+        return values[~np.isnan(values)].astype(np.float32)
+
+    def find(self, task: _Task) -> tuple[tuple[pl.DataFrame, list[Front]], pl.DataFrame | None]:
+        number, partition = task
+        smoothed = Smoothed.load(self.folder / str(number))
+        fronts = [self._front(smoothed, model) for model in self.relabelled]
+        statistics = compute_statistics(smoothed, self.model, self.settings)
+        runs = find_runs(smoothed.position, statistics, self.cutoffs, self.settings)
+        subject = (partition.chrom, self.cohort.context, smoothed, statistics, self.design)
+        sites = None if self.settings.sites is None else describe_sites(*subject)
+        return (describe_runs(runs, *subject), fronts), sites
+
+    def _front(self, smoothed: Smoothed, model: Model) -> Front:
+        statistics = compute_statistics(smoothed, model, self.settings)
+        runs = find_runs(smoothed.position, statistics, self.cutoffs, self.settings)
+        return Front.of(np.abs(runs.area), runs.width if self.size == "width" else runs.spans.sites)
+
+
+def call_regions(
+    cohort: Cohort, design: Design, settings: BSmoothSettings, workers: Workers
+) -> DmrResult:
+    """Find DMRs, and blocks if the settings ask for them."""
+    variance = settings.variance_for(design)
+    model = Model.of(design, variance)
+    even_cutoffs = sum(settings.cutoffs or ()) == 0
+    relabelled = relabel(model, settings.permutations, even_cutoffs and variance != "control")
+    with scratch_folder(cohort.scratch) as folder:
+        search = _Search(cohort, design, settings, model, relabelled, folder)
+        found, blocks = _run(search, workers), None
+        if settings.blocks:
+            blocks = _run(replace(search, settings=settings.for_blocks(), size="width"), workers)
+    fitted = {
+        "variance": variance,
+        "cutoffs": [cutoff if math.isfinite(cutoff) else None for cutoff in found.cutoffs],
+        "tested_sites": found.tested_sites,
+        "relabellings": len(relabelled),
+    }
+    notes = _notes(found, search)
+    return DmrResult(found.regions, blocks.regions if blocks else None, notes, fitted)
+
+
+def _run(search: _Search, workers: Workers) -> _Found:
+    tasks = list(enumerate(search.cohort.partitions(PARTITION_SITES, workers)))
+    values = list(tracked("Smoothing", workers, search.smooth, tasks))
+    tested = [task for task, own in zip(tasks, values, strict=True) if len(own)]
+    tested_sites = sum(map(len, values))
+    if tested:
+        search = replace(search, cutoffs=_cutoffs(values, search))
+    del values
+    # Even with nothing to test, one partition gives the tables their columns.
+    outcomes = tracked("Finding regions", workers, search.find, tested or tasks[:1])
+    tables, fronts = zip(*write_site_tables(outcomes, search.settings.sites), strict=True)
+    regions = best_first(tables)
+    if search.relabelled:
+        genome_wide = [Front.join(parts) for parts in zip(*fronts, strict=True)]
+        score, size = regions["score"].to_numpy(), regions[search.size].to_numpy()
+        regions = regions.with_columns(fwer=family_wise_rates(score, size, genome_wide))
+    untested = {it.chrom for _, it in tasks} - {it.chrom for _, it in tested}
+    return _Found(regions, search.cutoffs, tested_sites, len(untested))
+
+
+def _cutoffs(values: list[Float32s], search: _Search) -> tuple[float, float]:
+    """Those given or those of the quantiles. F has one tail, and squares a cutoff on t."""
+    given, (low, high) = search.settings.cutoffs, search.settings.quantiles
+    if given:
+        return given if search.model.is_signed else (-math.inf, given[1] ** 2)
+    shares = [low, high] if search.model.is_signed else [0, high - low]
+    lower, upper = np.quantile(np.concatenate(values), shares, overwrite_input=True).tolist()
+    return (lower if search.model.is_signed else -math.inf), upper
+
+
+def _notes(found: _Found, search: _Search) -> list[str]:
+    settings, (lower, upper) = search.settings, found.cutoffs
+    if not found.tested_sites:
+        return [
+            f"BSmooth could test no site. It needs over {settings.window_sites} covered sites on "
+            "a contig, and replicates that differ. Lower --window-sites, or use --method brimstone."
+        ]
+    rule = f"t is beyond {lower:.3g} or" if search.model.is_signed else "F is above"
+    notes = [f"BSmooth tested {found.tested_sites:,} sites. In its regions {rule} {upper:.3g}."]
+    if settings.cutoff is None:
+        notes.append("These are quantiles, so some sites pass them even if the groups are alike.")
+    if found.untested_contigs:
+        notes.append(f"Contigs with too few covered sites to test: {found.untested_contigs:,}.")
+    if count := len(search.relabelled):
+        fewer = ", all that the design has" if count < settings.permutations else ""
+        notes.append(
+            f"fwer is the share of {count:,} relabellings{fewer} with a region at least as good, "
+            f"so 0 means less than about 1 in {count + 1:,}."
+        )
+    elif settings.permutations:
+        notes.append("The design has no other labelling, so there are no error rates.")
+    else:
+        notes.append("The regions are ranked but have no error rate; --permutations gives one.")
+    return notes

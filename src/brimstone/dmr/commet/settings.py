@@ -1,0 +1,52 @@
+"""ComMet's options."""
+
+import math
+from dataclasses import dataclass
+
+from brimstone.core.errors import OptionError
+from brimstone.dmr.pooling import check_poolable
+from brimstone.dmr.regions import MethodSettings
+from brimstone.study.design import Design
+
+ARCHITECTURES = ("naive", "dual")
+EMISSIONS = ("beta", "pseudocount")
+MOST_COMPONENTS = 5
+
+
+@dataclass(frozen=True)
+class CommetSettings(MethodSettings):
+    architecture: str | None = None  # dual for CpGs; other contexts have only the naive one
+    emissions: str = "beta"
+    components: int = 1  # of the beta mixture, for high levels and as many for low ones
+    pseudocount: float = 8.0
+    chunk_gap: int = 100_000  # the chain starts afresh after a longer gap
+    training_rounds: int = 500
+    min_score: float = 0.0
+    min_sites: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(1, "components", "chunk_gap", "min_sites")
+        self._require(0, "training_rounds")
+        if self.architecture not in (None, *ARCHITECTURES):
+            raise OptionError(f"--architecture must be {' or '.join(ARCHITECTURES)}.")
+        if self.emissions not in EMISSIONS:
+            raise OptionError(f"--emissions must be {' or '.join(EMISSIONS)}.")
+        if self.components > MOST_COMPONENTS:
+            raise OptionError(f"--components can be {MOST_COMPONENTS} at most.")
+        if not 0 < self.pseudocount < math.inf or math.isnan(self.min_score):
+            raise OptionError("--pseudocount must be above 0, and --min-score a number.")
+        if self.emissions == "beta" and self.pseudocount != CommetSettings.pseudocount:
+            raise OptionError("--pseudocount needs --emissions pseudocount.")
+        if self.emissions != "beta" and self.components != CommetSettings.components:
+            raise OptionError("--components needs --emissions beta.")
+
+    def architecture_for(self, context: str) -> str:
+        return self.architecture or ("dual" if context == "CG" else "naive")
+
+    def check(self, design: Design, context: str) -> None:
+        check_poolable("commet", design)
+        if context != "CG" and self.architecture == "dual":
+            raise OptionError(
+                f"The dual architecture is for CpGs. For {context}, leave --architecture out."
+            )

@@ -1,0 +1,131 @@
+"""From a sample sheet of counts to a table of DMRs, by any method."""
+
+import importlib
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, check_output, scratch_folder
+from brimstone.core.progress import say
+from brimstone.core.workers import Workers
+from brimstone.dmr.regions import DmrResult, blocks_path, write_result
+from brimstone.dmr.settings import METHODS, DmrSettings
+from brimstone.genome.reference import load_reference
+from brimstone.methylome.cohort import Cohort, open_cohort
+from brimstone.study.design import Design, make_design
+from brimstone.study.samples import Study
+from brimstone.study.sheet import read_sheet
+
+
+def find_dmrs(
+    sheet: StrPath | Study,
+    *,
+    output: StrPath | None = None,
+    threads: int | None = None,
+    **options: object,
+) -> pl.DataFrame:
+    """Find differentially methylated regions among the samples of a sheet, best first.
+
+    The options are those of `brimstone dmr`, such as method="bsmooth", contrast=("tumour",
+    "normal") or min_difference=0.1. With `output`, the table is also written, and blocks beside it.
+    """
+    return analyse_study(sheet, output=output, threads=threads, **options).regions
+
+
+def analyse_study(
+    sheet: StrPath | Study,
+    *,
+    output: StrPath | None = None,
+    threads: int | None = None,
+    **options: object,
+) -> DmrResult:
+    """As `find_dmrs`, but returns the blocks, the notes and the fitted parameters too."""
+    settings = DmrSettings.from_options(**options)
+    study = sheet if isinstance(sheet, Study) else read_sheet(sheet)
+    design = plan_comparison(study, settings)
+    check_outputs(study, settings, output)
+    say(design.describe())
+    with scratch_folder(Path(output).parent if output else None) as scratch:
+        result = compare_study(study, design, settings, Workers.local(threads), scratch)
+    for note in result.notes:
+        say(note)
+    if output:
+        write_result(result, output)
+        say(f"Wrote {_counted(result.regions, 'region')} to {output}.")
+        if result.blocks is not None:
+            say(f"Wrote {_counted(result.blocks, 'block')} to {blocks_path(output)}.")
+    return result
+
+
+def plan_comparison(study: Study, settings: DmrSettings) -> Design:
+    """The design that the settings ask for, if the study and the method can serve it."""
+    design = make_design(
+        study,
+        contrast=settings.contrast,
+        paired=settings.paired,
+        covariate=settings.covariate,
+        variable=settings.variable,
+    )
+    check_method(design, settings)
+    return design
+
+
+def check_method(design: Design, settings: DmrSettings) -> None:
+    """Refuse a design that the chosen method can't serve."""
+    settings.of_method.check(design, settings.context)
+
+
+def check_outputs(study: Study, settings: DmrSettings, output: StrPath | None) -> None:
+    """Refuse tables that can't be written, or that would replace an input or each other."""
+    inputs: list[StrPath] = [study.sheet, *settings.exclude, *settings.of_method.input_files()]
+    inputs += [path for sample in study.samples for path in sample.counts]
+    inputs += [settings.reference] if settings.reference else []
+    outputs = [output, output and blocks_path(output), settings.of_method.sites]
+    paths = [check_output(path, inputs).resolve() for path in outputs if path]
+    if len(set(paths)) < len(paths):
+        raise OptionError("--sites names the table of regions or of blocks. Choose another file.")
+
+
+def compare_study(
+    study: Study, design: Design, settings: DmrSettings, workers: Workers, scratch: Path
+) -> DmrResult:
+    """Open the counts of the design's samples, and compare them. Workers share `scratch`."""
+    counts = {sample.name: sample.counts for sample in study.samples}
+    if lacking := [name for name in design.samples if not counts[name]]:
+        raise InputError(
+            study.sheet,
+            f"the sample {lacking[0]} has reads or alignments, but no counts",
+            "Use `brimstone run`, which starts from those, or list count tables under `counts`.",
+        )
+    cohort = open_cohort(
+        {name: counts[name] for name in design.samples},
+        context=settings.context,
+        reference=load_reference(settings.reference) if settings.reference else None,
+        exclude=settings.exclude,
+        layout=settings.layout,
+        scratch=scratch,
+        workers=workers,
+    )
+    return compare(cohort, design, settings, workers)
+
+
+def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Workers) -> DmrResult:
+    """Run the chosen method on an open cohort."""
+    check_method(design, settings)
+    cohort, notes = cohort.select(design.samples), list[str]()
+    if not cohort.contigs:
+        raise OptionError(
+            f"No {cohort.context} sites are left to compare. Check --context and --exclude."
+        )
+    method = importlib.import_module(METHODS[settings.method].module)
+    result = method.call_regions(cohort, design, settings.of_method, workers)
+    return replace(result, notes=notes + result.notes)
+
+
+def _counted(table: pl.DataFrame, noun: str) -> str:
+    words = f"{table.height:,} {noun}{'s' * (table.height != 1)}"
+    if "qvalue" in table.columns:
+        words += f", {(table['qvalue'] <= 0.05).sum():,} with q <= 0.05,"
+    return words

@@ -1,0 +1,84 @@
+"""The options of a comparison: the design, the sites, the method and the method's own."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, NamedTuple
+
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath
+from brimstone.dmr.bsmooth.settings import BSmoothSettings
+from brimstone.dmr.commet.settings import CommetSettings
+from brimstone.dmr.fisher.settings import FisherSettings
+from brimstone.dmr.regions import MethodSettings, option_name
+from brimstone.genome.contexts import CONTEXT_NAMES
+
+
+class Method(NamedTuple):
+    settings: type[MethodSettings]
+    module: str  # has call_regions(cohort, design, settings, workers), and is imported when used
+
+
+METHODS = {
+    "bsmooth": Method(BSmoothSettings, "brimstone.dmr.bsmooth.caller"),
+    "commet": Method(CommetSettings, "brimstone.dmr.commet.caller"),
+    "fisher": Method(FisherSettings, "brimstone.dmr.fisher.caller"),
+}
+DEFAULT_METHOD = "bsmooth"
+
+
+@dataclass(frozen=True)
+class DmrSettings:
+    """Make these with `from_options`, which hands each method's options to it."""
+
+    method: str = DEFAULT_METHOD
+    contrast: tuple[str, str] | None = None  # the case, then the control
+    paired: str | None = None
+    covariate: Sequence[str] = ()
+    variable: str | None = None
+    context: str = "CG"
+    reference: StrPath | None = None
+    layout: str | None = None
+    exclude: Sequence[StrPath] = ()  # contigs and BED files
+    keep_sex_chromosomes: bool = False
+    of_method: MethodSettings = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "context", self.context.upper())
+        if self.context not in CONTEXT_NAMES:
+            raise OptionError(f"--context must be one of: {', '.join(CONTEXT_NAMES)}.")
+        for name in ("covariate", "exclude"):
+            if isinstance(value := getattr(self, name), str | os.PathLike):
+                object.__setattr__(self, name, (value,))
+
+    @classmethod
+    def from_options(cls, **options: Any) -> "DmrSettings":
+        """Settings from options named as on the command line. None of them may go unused."""
+        method = options.get("method", DEFAULT_METHOD)
+        if method not in METHODS:
+            raise OptionError(f"There is no method {method}. Choose from: {', '.join(METHODS)}.")
+        own = {name: options.pop(name) for name in list(options) if name not in _SHARED}
+        for name in own:
+            users = [other for other, it in METHODS.items() if name in _names(it.settings)]
+            if not users:
+                raise OptionError(f"There is no option {option_name(name)}.")
+            if method not in users:
+                raise OptionError(
+                    f"{option_name(name)} has no effect on --method {method}. "
+                    f"Leave it out, or choose --method {' or '.join(users)}."
+                )
+        return cls(**options, of_method=METHODS[method].settings(**own))
+
+    def in_force(self) -> dict[str, Any]:
+        """Every option that applies, by name, with defaults filled in."""
+        values = asdict(self)
+        own = values.pop("of_method")
+        return values | own
+
+
+def _names(settings: type) -> set[str]:
+    return {each.name for each in fields(settings)}
+
+
+_SHARED = _names(DmrSettings) - {"of_method"}
+DMR_OPTIONS = frozenset(_SHARED.union(*(_names(it.settings) for it in METHODS.values())))

@@ -1,0 +1,162 @@
+"""One sample's smoothed levels as a table: for each site, or for each of the user's regions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Int64s
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, check_output, scratch_folder
+from brimstone.core.progress import say, warn
+from brimstone.core.tables import write_table
+from brimstone.core.workers import Workers
+from brimstone.genome.contexts import CONTEXT_NAMES, TOP
+from brimstone.genome.cytosines import find_cytosines
+from brimstone.genome.intervals import read_intervals, rename_contigs
+from brimstone.genome.reference import Reference, load_reference
+from brimstone.methylome.cohort import Cohort, Partition, open_cohort
+from brimstone.smooth.curve import PARTITION_SITES, fit_curve, logistic
+from brimstone.smooth.settings import ProfileSettings
+from brimstone.smooth.stopgap import site_width, tracked
+
+_SUMS = ("sites", "methylated", "coverage", "covered", "raw_level", "smoothed", "level")
+
+
+def smooth_counts(
+    counts: StrPath, *, output: StrPath | None = None, threads: int | None = None, **options: Any
+) -> pl.DataFrame | Path:
+    """Smooth a table of counts. Returns the levels, or with `output` the file that holds them.
+
+    The options are those of `brimstone smooth`, such as window_sites=70 or regions="genes.bed".
+    """
+    settings = ProfileSettings(**options)
+    if output:
+        output = check_output(output, filter(None, [counts, settings.regions, settings.reference]))
+    regions = read_intervals(settings.regions) if settings.regions else None
+    reference = load_reference(settings.reference) if settings.reference else None
+    workers = Workers.local(threads)
+    with scratch_folder(Path(output).parent if output else None) as scratch:
+        cohort = open_cohort(
+            {Path(counts).name: [counts]},
+            context=settings.context,
+            reference=reference,
+            layout=settings.layout,
+            scratch=scratch,
+            workers=workers,
+        )
+        if not (partitions := cohort.partitions(PARTITION_SITES, workers)):
+            raise InputError(counts, f"no {settings.context} site is covered", "Check --context.")
+        profile = _Profile(cohort, settings, reference, {it.chrom: it for it in partitions})
+        tables = _with_tally(tracked("Smoothing", workers, profile.smooth, partitions), settings)
+        if regions is not None:
+            tables = [_summarise(tables, regions, cohort.contigs)]
+        if not output:
+            return pl.concat(tables)
+        write_table((rows for table in tables for rows in _slices(table)), output)
+    say(f"Wrote the levels to {output}.")
+    return Path(output)
+
+
+@dataclass(frozen=True)
+class _Profile:
+    cohort: Cohort
+    settings: ProfileSettings
+    reference: Reference | None
+    last_partitions: dict[str, Partition]
+
+    def smooth(self, partition: Partition) -> pl.DataFrame:
+        counts = self.cohort.load(*partition)
+        methylated, coverage = counts.methylated[:, 0], counts.coverage[:, 0]
+        curve = fit_curve(counts.position, methylated, coverage, self.settings, errors=True)
+        table = pl.DataFrame(
+            {"start": counts.position, "methylated": methylated, "coverage": coverage}
+        )
+        if self.reference and self.settings.all_sites:
+            every = pl.DataFrame({"start": self._reference_sites(self.reference, partition)})
+            table = table.join(every, "start", "full", coalesce=True).fill_null(0).sort("start")
+        position = table["start"].to_numpy()
+        logit, error = curve.logits(position), curve.errors(position)
+        margin = NormalDist().inv_cdf((1 + self.settings.confidence) / 2) * error
+        return table.select(
+            pl.lit(partition.chrom).alias("chrom"),
+            "start",
+            end=pl.col("start") + site_width(self.settings.context),
+            level=logistic(logit),
+            lower=logistic(logit - margin),
+            upper=logistic(logit + margin),
+            logit_se=error,
+            raw_level=pl.col("methylated") / pl.col("coverage"),
+            methylated="methylated",
+            coverage="coverage",
+        ).fill_nan(None)
+
+    def _reference_sites(self, reference: Reference, partition: Partition) -> Int64s:
+        chrom, start, end = partition
+        if partition == self.last_partitions[chrom]:
+            end = len(reference.sequence(chrom))
+        found = []
+        for first in range(start, end, PARTITION_SITES):
+            sites = find_cytosines(reference, chrom, first, min(first + PARTITION_SITES, end))
+            wanted = sites.context == CONTEXT_NAMES.index(self.settings.context)
+            if self.settings.context == "CG":
+                wanted &= sites.strand == TOP
+            found.append(sites.position[wanted])
+        return np.concatenate(found)
+
+
+def _slices(table: pl.DataFrame) -> Iterable[pl.DataFrame]:
+    return table.iter_slices(200_000) if table.height else [table]
+
+
+def _with_tally(
+    tables: Iterable[pl.DataFrame], settings: ProfileSettings
+) -> Iterable[pl.DataFrame]:
+    """Pass the tables on, and then tell of the sites that got no level."""
+    sites = missing = 0
+    for table in tables:
+        sites, missing = sites + table.height, missing + table["level"].null_count()
+        yield table
+    if missing:
+        warn(
+            f"{missing:,} of {sites:,} sites have no level. They lie far from any read, or on a "
+            f"contig with {settings.window_sites} or fewer covered sites (see --window-sites)."
+        )
+
+
+def _summarise(
+    tables: Iterable[pl.DataFrame], regions: pl.DataFrame, contigs: Iterable[str]
+) -> pl.DataFrame:
+    """The regions in their own order, each with the unweighted means of its sites' levels."""
+    renamed = rename_contigs(regions, contigs).with_row_index("row")
+    on_contig = renamed.partition_by("chrom", as_dict=True)
+    if regions.height and not any((contig,) in on_contig for contig in contigs):
+        raise OptionError(
+            f"--regions has contigs such as {regions['chrom'][0]}, and the counts have none of "
+            "them. Use regions of the same genome."
+        )
+    sums = np.zeros((regions.height, len(_SUMS)))
+    raw, level = pl.col("raw_level"), pl.col("level")
+    for table in tables:
+        if (own := on_contig.get((table["chrom"][0],))) is None:
+            continue
+        values = table.select(
+            pl.lit(1), "methylated", "coverage", raw.is_not_null().alias("covered"), raw
+        ).hstack(table.select(level.is_not_null().alias("smoothed"), level))
+        running = np.zeros((table.height + 1, len(_SUMS)))
+        np.cumsum(values.cast(pl.Float64).fill_null(0).to_numpy(), axis=0, out=running[1:])
+        first, stop = np.searchsorted(table["start"], own.select("start", "end").to_numpy().T)
+        sums[own["row"]] += running[stop] - running[first]
+    return regions.hstack(
+        pl.DataFrame(sums, schema=_SUMS, orient="row")
+        .select(
+            level / pl.col("smoothed"),
+            raw / pl.col("covered"),
+            pl.col("sites", "methylated", "coverage").cast(pl.Int64),
+        )
+        .fill_nan(None)
+    )
