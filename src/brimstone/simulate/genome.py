@@ -1,0 +1,122 @@
+"""Makes up a genome with CpG islands and, on request, repeats like a human's.
+
+It is written piece by piece, so memory doesn't depend on its length.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from xopen import xopen
+
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath, atomic_output, check_output
+from brimstone.core.progress import progress
+from brimstone.genome.bases import LETTERS, A, C, G, T
+from brimstone.genome.cytosines import find_cpgs
+from brimstone.simulate.chance import stream
+from brimstone.simulate.repeats import Repeats
+
+LINE_BASES = 60
+PIECE_BASES = 20_000 * LINE_BASES
+SHORTEST_CONTIG = 100
+CONTROL_LENGTHS = {"lambda": 48_502, "pUC19": 2_686}
+
+_MEAN_CPG_GAP, _MEAN_ISLAND_GAP = 125, 11
+_BASES_PER_ISLAND = 50_000
+_ISLAND_CPGS = (45, 160)
+# A random byte picks a base: 42% are C or G.
+_BASE_BY_BYTE = np.repeat(np.array([A, C, G, T], np.uint8), [74, 54, 54, 74])
+
+
+def simulate_genome(
+    output: StrPath,
+    length: int = 1_000_000,
+    *,
+    contigs: int = 2,
+    repeats: bool = False,
+    seed: int = 1,
+) -> Path:
+    """Write a FASTA of `length` bases in all, in contigs chr1, chr2, ... of falling length."""
+    output = check_output(output, [])
+    if contigs < 1 or length < 2 * SHORTEST_CONTIG * contigs:
+        raise OptionError(
+            f"{length:,} bases are too few for {contigs:,} contigs. Raise --length, "
+            "or lower --contigs."
+        )
+    rng = stream(seed, "genome")
+    families = Repeats(rng) if repeats else None
+    with progress("Making the genome", length) as advance:
+
+        def pieces(contig_length: int) -> Iterator[UInt8s]:
+            for start in range(0, contig_length, PIECE_BASES):
+                piece = _unique_sequence(min(PIECE_BASES, contig_length - start), rng)
+                yield families.fill(piece, start, contig_length) if families else piece
+                advance(piece.size)
+
+        lengths = contig_lengths(length, contigs)
+        _write_fasta(output, ((name, pieces(bases)) for name, bases in lengths.items()))
+    return output
+
+
+def simulate_controls(output: StrPath, *, seed: int = 1) -> Path:
+    """Write made-up spike-in genomes, with the names and lengths of lambda and pUC19."""
+    rng = stream(seed, "controls")
+    _write_fasta(
+        check_output(output, []),
+        ((name, [rng.integers(0, 4, bases, np.uint8)]) for name, bases in CONTROL_LENGTHS.items()),
+    )
+    return Path(output)
+
+
+def contig_lengths(length: int, contigs: int) -> dict[str, int]:
+    """The last contig is half as long as the first."""
+    shares = np.cumsum(np.linspace(2, 1, contigs))
+    lengths = np.diff(np.round(shares / shares[-1] * length).astype(int), prepend=0)
+    return {f"chr{number}": int(bases) for number, bases in enumerate(lengths, 1)}
+
+
+def made_up_cpgs(length: int, rng: Generator) -> Int64s:
+    """Positions of CpGs, about one in a hundred bases: loosely clustered, and dense in islands."""
+    enough = length // 80 + 100
+    crowding = np.repeat(rng.gamma(5, 1 / 5, enough // 8 + 1), 8)[:enough]
+    mean_gap = _MEAN_CPG_GAP * crowding
+    islands = rng.poisson(enough * _MEAN_CPG_GAP * 0.8 / _BASES_PER_ISLAND)
+    for first in rng.integers(0, enough, islands):
+        mean_gap[first : first + rng.integers(*_ISLAND_CPGS)] = _MEAN_ISLAND_GAP
+    position = np.cumsum(2 + rng.exponential(mean_gap).astype(np.int64))
+    return position[position < length - 1]
+
+
+def _unique_sequence(length: int, rng: Generator) -> UInt8s:
+    bases = _BASE_BY_BYTE[rng.integers(0, 256, length, np.uint8)]
+    # Chance CpGs decay to TG or CA, as methylated ones do, and only the chosen ones remain.
+    chance = find_cpgs(bases)
+    bases[chance[::2]] = T
+    bases[chance[1::2] + 1] = A
+    cpgs = made_up_cpgs(length, rng)
+    bases[cpgs], bases[cpgs + 1] = C, G
+    # One CpG in twelve lies in an MspI site (CCGG) in a human; chance alone gives half as many.
+    roomy = cpgs[1:-1][(np.diff(cpgs)[:-1] > 3) & (np.diff(cpgs)[1:] > 3)]
+    cut = roomy[rng.random(roomy.size) < 0.05]
+    bases[cut - 1], bases[cut + 2] = C, G
+    return bases
+
+
+def _write_fasta(output: Path, contigs: Iterable[tuple[str, Iterable[UInt8s]]]) -> None:
+    """All of a contig's pieces but the last hold whole lines."""
+    with atomic_output(output) as unfinished, xopen(unfinished, "wb", threads=0) as fasta:
+        for name, pieces in contigs:
+            fasta.write(f">{name}\n".encode())
+            for piece in pieces:
+                letters = np.frombuffer(
+                    piece.tobytes().translate(LETTERS.tobytes().ljust(256)), np.uint8
+                )
+                whole = letters.size - letters.size % LINE_BASES
+                lines = np.full((whole // LINE_BASES, LINE_BASES + 1), ord("\n"), np.uint8)
+                lines[:, :-1] = letters[:whole].reshape(-1, LINE_BASES)
+                fasta.write(lines.tobytes())
+                if whole < letters.size:
+                    fasta.write(letters[whole:].tobytes() + b"\n")

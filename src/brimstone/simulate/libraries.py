@@ -1,0 +1,35 @@
+"""How each kind of library is made, and the adapters that its reads run into."""
+
+from typing import NamedTuple
+
+# Read 1 is an original strand (top or bottom), or the copy that complements it.
+STRAND_NAMES = ("OT", "OB", "CTOT", "CTOB")
+# The share of fragments whose read 1 is a copy.
+STRAND_SHARES = {"originals": 0.0, "copies": 1.0, "all": 0.5}
+
+
+class Protocol(NamedTuple):
+    strands: str = "originals"
+    insert: int = 250
+    filled_in: int = 0  # bases at the 3' end that are made anew, and so unmethylated
+    tail: int = 0  # mean length of the C- and T-rich tail that an adaptase adds at the 3' end
+    primed: int = 0  # bases at the start of each read that come from a random primer
+
+
+LIBRARIES = {
+    "directional": Protocol(),
+    "em-seq": Protocol(insert=380),
+    "pbat": Protocol("copies", primed=6),
+    "non-directional": Protocol("all"),
+    "adaptase": Protocol(insert=200, tail=8),
+    "rrbs": Protocol(filled_in=2),
+    "amplicon": Protocol("all"),
+}
+
+# What read 1 and read 2 show after the insert.
+ADAPTERS = {
+    "illumina": ("AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC", "AGATCGGAAGAGCGTCGTGTAGGGAAAGAGTGT"),
+    "nextera": ("CTGTCTCTTATACACATCTCCGAGCCCACGAGAC", "CTGTCTCTTATACACATCTGACGCTGCCGACGA"),
+    "bgi": ("AAGTCGGAGGCCAAGCGGTCTTAGGAAGACAA", "AAGTCGGATCGTAGCCATGTCGTTCTGTGAGCCAAGGAGTTG"),
+    "small-rna": ("TGGAATTCTCGGGTGCCAAGGAACTCCAGTCAC", "GATCGTCGGACTGTAGAACTCTGAACGTGTAGA"),
+}

@@ -1,0 +1,124 @@
+"""Two groups of individuals: the levels that each group shares, and each sample's own."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.random import Generator
+
+from brimstone.core.arrays import Bools, Float32s
+from brimstone.core.errors import OptionError
+from brimstone.simulate.chance import smooth_noise, stream
+from brimstone.simulate.methylome import logistic
+from brimstone.simulate.planting import choose_spans, describe, plant_blocks, plant_dmrs
+from brimstone.simulate.settings import GroupSettings
+from brimstone.simulate.sites import Sites
+
+GROUPS = ("control", "case")
+OUTLIER_VARIATION = 4  # times the others'
+PAIR_VARIATION = 2  # what a pair shares, as a multiple of what each sample has alone
+VARIABLE_REGION_VARIATION = 1.2  # in logits
+_NOISE_REACH = 1_000
+_EXTREME = 0.005  # levels nearer to 0 or 1 vary as if they were this far
+
+
+class Individual(NamedTuple):
+    name: str
+    group: str
+    donor: str  # the two samples of a pair have one
+    batch: str
+    depth: float
+
+
+class SimulatedStudy(NamedTuple):
+    sheet: Path
+    truth: Path  # a BED file of the DMRs
+    dmrs: pl.DataFrame  # the same: chrom, start, end, difference, sites
+    reference: Path | None = None
+
+
+class Population:
+    """`baseline` is sites by strand. Regions are planted only on the `usable` sites."""
+
+    def __init__(
+        self, sites: Sites, baseline: Float32s, usable: Bools, settings: GroupSettings, seed: int
+    ) -> None:
+        if not usable.any():
+            raise OptionError(f"There is no {settings.context} site to simulate in this genome.")
+        self.sites, self.settings, self.seed = sites, settings, seed
+        control, case, free = baseline.copy(), baseline.copy(), usable.copy()
+        rng = stream(seed, "regions")
+        dmrs = plant_dmrs(sites, control, case, free, settings, rng)
+        blocks = plant_blocks(sites, case, settings.blocks, rng)
+        self.variable = choose_spans(
+            sites, settings.variable_regions, settings.dmr_length, settings.dmr_sites, free, rng
+        )
+        self.group_levels = dict(zip(GROUPS, (control, case), strict=True))
+        self.dmrs = describe(sites, dmrs, control, case)
+        self.blocks = describe(sites, blocks, control, case)
+        self.individuals = _individuals(settings, stream(seed, "depths"))
+
+    def levels(self, individual: Individual) -> Float32s:
+        """One sample's true levels, as sites by strand."""
+        settings, shared = self.settings, self.group_levels[individual.group]
+        variation = settings.variation
+        if individual.group == "case":
+            variation *= settings.case_variation
+        if settings.outlier and individual == self.individuals[-1]:
+            variation *= OUTLIER_VARIATION
+        noise = self._noise(variation, individual.name)
+        noise += self._noise(settings.paired * PAIR_VARIATION * settings.variation, individual.donor)
+        noise += self._noise(settings.batch, individual.batch)
+        rng = stream(self.seed, "variable", individual.donor)
+        for rows in self.variable.rows():
+            noise[rows] += VARIABLE_REGION_VARIATION * rng.standard_normal()
+        if not noise.any():
+            return shared
+        clipped = shared.clip(_EXTREME, 1 - _EXTREME)
+        return logistic(np.log(clipped / (1 - clipped)) + noise[:, np.newaxis])
+
+    def write(self, folder: Path, **files: list[str | None]) -> None:
+        """Write the truth, and a sample sheet with a column for each kind of file."""
+        sheet = pl.DataFrame(self.individuals, orient="row").rename({"name": "sample"})
+        sheet = sheet.select(
+            "sample",
+            "group",
+            *(pl.Series(kind, names, pl.String) for kind, names in files.items()),
+            *([pl.col("donor").alias("pair")] if self.settings.paired else []),
+            *(["batch"] if self.settings.batch else []),
+        )
+        sheet.write_csv(folder / "samples.csv")
+        for name, regions in {"truth.bed": self.dmrs, "truth.blocks.bed": self.blocks}.items():
+            if regions is self.dmrs or self.settings.blocks:
+                regions.write_csv(
+                    folder / name, separator="\t", include_header=False, float_precision=4
+                )
+
+    def study_in(self, folder: Path, reference: Path | None) -> SimulatedStudy:
+        return SimulatedStudy(folder / "samples.csv", folder / "truth.bed", self.dmrs, reference)
+
+    def _noise(self, size: float, owner: str) -> Float32s:
+        """Half of its variance is shared with neighbouring sites."""
+        offset = self.sites.offset
+        if not size:
+            return np.zeros(offset.size, np.float32)
+        rng = stream(self.seed, "noise", owner)
+        both = smooth_noise(offset, _NOISE_REACH, rng) + rng.standard_normal(offset.size, np.float32)
+        return both * np.float32(size / np.sqrt(2))
+
+
+def _individuals(settings: GroupSettings, rng: Generator) -> list[Individual]:
+    depths = np.geomspace(1, settings.depth_spread, sum(settings.samples))
+    shuffled = iter(rng.permutation(depths / depths.mean() * settings.depth).tolist())
+    return [
+        Individual(
+            name=f"{group}{number}",
+            group=group,
+            donor=f"donor{number}" if settings.paired else f"donor of {group}{number}",
+            batch=f"batch{2 - number % 2}",
+            depth=next(shuffled),
+        )
+        for group, size in zip(GROUPS, settings.samples, strict=True)
+        for number in range(1, size + 1)
+    ]

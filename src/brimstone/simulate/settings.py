@@ -1,0 +1,148 @@
+"""What can be asked of the simulator. Each field is an option of `brimstone simulate`."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from math import inf
+from typing import Any, TypeVar
+
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.reads.batch import LONGEST_READ
+from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES, Protocol
+
+Settings = TypeVar("Settings")
+
+MODELS = ("regional", "dnemulator")
+DMR_KINDS = ("shifted", "extreme", "independent")
+
+
+@dataclass(frozen=True)
+class MethylomeSettings:
+    """The levels that all samples start from."""
+
+    seed: int = 1
+    model: str = "regional"
+    cpg_level: float | None = None  # one level for every CpG, in place of the model's
+    chg_level: float | None = None
+    chh_level: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice(self, "model", MODELS)
+        check_range(self, 0, inf, "seed")
+        check_range(self, 0, 1, "cpg_level", "chg_level", "chh_level")
+
+
+@dataclass(frozen=True)
+class GroupSettings:
+    """Two groups of samples, and how they differ. Variation is a standard deviation of logits."""
+
+    samples: tuple[int, int] = (3, 3)  # controls, cases
+    context: str = "CG"
+    depth: float = 10
+    depth_spread: float = 1  # the deepest sample over the shallowest
+    dmrs: int = 20
+    dmr_kind: str = "shifted"
+    dmr_length: tuple[int, int] = (300, 3000)
+    dmr_sites: int = 5  # the least in a DMR
+    difference: tuple[float, float] = (0.2, 0.5)
+    taper: float = 0  # the share of a DMR's length over which its difference fades out
+    blocks: int = 0
+    variation: float = 0.4
+    case_variation: float = 1  # as a multiple of the controls'
+    variable_regions: int = 0  # these differ between individuals, whatever their group
+    paired: bool = False
+    batch: float = 0
+    outlier: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice(self, "dmr_kind", DMR_KINDS)
+        check_choice(self, "context", CONTEXT_NAMES)
+        check_range(self, 1, 10_000, "samples", "depth_spread", "dmr_sites")
+        check_range(self, 0.001, 100_000, "depth")
+        check_range(self, 0, 10**7, "dmrs", "blocks", "variable_regions")
+        check_range(self, 0, 10, "variation", "case_variation", "batch")
+        check_range(self, 2, 10**8, "dmr_length")
+        check_range(self, 0, 1, "difference", "taper")
+        for name in ("dmr_length", "difference"):
+            if getattr(self, name)[0] > getattr(self, name)[1]:
+                raise OptionError(f"{_flag(name)} takes the smaller value first.")
+        if self.paired and self.samples[0] != self.samples[1]:
+            raise OptionError("--paired needs as many cases as controls. Change --samples.")
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """The donor, the library and the sequencer. Shares are on 0..1."""
+
+    library: str = "directional"
+    strands: str | None = None  # in place of the library's
+    single: bool = False
+    colour: bool = False
+    read_length: int = 100
+    shortest_read: int | None = None  # gives mixed lengths
+    insert: int | None = None  # the mean, in place of the library's
+    targets: StrPath | None = None
+    substitutions: float = 0.001  # of the donor, for each base
+    indels: float = 0.0001
+    conversion: float = 0.99
+    unconverted: float = 0  # the share of molecules that escape conversion whole
+    end_repair: int = 0
+    duplicates: float = 0
+    umi: int = 0
+    controls: StrPath | None = None
+    control_share: float = 0.02
+    adapter: str = "illumina"
+    poly_g: float = 0
+    qualities: StrPath = "good"  # or "poor", "perfect", or a FASTQ file
+    quality_offset: int = 33
+
+    def __post_init__(self) -> None:
+        check_choice(self, "library", LIBRARIES)
+        check_choice(self, "strands", STRAND_SHARES)
+        check_choice(self, "adapter", ADAPTERS)
+        check_choice(self, "quality_offset", (33, 64))
+        check_range(self, 10, LONGEST_READ, "read_length")
+        check_range(self, 1, self.read_length, "shortest_read")
+        check_range(self, 20, 10_000, "insert")
+        check_range(self, 0, 0.05, "substitutions", "indels")
+        check_range(self, 0, 1, "conversion", "unconverted", "control_share", "poly_g")
+        check_range(self, 0, 0.99, "duplicates")
+        check_range(self, 0, 100, "end_repair")
+        check_range(self, 0, 30, "umi")
+        if self.library == "amplicon" and self.targets is None:
+            raise OptionError("An amplicon library needs --targets, a BED file of the amplicons.")
+        if self.library == "rrbs" and self.targets is not None:
+            raise OptionError("MspI chooses the fragments of an RRBS library. Drop --targets.")
+
+    @property
+    def protocol(self) -> Protocol:
+        return LIBRARIES[self.library]
+
+    @property
+    def mates(self) -> int:
+        return 1 if self.single or self.colour else 2
+
+
+def take(kind: type[Settings], options: dict[str, Any]) -> Settings:
+    """Settings of one kind, whose options are removed from `options`."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: options.pop(name) for name in names if name in options})
+
+
+def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
+    if (value := getattr(settings, name)) is not None and value not in choices:
+        known = ", ".join(map(str, choices))
+        raise OptionError(f"{_flag(name)} can't be {value!r}. Choose from {known}.")
+
+
+def check_range(settings: object, least: float, most: float, *names: str) -> None:
+    for name in names:
+        given = getattr(settings, name)
+        for value in given if isinstance(given, tuple | list) else [given]:
+            if value is not None and not least <= value <= most:
+                raise OptionError(f"{_flag(name)} must lie from {least:,} to {most:,}: {value}.")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

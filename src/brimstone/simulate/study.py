@@ -1,0 +1,59 @@
+"""Simulates a whole study as reads: two groups of individuals, with planted DMRs."""
+
+from pathlib import Path
+from typing import Any
+
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath
+from brimstone.core.workers import Workers
+from brimstone.genome.reference import load_reference
+from brimstone.simulate.chance import stream
+from brimstone.simulate.donor import draw_donor
+from brimstone.simulate.folders import new_folder
+from brimstone.simulate.fragments import FragmentSource
+from brimstone.simulate.genome import simulate_genome
+from brimstone.simulate.methylome import Methylome, background_levels, site_levels
+from brimstone.simulate.population import Population, SimulatedStudy
+from brimstone.simulate.reads import Genome, Library
+from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings, take
+from brimstone.simulate.sites import reference_sites
+
+
+def simulate_study(
+    output: StrPath,
+    *,
+    reference: StrPath | None = None,
+    length: int = 400_000,
+    contigs: int = 2,
+    threads: int | None = None,
+    **options: Any,
+) -> SimulatedStudy:
+    """Write each sample's FASTQ files, samples.csv and truth.bed in the folder `output`.
+
+    Without a reference, genome.fa is made up, of `length` bases. The options are the fields of
+    `MethylomeSettings`, `GroupSettings` and `ReadSettings`.
+    """
+    model, groups = take(MethylomeSettings, options), take(GroupSettings, options)
+    settings, seed = ReadSettings(**options), model.seed
+    if groups.context != "CG":
+        raise OptionError("Reads get DMRs only at CpGs. Simulate counts for another --context.")
+    with new_folder(output) as folder:
+        fasta = reference or simulate_genome(folder / "genome.fa", length, contigs=contigs, seed=seed)
+        packed = load_reference(fasta)
+        sites = reference_sites(packed)
+        source = FragmentSource(packed, sites.offset, settings)
+        sequenced = source.templates.contain(sites.offset, sites.offset + 1)
+        population = Population(sites, site_levels(sites, model), sequenced, groups, seed)
+        fastqs = []
+        for individual in population.individuals:
+            rng = stream(seed, "donor", individual.donor)
+            donor = draw_donor(packed, sites.offset, settings.substitutions, settings.indels, rng)
+            methylome = Methylome(sites.offset, population.levels(individual), background_levels(model))
+            genome = Genome(packed, source, donor, methylome)
+            library = Library.prepare(genome, settings, seed, individual.name)
+            fragments = library.fragments_for(individual.depth)
+            fastqs.append([*library.write(folder, fragments, Workers.local(threads)), None])
+        population.write(
+            folder, fastq_1=[names[0] for names in fastqs], fastq_2=[names[1] for names in fastqs]
+        )
+    return population.study_in(Path(output), Path(reference or Path(output, "genome.fa")))
