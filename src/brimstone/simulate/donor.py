@@ -79,17 +79,21 @@ def write_vcf(donor: Donor, reference: Reference, output: Path) -> None:
         np.hstack([donor.letters, before[:, :1]]),
     )
     genotypes = pl.Series(["", "1|0", "0|1", "1|1"]).gather(donor.copies)
-    records = contigs_of(reference).intervals(start, start).select(
-        pl.col("chrom").alias("#CHROM"),
-        POS=pl.col("start") + 1,
-        ID=pl.lit("."),
-        REF=as_strings(LETTERS[before]).str.head(pl.Series(donor.removed + anchored)),
-        ALT=as_strings(LETTERS[after]).str.head(pl.Series(donor.added + anchored)),
-        QUAL=pl.lit("."),
-        FILTER=pl.lit("PASS"),
-        INFO=pl.lit("."),
-        FORMAT=pl.lit("GT"),
-        donor=genotypes,
+    records = (
+        contigs_of(reference)
+        .intervals(start, start)
+        .select(
+            pl.col("chrom").alias("#CHROM"),
+            POS=pl.col("start") + 1,
+            ID=pl.lit("."),
+            REF=as_strings(LETTERS[before]).str.head(pl.Series(donor.removed + anchored)),
+            ALT=as_strings(LETTERS[after]).str.head(pl.Series(donor.added + anchored)),
+            QUAL=pl.lit("."),
+            FILTER=pl.lit("PASS"),
+            INFO=pl.lit("."),
+            FORMAT=pl.lit("GT"),
+            donor=genotypes,
+        )
     )
     header = [
         "##fileformat=VCFv4.2",

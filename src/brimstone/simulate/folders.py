@@ -1,5 +1,6 @@
 """The folder that a simulation fills."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,4 +31,6 @@ def new_folder(output: StrPath) -> Iterator[Path]:
             )
         mark.write_text("\n".join(sorted(made | earlier)))
         for name in sorted(made, key=lambda name: name == "samples.csv"):
+            if (output / name).is_dir():
+                shutil.rmtree(output / name)
             (folder / name).replace(output / name)

@@ -9,14 +9,16 @@ from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.genome.bases import C, G, N
-from brimstone.genome.intervals import read_intervals
+from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference
 from brimstone.simulate.settings import ReadSettings
 from brimstone.simulate.sites import SCAN_BASES
 
 SHORTEST_FRAGMENT = 20
 RRBS_LENGTHS = (40, 220)
-_INSERT_SHAPE = 16  # of a gamma distribution, whose standard deviation is then a quarter of its mean
+_INSERT_SHAPE = (
+    16  # of a gamma distribution, whose standard deviation is then a quarter of its mean
+)
 _MOST_ROUNDS = 200
 
 
@@ -102,8 +104,8 @@ def _mspi_fragments(reference: Reference, cpgs: Int64s) -> Ranges:
 
 
 def _read_targets(reference: Reference, bed: StrPath) -> Ranges:
-    ranges = []
-    for chrom, start, end in read_intervals(bed).select("chrom", "start", "end").iter_rows():
+    targets, ranges = rename_contigs(read_intervals(bed), reference.names), []
+    for chrom, start, end in targets.select("chrom", "start", "end").iter_rows():
         number = reference.contig_numbers.get(chrom)
         if number is None or not start < end <= reference.lengths[number]:
             raise InputError(

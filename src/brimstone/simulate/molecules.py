@@ -119,7 +119,11 @@ def _copy_donor(
         if variant < donor.offset.size and donor.offset[variant] == at:
             after = at + donor.removed[variant]
             # An indel at the very edge would have no base of the fragment beside it.
-            inside = after <= end if donor.removed[variant] == donor.added[variant] else start < at and after < end
+            inside = (
+                after <= end
+                if donor.removed[variant] == donor.added[variant]
+                else start < at and after < end
+            )
             if inside and donor.copies[variant] & molecules.copy[row]:
                 for letter in range(donor.added[variant]):
                     bases[size], origins[size] = donor.letters[variant, letter], at
@@ -153,7 +157,9 @@ def _convert(
     for at in range(_FLANK, _FLANK + length):
         if bases[at] != cytosine:
             continue
-        context = CG if bases[at + step] == guanine else CHG if bases[at + 2 * step] == guanine else CHH
+        context = (
+            CG if bases[at + step] == guanine else CHG if bases[at + 2 * step] == guanine else CHH
+        )
         level = background[context, origins[at] % PERIOD]
         if context == CG:
             site = origins[at] - bottom

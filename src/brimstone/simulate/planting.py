@@ -28,7 +28,12 @@ class Spans(NamedTuple):
 
 
 def choose_spans(
-    sites: Sites, count: int, lengths: tuple[int, int], least_sites: int, free: Bools, rng: Generator
+    sites: Sites,
+    count: int,
+    lengths: tuple[int, int],
+    least_sites: int,
+    free: Bools,
+    rng: Generator,
 ) -> Spans:
     """Regions on `free` sites, which they and their nearest neighbours then cease to be.
 
@@ -61,7 +66,12 @@ def choose_spans(
 
 
 def plant_dmrs(
-    sites: Sites, control: Float32s, case: Float32s, free: Bools, settings: GroupSettings, rng: Generator
+    sites: Sites,
+    control: Float32s,
+    case: Float32s,
+    free: Bools,
+    settings: GroupSettings,
+    rng: Generator,
 ) -> Spans:
     """Change the two groups' levels in place."""
     if settings.dmr_kind == "independent":

@@ -68,7 +68,9 @@ class Population:
         if settings.outlier and individual == self.individuals[-1]:
             variation *= OUTLIER_VARIATION
         noise = self._noise(variation, individual.name)
-        noise += self._noise(settings.paired * PAIR_VARIATION * settings.variation, individual.donor)
+        noise += self._noise(
+            settings.paired * PAIR_VARIATION * settings.variation, individual.donor
+        )
         noise += self._noise(settings.batch, individual.batch)
         rng = stream(self.seed, "variable", individual.donor)
         for rows in self.variable.rows():
@@ -104,7 +106,9 @@ class Population:
         if not size:
             return np.zeros(offset.size, np.float32)
         rng = stream(self.seed, "noise", owner)
-        both = smooth_noise(offset, _NOISE_REACH, rng) + rng.standard_normal(offset.size, np.float32)
+        both = smooth_noise(offset, _NOISE_REACH, rng) + rng.standard_normal(
+            offset.size, np.float32
+        )
         return both * np.float32(size / np.sqrt(2))
 
 

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from isal import igzip
 from numpy.random import Generator
 
-from brimstone.core.arrays import Int64s
+from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import progress
@@ -24,6 +23,7 @@ from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import LETTERS
 from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
+from brimstone.genome.contig_names import is_methylated_control
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.simulate.chance import stream
@@ -40,18 +40,18 @@ from brimstone.simulate.fragments import FragmentSource
 from brimstone.simulate.libraries import STRAND_NAMES, STRAND_SHARES
 from brimstone.simulate.methylome import PERIOD, Methylome, background_levels, site_levels
 from brimstone.simulate.molecules import Molecules, read_ends
-from brimstone.simulate.sequencer import Sequencer
+from brimstone.simulate.sequencer import Batch, Sequencer
 from brimstone.simulate.settings import MethylomeSettings, ReadSettings, take
 from brimstone.simulate.sites import contigs_of, reference_sites, windows
 
 BATCH_FRAGMENTS = 16_384
 DEFAULT_DEPTH = 10
 TRUE_LEVELS = ("CG", "all", "none")
-METHYLATED_CONTROL, METHYLATED_CONTROL_LEVEL = "puc19", 0.97
+METHYLATED_CONTROL_LEVEL = 0.97
 
 
 class SimulatedReads(NamedTuple):
-    fastqs: tuple[Path, ...]  # one for each mate
+    fastqs: tuple[Path, ...]  # one for each mate; for colours, the csfasta and the qual file
     fragments: int
     levels: Path | None  # chrom, start, strand, context, level, copies
     variants: Path | None
@@ -93,7 +93,11 @@ def simulate_reads(
             packed,
             FragmentSource(packed, sites.offset, settings),
             draw_donor(
-                packed, sites.offset, settings.substitutions, settings.indels, stream(model.seed, "donor")
+                packed,
+                sites.offset,
+                settings.substitutions,
+                settings.indels,
+                stream(model.seed, "donor"),
             ),
             Methylome(sites.offset, site_levels(sites, model), background_levels(model)),
         )
@@ -105,7 +109,9 @@ def simulate_reads(
             return SimulatedReads(fastqs, count, None, None)
         write_table(_true_levels(genome, true_levels == "all"), folder / "levels.tsv.gz")
         write_vcf(genome.donor, packed, folder / "variants.vcf")
-    return SimulatedReads(fastqs, count, Path(output, "levels.tsv.gz"), Path(output, "variants.vcf"))
+    return SimulatedReads(
+        fastqs, count, Path(output, "levels.tsv.gz"), Path(output, "variants.vcf")
+    )
 
 
 @dataclass(frozen=True)
@@ -129,7 +135,7 @@ class Library:
 
     def write(self, folder: Path, fragments: int, workers: Workers) -> list[str]:
         """Returns the names of the files."""
-        names = [f"{self.name}_{mate + 1}.fq.gz" for mate in range(self.settings.mates)]
+        names = self.sequencer.file_names(self.name)
         firsts = range(0, fragments, BATCH_FRAGMENTS)
         with ExitStack() as stack:
             advance = stack.enter_context(progress(f"Simulating {self.name}", len(firsts)))
@@ -141,7 +147,6 @@ class Library:
         return names
 
     def _batch(self, fragments: int, first: int) -> list[bytes]:
-        """A gzip member for each mate."""
         settings, rng = self.settings, stream(self.seed, self.name, first)
         count = min(BATCH_FRAGMENTS, fragments - first)
         distinct = max(count - rng.binomial(count, settings.duplicates), 1)
@@ -156,22 +161,21 @@ class Library:
         if settings.umi:
             origins += ":" + as_strings(LETTERS[rng.integers(0, 4, (distinct, settings.umi))])
         numbers = pl.Series(first + np.arange(count)), pl.Series(first + molecule)
-        names = pl.select(pl.concat_str(*numbers, origins.gather(molecule), separator="|")).to_series()
-        members = []
-        for mate in range(settings.mates):
-            lines = self.sequencer.read(
-                mate, bases[molecule, mate], insert[molecule], lit[molecule, mate], rng
-            )
-            text = self.sequencer.fastq(names, *lines, cycles[molecule, mate])
-            members.append(igzip.compress(text, 1, mtime=0))
-        return members
+        names = pl.select(
+            pl.concat_str(*numbers, origins.gather(molecule), separator="|")
+        ).to_series()
+        batch = Batch(names, bases[molecule], insert[molecule], lit[molecule], cycles[molecule])
+        return self.sequencer.sequence(batch, rng)
 
-    def _molecules(self, cycles: Int64s, rng: Generator) -> tuple[np.ndarray, Int64s, pl.Series]:
+    def _molecules(self, cycles: Int64s, rng: Generator) -> tuple[UInt8s, Int64s, pl.Series]:
         """Each molecule's bases by mate and cycle, its length, and its origin as names give it."""
         spiked = rng.binomial(len(cycles), self.settings.control_share) if self.genomes[1:] else 0
         shares = np.split(cycles, [len(cycles) - spiked])
         bases, lengths, origins = zip(
-            *(_draw(genome, share, self.settings, rng) for genome, share in zip(self.genomes, shares, strict=False)),
+            *(
+                _draw(genome, share, self.settings, rng)
+                for genome, share in zip(self.genomes, shares, strict=False)
+            ),
             strict=True,
         )
         return np.concatenate(bases), np.concatenate(lengths), pl.concat(origins)
@@ -179,7 +183,7 @@ class Library:
 
 def _draw(
     genome: Genome, cycles: Int64s, settings: ReadSettings, rng: Generator
-) -> tuple[np.ndarray, Int64s, pl.Series]:
+) -> tuple[UInt8s, Int64s, pl.Series]:
     count, protocol = len(cycles), settings.protocol
     start, end = genome.source.draw(count, rng)
     bottom = rng.random(count) < 0.5
@@ -214,7 +218,7 @@ def _spike_in(fasta: StrPath, settings: ReadSettings) -> Genome:
     """pUC19 is methylated at its CpGs, and every other control not at all."""
     reference = load_reference(fasta)
     cpgs = reference_sites(reference).offset
-    methylated = np.array([METHYLATED_CONTROL in name.lower() for name in reference.names])
+    methylated = np.array([is_methylated_control(name) for name in reference.names])
     levels = METHYLATED_CONTROL_LEVEL * methylated[contigs_of(reference).number_at(cpgs)]
     if settings.targets is not None:
         settings = replace(settings, library="directional", targets=None)
@@ -222,7 +226,9 @@ def _spike_in(fasta: StrPath, settings: ReadSettings) -> Genome:
         reference,
         FragmentSource(reference, cpgs, settings),
         draw_donor(reference, cpgs, 0, 0, stream(0)),
-        Methylome(cpgs, levels.astype(np.float32)[:, np.newaxis], np.zeros((3, PERIOD), np.float32)),
+        Methylome(
+            cpgs, levels.astype(np.float32)[:, np.newaxis], np.zeros((3, PERIOD), np.float32)
+        ),
     )
 
 
@@ -237,7 +243,9 @@ def _true_levels(genome: Genome, every_context: bool) -> Iterator[pl.DataFrame]:
         in_cpg, bottom = context == CG, strand == BOTTOM
         first = offset - (in_cpg & bottom)
         level = background[context, offset % PERIOD]
-        level[in_cpg] = levels[np.searchsorted(cpgs, first[in_cpg]), np.where(bottom[in_cpg], -1, 0)]
+        level[in_cpg] = levels[
+            np.searchsorted(cpgs, first[in_cpg]), np.where(bottom[in_cpg], -1, 0)
+        ]
         yield pl.DataFrame(
             {
                 "chrom": pl.repeat(name, position.size, eager=True),

@@ -96,7 +96,9 @@ class Repeats:
             source = self.earlier[rng.integers(len(self.earlier))]
             length = min(int(rng.integers(*_DUPLICATION_LENGTH)), source.size // 4, piece.size // 4)
             taken, put = rng.integers(source.size - length), rng.integers(piece.size - length)
-            copy = self._diverged(source[taken : taken + length], rng.uniform(*_DUPLICATION_DIVERGENCE))
+            copy = self._diverged(
+                source[taken : taken + length], rng.uniform(*_DUPLICATION_DIVERGENCE)
+            )
             piece[put : put + length] = reverse_complement(copy) if rng.random() < 0.5 else copy
 
     def _diverged(self, bases: UInt8s, divergence: float) -> UInt8s:

@@ -94,7 +94,7 @@ class ReadSettings:
     control_share: float = 0.02
     adapter: str = "illumina"
     poly_g: float = 0
-    qualities: StrPath = "good"  # or "poor", "perfect", or a FASTQ file
+    qualities: StrPath | int = "good"  # or "poor", "perfect", one Phred value, or a FASTQ file
     quality_offset: int = 33
 
     def __post_init__(self) -> None:

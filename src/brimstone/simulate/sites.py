@@ -86,5 +86,8 @@ def made_up_sites(length: int, contigs: int, rng: Generator) -> Sites:
     """CpGs spaced as in a made-up genome, without the cost of its sequence."""
     lengths = contig_lengths(length, contigs)
     starts = np.cumsum([0, *lengths.values()])[:-1]
-    cpgs = [made_up_cpgs(bases, rng) + start for bases, start in zip(lengths.values(), starts, strict=True)]
+    cpgs = [
+        made_up_cpgs(bases, rng) + start
+        for bases, start in zip(lengths.values(), starts, strict=True)
+    ]
     return Sites.of_cpgs(Contigs(tuple(lengths), starts), np.concatenate(cpgs))

@@ -38,7 +38,9 @@ def simulate_study(
     if groups.context != "CG":
         raise OptionError("Reads get DMRs only at CpGs. Simulate counts for another --context.")
     with new_folder(output) as folder:
-        fasta = reference or simulate_genome(folder / "genome.fa", length, contigs=contigs, seed=seed)
+        fasta = reference or simulate_genome(
+            folder / "genome.fa", length, contigs=contigs, seed=seed
+        )
         packed = load_reference(fasta)
         sites = reference_sites(packed)
         source = FragmentSource(packed, sites.offset, settings)
@@ -48,7 +50,9 @@ def simulate_study(
         for individual in population.individuals:
             rng = stream(seed, "donor", individual.donor)
             donor = draw_donor(packed, sites.offset, settings.substitutions, settings.indels, rng)
-            methylome = Methylome(sites.offset, population.levels(individual), background_levels(model))
+            methylome = Methylome(
+                sites.offset, population.levels(individual), background_levels(model)
+            )
             genome = Genome(packed, source, donor, methylome)
             library = Library.prepare(genome, settings, seed, individual.name)
             fragments = library.fragments_for(individual.depth)

@@ -1,0 +1,94 @@
+"""Reads a table of DMRs from any tool: one with a header, or a BED file."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from brimstone.core.errors import InputError
+from brimstone.core.files import StrPath
+from brimstone.core.sheets import Sheet, column_key, read_columns, read_text
+from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.intervals import read_intervals, rename_contigs
+
+_SYNONYMS = {
+    **dict.fromkeys(("chr", "chromosome", "seqnames", "contig"), "chrom"),
+    "chromStart": "start",
+    **dict.fromkeys(("chromEnd", "stop"), "end"),
+    **dict.fromkeys(("meanDiff", "diff.Methy", "meth.diff", "beta", "diff"), "difference"),
+    **dict.fromkeys(("qval", "fdr", "padj"), "qvalue"),
+}
+# The R packages count from 1. These are columns of bsseq and DSS, and of dmrseq and methylKit.
+_ONE_BASED_SIGNS = (
+    {"areastat", "n", "invdensity"},
+    {"areastat", "ncg"},
+    {"width", "strand"},
+    {"strand", "pvalue"},
+)
+_DIRECTIONS = {"up": "1", "hyper": "1", "+": "1", "down": "-1", "hypo": "-1", "-": "-1"}
+_HEADER = re.compile(r"\b(chrom)?start\W+(chrom)?(end|stop)\b|\bchr(om)?\W+start\b", re.IGNORECASE)
+
+Regions = StrPath | pl.DataFrame
+
+
+def read_regions(source: Regions) -> pl.DataFrame:
+    """A table's rows in their order, with `chrom`, `start` and `end` (0-based, half-open).
+
+    `difference` and `qvalue` are numbers where the table has them; other columns stay text.
+    """
+    if isinstance(source, pl.DataFrame):
+        return source
+    if not _HEADER.search(read_text(source)[:100_000]):
+        return _with_direction(read_intervals(source))
+    sheet = read_columns(source, ("chrom", "start", "end"), ("difference", "qvalue"), _SYNONYMS)
+    keys = set(map(column_key, sheet.cells.columns))
+    one_based = any(signs <= keys for signs in _ONE_BASED_SIGNS)
+    regions = sheet.cells.with_columns(
+        sheet.numbers("start", whole=True) - one_based,
+        sheet.numbers("end", whole=True),
+        *(sheet.numbers(name) for name in ("difference", "qvalue") if name in keys),
+    )
+    _check_intervals(regions, sheet)
+    return regions
+
+
+def on_contigs_of(regions: pl.DataFrame, contigs: Iterable[str], source: object) -> pl.DataFrame:
+    """Spell the contigs of `regions`, which came from `source`, as `contigs` does.
+
+    Two sets with no contig in common can only give an empty result, so they are refused.
+    """
+    known, own = sorted(set(contigs)), regions["chrom"].unique().sort().to_list()
+    if known and own and not match_contigs(own, known):
+        raise InputError(
+            "the table" if isinstance(source, pl.DataFrame) else str(source),
+            f"none of its contigs ({', '.join(own[:3])}) is among those that it is compared with "
+            f"({', '.join(known[:3])})",
+            "Give files for one assembly, with the same names for its contigs.",
+        )
+    return rename_contigs(regions, known)
+
+
+def _with_direction(bed: pl.DataFrame) -> pl.DataFrame:
+    """A BED file's fourth column may give the direction, as a word or a signed difference."""
+    if "name" not in bed.columns:
+        return bed
+    names = bed["name"].str.to_lowercase()
+    values = names.replace(_DIRECTIONS).cast(pl.Float64, strict=False)
+    # Numbers with no sign among them are as likely to be scores or q-values.
+    signed = names.is_in(list(_DIRECTIONS)).all() or names.str.contains("^[+-]").any()
+    return bed.with_columns(difference=values) if signed and not values.has_nulls() else bed
+
+
+def _check_intervals(regions: pl.DataFrame, sheet: Sheet) -> None:
+    sound = (
+        regions["chrom"].is_not_null()
+        & (regions["start"] >= 0)
+        & (regions["end"] > regions["start"])
+    )
+    if (wrong := (~sound.fill_null(False)).arg_true()).len():
+        raise InputError(
+            sheet.path,
+            "this is not a region",
+            "A row needs a contig, a start from 0, and an end after the start.",
+            sheet.lines[wrong[0]],
+        )

@@ -1,0 +1,43 @@
+"""Pairs up the intervals of two tables that overlap, in time that grows with the pairs found."""
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Int64s
+
+# Contigs are laid so far apart on one line that no window reaches from one into the next.
+CONTIG_STRIDE = 1 << 40
+
+
+def on_one_line(*tables: pl.DataFrame) -> list[tuple[Int64s, Int64s]]:
+    """Each table's starts and ends as coordinates that hold across contigs."""
+    contigs = pl.Enum(pl.concat([table["chrom"] for table in tables]).unique().sort())
+    origins = [
+        t["chrom"].cast(contigs).to_physical().cast(pl.Int64) * CONTIG_STRIDE for t in tables
+    ]
+    return [
+        ((origin + table["start"]).to_numpy(), (origin + table["end"]).to_numpy())
+        for table, origin in zip(tables, origins, strict=True)
+    ]
+
+
+def overlapping_pairs(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    """The row numbers `left` and `right` of each overlapping pair, and the `bases` they share."""
+    (left_start, left_end), (right_start, right_end) = on_one_line(left, right)
+    # Of two intervals that overlap, one starts inside the other.
+    left_outer, right_inner = _points_within(right_start, left_start, left_end)
+    right_outer, left_inner = _points_within(left_start, right_start + 1, right_end)
+    lefts, rights = np.append(left_outer, left_inner), np.append(right_inner, right_outer)
+    ends = np.minimum(left_end[lefts], right_end[rights])
+    bases = ends - np.maximum(left_start[lefts], right_start[rights])
+    pairs = pl.DataFrame({"left": lefts, "right": rights, "bases": bases})
+    return pairs.filter(pl.col("bases") > 0).sort("left", "right")
+
+
+def _points_within(points: Int64s, start: Int64s, end: Int64s) -> tuple[Int64s, Int64s]:
+    """The numbers of each range, and of each point that lies in it."""
+    order = np.argsort(points)
+    first, after = np.searchsorted(points[order], [start, end])
+    counts = np.maximum(after - first, 0)
+    nth = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.repeat(np.arange(start.size), counts), order[np.repeat(first, counts) + nth]

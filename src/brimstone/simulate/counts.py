@@ -1,0 +1,149 @@
+"""Simulates a study as counts, which is far quicker than as reads."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brimstone.core.arrays import Float32s, UInt32s
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath, scratch_folder
+from brimstone.core.progress import progress
+from brimstone.core.workers import Workers
+from brimstone.genome.contexts import CG, CONTEXT_NAMES
+from brimstone.genome.reference import load_reference
+from brimstone.methylome.cohort import open_cohort
+from brimstone.methylome.sites import SiteBlock, SiteCounts
+from brimstone.methylome.writers import write_sites
+from brimstone.simulate.chance import smooth_noise, stream
+from brimstone.simulate.folders import new_folder
+from brimstone.simulate.methylome import site_levels
+from brimstone.simulate.population import Individual, Population, SimulatedStudy
+from brimstone.simulate.settings import GroupSettings, MethylomeSettings, take
+from brimstone.simulate.sites import Contigs, Sites, made_up_sites, reference_sites
+
+SUFFIXES = {"cov": ".cov.gz", "store": ".parquet"}
+# Depth varies along the genome, alike in all samples, over about the length of a fragment.
+_DEPTH_VARIATION, _DEPTH_REACH = 0.35, 300
+
+
+class Experiment(NamedTuple):
+    """A population, and how deep each of its sites is read compared with the mean."""
+
+    population: Population
+    relative_depth: Float32s
+
+    def counts(self, individual: Individual) -> tuple[UInt32s, UInt32s]:
+        """One sample's methylated reads and coverage at every site."""
+        rng = stream(self.population.seed, "counts", individual.name)
+        coverage = rng.poisson(individual.depth * self.relative_depth)
+        methylated = rng.binomial(coverage, self.population.levels(individual).mean(axis=1))
+        return methylated.astype(np.uint32), coverage.astype(np.uint32)
+
+    def site_counts(self) -> list[SiteCounts]:
+        """All samples in memory, the controls first, for each contig."""
+        drawn = map(self.counts, self.population.individuals)
+        methylated, coverage = (np.column_stack(columns) for columns in zip(*drawn, strict=True))
+        contigs = []
+        for chrom, rows, position in self.population.sites.by_contig():
+            seen = coverage[rows].any(axis=1)
+            contigs.append(
+                SiteCounts(chrom, position[seen], methylated[rows][seen], coverage[rows][seen])
+            )
+        return contigs
+
+    def blocks(self, individual: Individual) -> Iterator[SiteBlock]:
+        sites = self.population.sites
+        methylated, coverage = self.counts(individual)
+        for chrom, rows, position in sites.by_contig():
+            if (seen := np.flatnonzero(coverage[rows])).size:
+                at = seen + rows.start
+                context = np.full(at.size, sites.context, np.uint8)
+                unmethylated = coverage[at] - methylated[at]
+                yield SiteBlock(
+                    chrom, position[seen], sites.strand[at], context, methylated[at], unmethylated
+                )
+
+
+def plan_experiment(
+    *,
+    reference: StrPath | None = None,
+    baseline: Sequence[StrPath] = (),
+    length: int = 2_000_000,
+    contigs: int = 2,
+    **options: Any,
+) -> Experiment:
+    """Sites come from `baseline` count tables, with their levels and their pattern of depth; or
+    from a reference; or are made up, about one for each 100 of `length` bases.
+
+    The options are the fields of `MethylomeSettings` and `GroupSettings`.
+    """
+    model, groups = take(MethylomeSettings, options), GroupSettings(**options)
+    context = CONTEXT_NAMES.index(groups.context)
+    if context != CG and (baseline or reference is None):
+        raise OptionError(f"--context {groups.context} needs --reference, and no --baseline.")
+    if baseline:
+        sites, levels, depth = _read_baseline(baseline, reference)
+    else:
+        if reference is None:
+            sites = made_up_sites(length, contigs, stream(model.seed, "sites"))
+        else:
+            sites = reference_sites(load_reference(reference), context)
+        levels = site_levels(sites, model)
+        noise = smooth_noise(sites.offset, _DEPTH_REACH, stream(model.seed, "depth"))
+        depth = np.exp(_DEPTH_VARIATION * noise)
+    population = Population(sites, levels, np.ones(len(levels), np.bool_), groups, model.seed)
+    return Experiment(population, depth / depth.mean())
+
+
+def simulate_counts(
+    output: StrPath, *, format: str = "cov", threads: int | None = None, **options: Any
+) -> SimulatedStudy:
+    """Write each sample's counts, samples.csv and truth.bed in the folder `output`.
+
+    The two strands of a CpG are pooled. The options are those of `plan_experiment`.
+    """
+    if format not in SUFFIXES:
+        raise OptionError(f"--format must be one of {', '.join(SUFFIXES)}.")
+    with new_folder(output) as folder:
+        experiment = plan_experiment(**options)
+        population, reference = experiment.population, options.get("reference")
+
+        def write(individual: Individual) -> str:
+            name = individual.name + SUFFIXES[format]
+            contexts = (population.settings.context,)
+            write_sites(experiment.blocks(individual), folder / name, contexts=contexts)
+            return name
+
+        names: list[str | None] = []
+        with progress("Simulating counts", len(population.individuals)) as advance:
+            for name in Workers.local(threads).map(write, population.individuals):
+                names.append(name)
+                advance(1)
+        population.write(folder, counts=names)
+    return population.study_in(Path(output), reference and Path(reference))
+
+
+def _read_baseline(
+    tables: Sequence[StrPath], reference: StrPath | None
+) -> tuple[Sites, Float32s, Float32s]:
+    with scratch_folder() as scratch:
+        cohort = open_cohort(
+            {"baseline": list(map(Path, tables))},
+            context="CG",
+            reference=load_reference(reference) if reference else None,
+            scratch=scratch,
+            workers=Workers.local(1),
+        )
+        parts = [cohort.load(chrom) for chrom in cohort.contigs]
+    starts = np.cumsum([0] + [part.position.max(initial=0) + 2 for part in parts])[:-1]
+    offset = np.concatenate(
+        [part.position + start for part, start in zip(parts, starts, strict=True)]
+    )
+    methylated = np.concatenate([part.methylated for part in parts])
+    coverage = np.concatenate([part.coverage for part in parts])
+    # Half a read of each kind keeps a shallow site's level off 0 and 1.
+    levels = ((methylated + 0.5) / (coverage + 1)).astype(np.float32)
+    sites = Sites.of_cpgs(Contigs(tuple(part.chrom for part in parts), starts), offset)
+    return sites, levels, coverage[:, 0].astype(np.float32)
