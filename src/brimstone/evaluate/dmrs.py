@@ -1,4 +1,4 @@
-"""Scores a ranked table of DMRs against the true ones, by reciprocal overlap (Saito et al. 2014)."""
+"""Scores ranked DMRs against the true ones, by reciprocal overlap (Saito et al. 2014)."""
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,8 @@ def evaluate_dmrs(dmrs: Regions, truth: Regions, *, top: int = 100) -> Evaluatio
     pairs = matching_pairs(calls, true)
     if pairs["agree"].len() >= 10 and pairs["agree"].sum() < pairs.height / 4:
         warn(
-            "Most calls have the opposite sign to the true DMR under them. A difference must be case minus control."
+            "Most calls have the opposite sign to the true DMR under them. "
+            "A difference must be case minus control."
         )
     pairs = pairs.filter("agree")
     longer = np.maximum(lengths(calls)[pairs["left"]], lengths(true)[pairs["right"]])

@@ -1,4 +1,4 @@
-"""Where a library's fragments come from: anywhere, near targets, between MspI sites, or amplicons."""
+"""Where fragments come from: anywhere, near targets, between MspI sites, or amplicons."""
 
 from typing import NamedTuple
 

@@ -23,7 +23,7 @@ _REMEMBERED_PIECES = 32
 
 
 class Repeats:
-    """The repeat families of one genome, and the earlier pieces that duplications are taken from."""
+    """One genome's repeat families, and the earlier pieces that duplications are taken from."""
 
     def __init__(self, rng: Generator) -> None:
         self.rng = rng
@@ -107,7 +107,7 @@ class Repeats:
         return copy
 
     def _scatter(self, starts: Int64s, lengths: Int64s, rates: Floats) -> Int64s:
-        """Random positions that hit each stretch at its own rate, once double hits are allowed for."""
+        """Random positions that hit each stretch at its own rate, allowing for double hits."""
         hits = self.rng.poisson(-np.log1p(-rates) * lengths)
         within = self.rng.random(hits.sum()) * np.repeat(lengths, hits)
         return np.repeat(starts, hits) + within.astype(np.int64)

@@ -92,7 +92,7 @@ def _csfasta_and_qual(
 ) -> list[bytes]:
     """The colours follow the primer's last base, T."""
     kept = pl.Series(cycles)
-    numbers = pl.Series(qualities).arr.to_list().list.head(kept).cast(pl.List(pl.String))
+    numbers = pl.Series(qualities).arr.to_list().list.head(pl.lit(kept)).cast(pl.List(pl.String))
     return [
         _lines(">" + names, "T" + as_strings(colours + np.uint8(ord("0"))).str.head(kept)),
         _lines(">" + names, numbers.list.join(" ")),
