@@ -7,6 +7,7 @@ from xopen import xopen
 
 from brimstone.core.files import StrPath, atomic_output
 
+_ROWS_AT_ONCE = 200_000
 # A lone sign is a strand, and no spreadsheet runs it.
 _FORMULA = r"^([=@\t\r]|[+-].)"
 
@@ -23,7 +24,12 @@ def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: StrPath) -> 
     parts = [table] if isinstance(table, pl.DataFrame) else table
     rounded = pl.col(pl.Float32, pl.Float64).fill_nan(None).round_sig_figs(6)
     with atomic_output(path) as unfinished, xopen(unfinished, "wb", threads=0) as stream:
-        for number, part in enumerate(parts):
+        slices = (
+            part.slice(start, _ROWS_AT_ONCE)
+            for part in parts
+            for start in range(0, max(part.height, 1), _ROWS_AT_ONCE)
+        )
+        for number, part in enumerate(slices):
             # Given the stream, Polars would write to its descriptor and so skip the compression.
             text = as_text(part.with_columns(rounded)).write_csv(
                 separator="\t", null_value="NA", include_header=number == 0

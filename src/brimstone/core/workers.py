@@ -2,10 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
+
+from brimstone.core.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,6 +49,15 @@ class Workers:
                 raise
             finally:
                 threads.shutdown(wait=False)  # Ctrl-C doesn't wait.
+
+    def track(
+        self, task: str, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
+        """`map`, showing its progress."""
+        with progress(task, len(items)) as advance:
+            for result in self.map(function, items):
+                advance(1)
+                yield result
 
     def _in_order(
         self, executor: Executor, function: Callable[[Item], Result], items: Iterable[Item]

@@ -7,3 +7,8 @@ CONTEXT_NAMES = ("CG", "CHG", "CHH")
 
 TOP, BOTTOM = 1, -1  # the cytosine is a reference C, or a reference G
 POOLED = 0  # both cytosines of a CpG, at the position of the C
+
+
+def site_width(context_name: str) -> int:
+    """The bases that a site spans: a CpG's two strands are one site."""
+    return 2 if context_name == "CG" else 1
