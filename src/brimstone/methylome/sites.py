@@ -1,8 +1,16 @@
 """The two shapes in which counts travel: one sample's stream, and sites by samples."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from brimstone.core.arrays import Int8s, Int64s, UInt8s, UInt32s
+import numpy as np
+
+from brimstone.core.arrays import Bools, Int8s, Int64s, UInt8s, UInt32s
+from brimstone.core.errors import OptionError
+from brimstone.genome.contexts import CONTEXT_NAMES
+
+UNKNOWN_STRAND = 2  # one cytosine, from a table with no strands that was read with no reference
+MOST_READS = 1_000_000_000  # in one row; a CpG's two strands then still fit in 32 bits
 
 
 class SiteBlock(NamedTuple):
@@ -13,10 +21,13 @@ class SiteBlock(NamedTuple):
 
     chrom: str
     position: Int64s  # of the cytosine, 0-based
-    strand: Int8s  # TOP, BOTTOM or POOLED
+    strand: Int8s  # TOP, BOTTOM, POOLED or UNKNOWN_STRAND
     context: UInt8s
     methylated: UInt32s
     unmethylated: UInt32s
+
+    def take(self, rows: Bools | Int64s | slice) -> "SiteBlock":
+        return SiteBlock(self.chrom, *(column[rows] for column in self[1:]))
 
 
 class SiteCounts(NamedTuple):
@@ -29,3 +40,31 @@ class SiteCounts(NamedTuple):
     position: Int64s  # 0-based
     methylated: UInt32s  # sites by samples, C-contiguous
     coverage: UInt32s  # the same shape; 0 where a sample lacks the site
+
+
+def context_codes(names: Iterable[str]) -> list[int]:
+    """The codes of contexts named CG, CHG or CHH."""
+    names = [names] if isinstance(names, str) else list(names)
+    if not names or not set(names) <= set(CONTEXT_NAMES):
+        raise OptionError(f"{names} are not contexts. Choose from {', '.join(CONTEXT_NAMES)}.")
+    return sorted({CONTEXT_NAMES.index(name) for name in names})
+
+
+def join_blocks(blocks: Sequence[SiteBlock]) -> SiteBlock:
+    """Blocks of one contig as one."""
+    columns = zip(*(block[1:] for block in blocks), strict=True)
+    return blocks[0] if len(blocks) == 1 else SiteBlock(blocks[0].chrom, *map(np.concat, columns))
+
+
+def in_batches(blocks: Iterable[SiteBlock], rows: int) -> Iterator[list[SiteBlock]]:
+    """Lists of about `rows` sites in all, so that tiny contigs and huge blocks cost the same."""
+    batch, held = [], 0
+    for block in blocks:
+        for start in range(0, block.position.size, rows):
+            batch.append(block.take(slice(start, start + rows)))
+            held += batch[-1].position.size
+            if held >= rows:
+                yield batch
+                batch, held = [], 0
+    if batch:
+        yield batch

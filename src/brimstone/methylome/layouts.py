@@ -1,0 +1,159 @@
+"""The layouts of other programs' count tables: what each column holds, and how it looks."""
+
+import re
+from dataclasses import dataclass
+
+from brimstone.core.errors import OptionError
+
+_NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
+_LEVEL = rf"{_NUMBER}|\.|NA|[Nn]a[Nn]"
+
+# How a field of each role looks. Numbers may be impossible: the error for that comes by row.
+PATTERNS = {
+    role: re.compile(pattern)
+    for role, pattern in {
+        "chrom": r".+",
+        "start": _NUMBER,
+        "end": _NUMBER,
+        "strand": r"[-+.]",
+        "direction": r"[FR+-]",
+        "base": r"[CG]",
+        "context": r"C[GHN][GHN]?|C|--",
+        "dnmtools_context": r"(CpG|CHH|CXG|CCG|N)x?",
+        "next_bases": r"[ACGTN]{3,}",
+        "modification": r"\w+(,\w+,\d+)?",
+        "methylated": _NUMBER,
+        "unmethylated": _NUMBER,
+        "coverage": _NUMBER,
+        "other_modified": _NUMBER,
+        "percent": _LEVEL,
+        "fraction": _LEVEL,
+        "share_c": _LEVEL,
+        "share_t": _LEVEL,
+        "colour": r"\d+,\d+,\d+|0",
+        "detail": r"C:.*",
+        "number": _NUMBER,
+        "letters": r"[A-Za-z]+",
+        "_": r".*",
+    }.items()
+}
+COUNT_ROLES = ("methylated", "unmethylated", "coverage", "other_modified")
+LEVEL_ROLES = ("percent", "fraction", "share_c", "share_t")
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str  # as --layout takes it; the forms of one format share a name
+    title: str
+    roles: tuple[str, ...]
+    origin: int  # the number of a contig's first base
+    widths: tuple[int, ...] = ()  # what end minus start may be
+    merged: bool = False  # whether a row holds both strands
+    weighted: bool = False  # whether counts may be fractions, which are then rounded
+
+
+def _forms(
+    name: str,
+    title: str,
+    origin: int,
+    *forms: str,
+    widths: tuple[int, ...] = (),
+    merged: bool = False,
+    weighted: bool = False,
+) -> list[Layout]:
+    return [
+        Layout(name, title, tuple(form.split()), origin, widths, merged, weighted) for form in forms
+    ]
+
+
+_COVERAGE = "chrom start end percent methylated unmethylated"
+_REPORT = "chrom start strand methylated unmethylated context letters"
+_BED9 = "chrom start end {} _ strand number number colour"
+_ENCODE = f"{_BED9.format('_')} coverage percent"
+_ALLC = "chrom start strand next_bases methylated coverage number"
+_BISCUIT_CONTEXT = "chrom start end base context _ _"
+
+# Where several fit a file equally and nothing else decides, the first wins.
+LAYOUTS = (
+    *_forms("cov", "Bismark coverage", 1, _COVERAGE, widths=(0,)),
+    *_forms(
+        "cov-merged", "Bismark coverage of merged CpGs", 1, _COVERAGE, widths=(1,), merged=True
+    ),
+    *_forms("cov-zero", "MethylDackel or zero-based Bismark coverage", 0, _COVERAGE, widths=(1,)),
+    *_forms(
+        "cov-merged-zero",
+        "MethylDackel or zero-based Bismark coverage, strands merged",
+        0,
+        _COVERAGE,
+        f"{_COVERAGE} detail",
+        widths=(2, 3),
+        merged=True,
+    ),
+    *_forms("report", "Bismark cytosine report", 1, _REPORT, f"{_REPORT} _ _ _"),
+    *_forms("report-zero", "zero-based Bismark cytosine report", 0, _REPORT, f"{_REPORT} _ _ _"),
+    *_forms("methylkit", "methylKit", 1, "_ chrom start direction coverage share_c share_t"),
+    *_forms("dss", "DSS", 1, "chrom start coverage methylated"),
+    *_forms("dss-zero", "zero-based DSS", 0, "chrom start coverage methylated"),
+    *_forms("m-u", "methylated and unmethylated counts", 1, "chrom start methylated unmethylated"),
+    *_forms("m-n", "methylated and total counts", 1, "chrom start methylated coverage"),
+    *_forms("encode", "ENCODE bedMethyl", 0, _ENCODE, f"{_ENCODE} context _ _", widths=(1,)),
+    *_forms(
+        "modkit",
+        "modkit bedMethyl",
+        0,
+        f"{_BED9.format('modification')} coverage percent methylated _ other_modified _ _ _ _",
+        widths=(1,),
+    ),
+    *_forms(
+        "modbam2bed",
+        "modbam2bed bedMethyl",
+        0,
+        f"{_BED9.format('_')} number percent unmethylated methylated number",
+        widths=(1,),
+    ),
+    *_forms("cgmap", "CGmap", 1, "chrom base start context _ fraction methylated coverage"),
+    *_forms("allc", "allc", 1, _ALLC, f"{_ALLC} _ _"),
+    *_forms("bsf-call", "bsf-call", 0, "chrom start strand context fraction coverage"),
+    *_forms("dnmtools", "dnmtools", 0, "chrom start strand dnmtools_context fraction coverage"),
+    *_forms(
+        "biscuit",
+        "BISCUIT",
+        0,
+        "chrom start end fraction coverage",
+        f"{_BISCUIT_CONTEXT} fraction coverage",
+        f"{_BISCUIT_CONTEXT} percent methylated unmethylated",
+        widths=(1,),
+    ),
+    *_forms(
+        "biscuit-merged",
+        "BISCUIT, strands merged",
+        0,
+        "chrom start end fraction coverage detail",
+        "chrom start end fraction coverage",
+        widths=(2,),
+        merged=True,
+    ),
+    *_forms(
+        "commet-1",
+        "the first sample of ComMet input",
+        0,
+        "chrom start methylated unmethylated number number",
+        weighted=True,
+    ),
+    *_forms(
+        "commet-2",
+        "the second sample of ComMet input",
+        0,
+        "chrom start number number methylated unmethylated",
+        weighted=True,
+    ),
+)
+LAYOUT_NAMES = tuple(dict.fromkeys(layout.name for layout in LAYOUTS))
+
+
+def parse_layouts(option: str | None) -> list[str]:
+    """The names in a value of --layout, which commas separate."""
+    names = [name.strip().lower() for name in option.split(",")] if option else []
+    if unknown := [name for name in names if name not in LAYOUT_NAMES]:
+        raise OptionError(f"{unknown[0]!r} is no layout. Choose from {', '.join(LAYOUT_NAMES)}.")
+    return names

@@ -1,0 +1,185 @@
+"""Tells a count table's layout from its first rows, or says why that can't be done."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from brimstone.core.arrays import Floats
+from brimstone.core.errors import InputError
+from brimstone.core.sheets import column_key
+from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.reference import Reference
+from brimstone.methylome.layouts import LAYOUTS, PATTERNS, Layout
+from brimstone.methylome.lines import Head, describe_roles, split_fields
+from brimstone.methylome.reference_check import contradicts_context, describe_by_reference
+from brimstone.methylome.rows import RowDecoder, as_blocks, level_disagrees
+from brimstone.methylome.strands import MOST_NEIGHBOURS_IF_MERGED, neighbour_share
+
+# Headers by which a column is known, as `column_key` spells them.
+_HEADERS = {
+    "methylated": r"x|m|mc|numcs|(n|num|count)?meth(ylated)?(reads|counts?)?",
+    "unmethylated": r"u|numts|(n|num|count)?(un|non)meth(ylated)?(reads|counts?)?",
+    "coverage": r"n|cov|coverage|depth|total(reads|counts?)?",
+    "start": r"pos|position|start|chromstart",
+    "share_c": r"freqc",
+    "share_t": r"freqt",
+}
+
+
+class TwoSamplesError(InputError):
+    """ComMet's input, of which nothing has said which sample to read."""
+
+
+def recognise(
+    path: Path, head: Head, reference: Reference | None, chosen: Sequence[str]
+) -> tuple[Layout, str | None]:
+    """A table's layout, and what decided it if the columns alone did not.
+
+    A layout among `chosen` wins where the file has its shape, so one option serves a mixed study.
+    """
+    size = Counter(map(len, head.rows)).most_common(1)[0][0]
+    rows = [row for row in head.rows if len(row) == size]
+    shares = {it: _share_fitting(it, rows) for it in LAYOUTS if len(it.roles) == size}
+    fitting = [layout for layout, share in shares.items() if share >= 0.5]
+    if any(layout.widths for layout in fitting):  # Any six numbers could pass for ComMet's.
+        fitting = [layout for layout in fitting if layout.widths]
+    if named := [layout for layout in fitting if layout.name in chosen]:
+        return named[0], "as --layout says"
+    _refuse_bedgraph(path, head, rows)
+    fitting = [layout for layout in fitting if _header_allows(layout, head.header)]
+    if not fitting:
+        raise _unknown_layout(path, head, size)
+    best = max(fitting, key=shares.__getitem__)
+    if best.name == "commet-1":
+        raise TwoSamplesError(
+            path,
+            "its six columns look like ComMet's input, which holds two samples",
+            "If so, list the file for two samples of a sheet, in the order of its columns, "
+            "or choose one with --layout commet-1 or commet-2.",
+        )
+    _check_levels(path, head, best, rows)
+    twins = [layout for layout in fitting if layout.roles == best.roles]
+    if len(twins) > 1 and reference:
+        return max(twins, key=lambda it: _agreement(path, head, it, reference)), None
+    if best.name == "cov-merged":
+        return _merged_or_zero_based(path, head, rows, *twins[:2])
+    return best, _assumption(best, head)
+
+
+def _column(rows: list[list[str]], at: int) -> Floats:
+    """A column as numbers, NaN where it has none."""
+    number = PATTERNS["number"].fullmatch
+    return np.array([float(r[at].replace(",", ".")) if number(r[at]) else np.nan for r in rows])
+
+
+def _share_fitting(layout: Layout, rows: list[list[str]]) -> float:
+    patterns = [PATTERNS[role].fullmatch for role in layout.roles]
+    fits = np.array(
+        [[bool(it(cell)) for it, cell in zip(patterns, row, strict=True)] for row in rows]
+    )
+    if layout.widths:
+        width = _column(rows, 2) - _column(rows, 1)
+        fits[:, 2] &= np.isin(width, layout.widths)
+    return float(fits.all(axis=1).mean())
+
+
+def _header_allows(layout: Layout, header: list[str]) -> bool:
+    if len(header) != len(layout.roles):
+        return True
+    for role, name in zip(layout.roles, map(column_key, header), strict=True):
+        named = [it for it, pattern in _HEADERS.items() if re.fullmatch(pattern, name)]
+        if named and role in _HEADERS and role not in named:
+            return False
+    return True
+
+
+def _refuse_bedgraph(path: Path, head: Head, rows: list[list[str]]) -> None:
+    names_counts = any(re.fullmatch(_HEADERS["coverage"], column_key(it)) for it in head.header)
+    if len(rows[0]) == 4 and not names_counts:
+        width = _column(rows, 2) - _column(rows, 1)
+        if np.isin(width, (1, 2, 3)).all():
+            raise InputError(
+                path,
+                "this is a four-column bedGraph, which holds levels but no counts",
+                "Give the coverage file or the cytosine report from the same run.",
+                head.body.first_line,
+            )
+
+
+def _unknown_layout(path: Path, head: Head, size: int) -> InputError:
+    cause = f"rows of these {size} fields are not a count table that brimstone knows"
+    if len(head.header) == size:
+        cause += f" (the header is {' '.join(head.header)[:200]})"
+    remedy = (
+        f"It expects a layout such as {LAYOUTS[0].title} ({describe_roles(LAYOUTS[0])}); "
+        "`brimstone convert --help` lists them all."
+    )
+    return InputError(path, cause, remedy, head.body.first_line)
+
+
+def _check_levels(path: Path, head: Head, layout: Layout, rows: list[list[str]]) -> None:
+    roles = ("percent", "methylated", "unmethylated")
+    if not set(roles) <= set(layout.roles):
+        return
+    percent, methylated, unmethylated = (_column(rows, layout.roles.index(it)) for it in roles)
+    odd = level_disagrees(percent, methylated, methylated + unmethylated)
+    # Rows at 0% can agree by chance with other columns, as when the last one is the coverage.
+    if odd.sum() > max(0.2 * len(rows), 2):
+        raise InputError(
+            path,
+            f"it looks like {layout.title}, but the levels are not those of the counts",
+            f"Check that the columns are {describe_roles(layout)}; "
+            f"if they are, say so with --layout {layout.name}.",
+            head.body.first_line + int(odd.argmax()),
+        )
+
+
+def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> float:
+    """How well the first rows fit the reference if read in a layout."""
+    decoder = RowDecoder(path, layout)
+    fields = split_fields(path, head.body, head.separator, layout)
+    sites = decoder.decode(fields.filter(fields["start"] >= layout.origin)).sort("key")
+    names = match_contigs(decoder.contigs, reference.names)
+    agreement = 0.0
+    for block in as_blocks(sites, list(decoder.contigs)):
+        if block.chrom in names:
+            block = block._replace(chrom=names[block.chrom])
+            found, fits = describe_by_reference(block, reference)
+            fits &= ~contradicts_context(block, found)
+            agreement += fits.sum()
+    return agreement
+
+
+def _merged_or_zero_based(
+    path: Path, head: Head, rows: list[list[str]], merged: Layout, zero_based: Layout
+) -> tuple[Layout, str]:
+    """Six columns with end = start + 1 are one cytosine from 0, or a whole CpG from 1."""
+    if head.comments.startswith("track"):
+        return zero_based, "by its track line"
+    sites = RowDecoder(path, zero_based).decode(
+        split_fields(path, head.body, head.separator, zero_based)
+    )
+    keys = np.sort(sites["key"].to_numpy())
+    if neighbour_share(keys) > MOST_NEIGHBOURS_IF_MERGED:
+        return zero_based, "as rows lie 1 bp apart"
+    if all(re.fullmatch(r"\d+\.\d{6}", row[3]) for row in rows):
+        return merged, "as its levels have six decimals and no rows lie 1 bp apart"
+    raise InputError(
+        path,
+        "its coordinates are ambiguous: with end = start + 1, a row may be one cytosine counted "
+        "from 0 (MethylDackel, Bismark --zero_based) or a CpG counted from 1 (Bismark --merge_CpG)",
+        "Give --reference, or say which with --layout cov-zero or --layout cov-merged.",
+    )
+
+
+def _assumption(layout: Layout, head: Head) -> str | None:
+    if layout.name == "report":
+        return "if it was made with --zero_based, give --reference or --layout report-zero"
+    if layout.name == "dss" and not head.header:
+        return (
+            "with no header, the counts are taken as all reads, then methylated; else --layout m-u"
+        )
+    return None

@@ -1,0 +1,113 @@
+"""Pools the two strands of each CpG, also where a table doesn't say which strand a row is on.
+
+Rows at consecutive positions must alternate between the C and the G of CpGs. So a run of even
+length pairs up from its start, while a run of odd length could be CGC or GCG and is left alone.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from brimstone.core.arrays import Bools, Int64s
+from brimstone.genome.contexts import BOTTOM, CG, POOLED
+from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, join_blocks
+
+# Longer runs are not paired, so a range read with this margin pools as the whole contig does.
+LONGEST_RUN = 200
+# In a table of merged CpGs only errors lie 1 bp apart. One by strands has 5% to 50% of such rows.
+MOST_NEIGHBOURS_IF_MERGED = 0.005
+# Of runs of two or more cytosines, 15% to 30% have odd length; of CpG cytosines, under 5%.
+_MOST_ODD_RUNS_IF_CPGS = 0.12
+_RUNS_TO_JUDGE = 200
+
+
+def run_lengths(position: Int64s) -> Int64s:
+    """The length of each run of consecutive positions."""
+    starts = np.flatnonzero(np.diff(position, prepend=-2) != 1)
+    return np.diff(starts, append=position.size)
+
+
+def neighbour_share(position: Int64s) -> float:
+    """The share of sorted positions that come right after another."""
+    return np.count_nonzero(np.diff(position) == 1) / max(position.size, 1)
+
+
+def could_be_cpgs(position: Int64s) -> bool:
+    """False if sorted positions are spaced as the cytosines of other contexts are."""
+    lengths = run_lengths(position)
+    lengths = lengths[lengths > 1]
+    return lengths.size < _RUNS_TO_JUDGE or bool(np.mean(lengths % 2) <= _MOST_ODD_RUNS_IF_CPGS)
+
+
+def is_among(position: Int64s, others: Int64s) -> Bools:
+    """Which positions are in a sorted array."""
+    if not others.size:
+        return np.zeros(position.size, np.bool_)
+    return others.take(np.searchsorted(others, position), mode="clip") == position
+
+
+def find_gs(position: Int64s, known_cs: Int64s) -> Bools:
+    """Which of the sorted, distinct CpG cytosines of unknown strand can be told to be a G."""
+    is_c = is_among(position, known_cs)
+    is_g = is_among(position - 1, known_cs) & ~is_c
+    undecided = np.flatnonzero(~is_c & ~is_g)
+    lengths = run_lengths(position[undecided])
+    place_in_run = np.arange(undecided.size) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    pairs_up = np.repeat((lengths % 2 == 0) & (lengths <= LONGEST_RUN), lengths)
+    is_g[undecided] = pairs_up & (place_in_run % 2 == 1)
+    return is_g
+
+
+def cpg_starts(block: SiteBlock) -> Int64s:
+    """Each site's position, moved from the G to the C where it is the bottom strand of a CpG."""
+    is_cpg = block.context == CG
+    start = block.position - (is_cpg & (block.strand == BOTTOM))
+    if (unknown := is_cpg & (block.strand == UNKNOWN_STRAND)).any():
+        start[unknown] -= find_gs(block.position[unknown], np.empty(0, np.int64))
+    return start
+
+
+def with_whole_runs(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
+    """The same sites, in blocks that part no run of consecutive positions, and so no CpG."""
+    held: SiteBlock | None = None
+    for block in blocks:
+        if not block.position.size:
+            continue
+        if held and held.chrom == block.chrom:
+            apart = np.diff(block.position[: LONGEST_RUN + 2], prepend=held.position[-1]) != 1
+            # Only what continues the held block's last run moves over to it.
+            moved = int(apart.argmax()) if apart.any() else apart.size
+            if moved:
+                held = join_blocks([held, block.take(slice(moved))])
+                block = block.take(slice(moved, None))
+            if not block.position.size:
+                continue
+        if held:
+            yield held
+        held = block
+    if held:
+        yield held
+
+
+def merge_strands(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
+    """One row for each CpG, at its C. Other contexts stay as they are."""
+    for block in with_whole_runs(blocks):
+        start = cpg_starts(block)
+        first = np.flatnonzero(np.diff(start, prepend=-2))
+        context = block.context[first]
+        yield SiteBlock(
+            block.chrom,
+            start[first],
+            np.where(context == CG, POOLED, block.strand[first]).astype(np.int8),
+            context,
+            np.add.reduceat(block.methylated, first, dtype=np.uint32),
+            np.add.reduceat(block.unmethylated, first, dtype=np.uint32),
+        )
+
+
+def union(positions: Iterable[Int64s]) -> Int64s:
+    """The distinct positions of several arrays, sorted."""
+    # Positions fit in 32 bits, which sort twice as fast.
+    every = np.concat([np.empty(0, np.int32), *positions], dtype=np.int32, casting="same_kind")
+    every.sort()
+    return every[np.diff(every, prepend=np.int32(-2)) != 0].astype(np.int64)

@@ -1,0 +1,67 @@
+"""Writes bigWig tracks of methylation and depth for genome browsers."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from brimstone.core.files import StrPath, atomic_output
+from brimstone.genome.reference import Reference
+from brimstone.methylome.sites import SiteBlock, context_codes, in_batches
+from brimstone.methylome.store import Store, as_frame, open_store
+from brimstone.methylome.strands import merge_strands, with_whole_runs
+from brimstone.methylome.text_formats import END, PERCENT
+
+_BATCH_ROWS = 1 << 16
+
+
+def write_tracks(
+    store: StrPath,
+    level_path: StrPath,
+    depth_path: StrPath,
+    *,
+    reference: Reference | None = None,
+    context: str = "CG",
+) -> None:
+    """Write a store's percent methylation and depth in one context, a CpG's strands pooled."""
+    opened, (code,) = open_store(store), context_codes([context])
+    depth = pl.col("methylated") + pl.col("unmethylated")
+    for path, value in ((level_path, PERCENT), (depth_path, depth)):
+        blocks = (block.take(block.context == code) for block in opened.blocks(by_name=True))
+        with atomic_output(path) as unfinished:
+            write_bigwig(
+                merge_strands(blocks), unfinished, contig_lengths(opened, reference), value
+            )
+
+
+def contig_lengths(store: Store, reference: Reference | None) -> dict[str, int]:
+    """Lengths from the reference or the store, or else just enough to hold the last site."""
+    lengths = {
+        name: int(store.lengths[number] or store.ends[number] + 1)
+        for name, number in store.contigs.items()
+    }
+    if reference:
+        lengths |= zip(reference.names, reference.lengths.tolist(), strict=True)
+    return lengths
+
+
+def write_bigwig(
+    blocks: Iterable[SiteBlock], path: Path, lengths: dict[str, int], value: pl.Expr
+) -> None:
+    """Write a value for each site. Contigs must come in the order of their names."""
+    import pybigtools
+
+    failures: list[BaseException] = []
+
+    def batches() -> Iterator[Iterable[tuple[str, int, int, float]]]:
+        try:
+            for batch in in_batches(with_whole_runs(blocks), _BATCH_ROWS):
+                rows = as_frame(batch).select("chrom", "start", END, value.cast(pl.Float64))
+                yield zip(*(column.to_list() for column in rows), strict=True)
+        except BaseException as error:  # pybigtools would print it and finish the file.
+            failures.append(error)
+
+    pybigtools.open(str(path), "w").write(lengths, chain.from_iterable(batches()))
+    if failures:
+        raise failures[0]

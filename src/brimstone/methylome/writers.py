@@ -1,0 +1,122 @@
+"""Writes a stream of one sample's sites in our store or in another program's format."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from xopen import xopen
+
+from brimstone.core.files import StrPath, atomic_output, scratch_folder
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.reference import Reference
+from brimstone.methylome import text_formats
+from brimstone.methylome.output_formats import choose_format, default_contexts
+from brimstone.methylome.sites import SiteBlock, context_codes, in_batches
+from brimstone.methylome.store import as_frame, open_store, write_store
+from brimstone.methylome.tracks import contig_lengths, write_bigwig
+
+_BATCH_ROWS = 1 << 18
+_LONGEST_FOR_TBI = 1 << 29
+_COLUMNS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
+    "cov": text_formats.bismark_coverage,
+    "bedmethyl": text_formats.bedmethyl,
+    "bedgraph": text_formats.bedgraph,
+    "methylkit": text_formats.methylkit,
+    "dss": text_formats.dss,
+}
+_HEADERS = {
+    "methylkit": b"chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\n",
+    "dss": b"chr\tpos\tN\tX\n",
+}
+
+
+def write_sites(
+    blocks: Iterable[SiteBlock],
+    output: StrPath,
+    *,
+    format: str | None = None,
+    reference: Reference | None = None,
+    contexts: Sequence[str] | None = None,
+    provenance: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write the sites in `contexts`: by default all to a store or a CX report, else the CpGs.
+
+    With a reference, a cytosine report lists uncovered sites too. Only a store keeps `provenance`.
+    """
+    output = Path(output)
+    format = choose_format(output, format)
+    contexts = contexts or default_contexts(format)
+    codes = context_codes(contexts or CONTEXT_NAMES)
+    # All three contexts mean every site, so also those whose context is unknown.
+    if len(codes) < len(CONTEXT_NAMES):
+        blocks = (block.take(np.isin(block.context, codes)) for block in blocks)
+    with atomic_output(output) as unfinished:
+        if format == "store":
+            names = [CONTEXT_NAMES[code] for code in codes]
+            write_store(blocks, unfinished, reference, names, provenance or {})
+        elif format == "bigwig":
+            _write_level_track(blocks, unfinished, reference)
+        elif format in _COLUMNS:
+            _write_text(blocks, unfinished, format, _COLUMNS[format])
+        else:
+            if reference:
+                blocks = text_formats.with_uncovered(blocks, reference, codes)
+            columns = partial(text_formats.cytosine_report, reference=reference)
+            _write_text(blocks, unfinished, format, columns)
+        for index in (f"{output.name}.tbi", f"{output.name}.csi"):
+            output.with_name(index).unlink(missing_ok=True)  # It describes the file being replaced.
+    return output
+
+
+def _write_level_track(
+    blocks: Iterable[SiteBlock], path: Path, reference: Reference | None
+) -> None:
+    # A bigWig starts with the contigs' lengths, and lists contigs in the order of their names.
+    with scratch_folder(path.parent) as folder:
+        write_store(blocks, folder / "sites.parquet", reference, CONTEXT_NAMES, {})
+        store = open_store(folder / "sites.parquet")
+        lengths = contig_lengths(store, reference)
+        write_bigwig(store.blocks(by_name=True), path, lengths, text_formats.PERCENT)
+
+
+def _write_text(
+    blocks: Iterable[SiteBlock],
+    path: Path,
+    format: str,
+    columns: Callable[[pl.DataFrame], pl.DataFrame],
+) -> None:
+    last_position = 0
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal last_position
+        yield _HEADERS.get(format, b"")
+        for batch in in_batches(blocks, _BATCH_ROWS):
+            last_position = max(last_position, *(int(block.position[-1]) for block in batch))
+            # Given the file, Polars would write to its descriptor and so skip the compression.
+            text = io.BytesIO()
+            columns(as_frame(batch)).write_csv(
+                text,
+                separator="\t",
+                include_header=False,
+                quote_style="never",
+                float_scientific=False,
+            )
+            yield text.getvalue()
+
+    is_compressed = path.suffix.lower() in (".gz", ".bgz")
+    if is_compressed and (format.startswith("bed") or path.suffix.lower() == ".bgz"):
+        import pysam
+
+        with pysam.BGZFile(str(path), "wb", index=None) as blocked:
+            for piece in pieces():
+                blocked.write(piece)
+        if format.startswith("bed"):
+            pysam.tabix_index(str(path), preset="bed", csi=last_position + 2 >= _LONGEST_FOR_TBI)
+    else:
+        with xopen(path, "wb", threads=0, format="gz" if is_compressed else None) as stream:
+            for piece in pieces():
+                stream.write(piece)
