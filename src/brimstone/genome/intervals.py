@@ -42,7 +42,8 @@ def read_intervals(bed: StrPath) -> pl.DataFrame:
 
 
 def _read_fields(bed: Path) -> Sheet:
-    lines, rows = [], []
+    lines: list[int] = []
+    rows: list[list[str | None]] = []
     for line, text in enumerate(io.StringIO(read_text(bed), newline=None), 1):
         if _NO_INTERVAL.match(text):
             continue

@@ -128,8 +128,8 @@ def split_fields(path: Path, chunk: Chunk, separator: str, layout: Layout) -> pl
         role if layout.roles.count(role) == 1 else f"_{at}" for at, role in enumerate(layout.roles)
     ]
     numeric = ("start", "end", *COUNT_ROLES, *LEVEL_ROLES)
-    schema = {role: pl.Float64 if role in numeric else pl.String for role in roles}
-    fields = _split_quickly(chunk, separator, pl.Schema(schema))
+    schema = pl.Schema({role: pl.Float64 if role in numeric else pl.String for role in roles})
+    fields = _split_quickly(chunk, separator, schema)
     return _split_carefully(path, chunk, separator, layout, schema) if fields is None else fields
 
 
@@ -162,7 +162,7 @@ def _split_loosely(chunk: Chunk, separator: str) -> pl.DataFrame:
 
 
 def _split_carefully(
-    path: Path, chunk: Chunk, separator: str, layout: Layout, schema: dict[str, type[pl.DataType]]
+    path: Path, chunk: Chunk, separator: str, layout: Layout, schema: pl.Schema
 ) -> pl.DataFrame:
     rows = _split_loosely(chunk, separator)
     expected = f"A row of {layout.title} holds: {describe_roles(layout)}. Mend or remove this one."
@@ -176,7 +176,7 @@ def _split_carefully(
         columns[role] = text = rows["fields"].list.get(at)
         if role in LEVEL_ROLES:
             text = text.replace([".", "NA"], "nan").str.replace(",", ".", literal=True)
-        if kind is pl.Float64:
+        if kind == pl.Float64:
             columns[role] = text.cast(pl.Float64, strict=False)
         if columns[role].has_nulls():
             row = columns[role].is_null().arg_true()[0]

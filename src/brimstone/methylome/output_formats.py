@@ -41,5 +41,5 @@ def choose_format(output: Path, format: str | None = None) -> str:
 
 
 def default_contexts(format: str) -> tuple[str, ...] | None:
-    """None, for all, where a format is meant for all contexts. Other tools take the rest as CpGs."""
+    """CpGs alone, as other tools assume, or None for a format that is meant for all contexts."""
     return None if format in ("store", "cx-report") else ("CG",)

@@ -27,7 +27,7 @@ class SiteBlock(NamedTuple):
     unmethylated: UInt32s
 
     def take(self, rows: Bools | Int64s | slice) -> "SiteBlock":
-        return SiteBlock(self.chrom, *(column[rows] for column in self[1:]))
+        return self._make([self.chrom, *(column[rows] for column in self[1:])])
 
 
 class SiteCounts(NamedTuple):

@@ -33,12 +33,12 @@ STRAND_LABELS = pl.Enum(["-", ".", "+", "?"])
 CONTEXT_LABELS = pl.Enum([*CONTEXT_NAMES, "?"])
 _SCHEMA = pl.Schema(
     {
-        "chrom": pl.String,
-        "start": pl.UInt32,
+        "chrom": pl.String(),
+        "start": pl.UInt32(),
         "strand": STRAND_LABELS,
         "context": CONTEXT_LABELS,
-        "methylated": pl.UInt32,
-        "unmethylated": pl.UInt32,
+        "methylated": pl.UInt32(),
+        "unmethylated": pl.UInt32(),
     }
 )
 _MAKE_AGAIN = "Copy or make it again."

@@ -151,7 +151,7 @@ def _fill(
         found = find_cytosines(reference, chrom, low, min(low + _WINDOW_BASES, end))
         wanted = np.isin(found.context, contexts)
         counts = np.zeros((2, wanted.sum()), np.uint32)
-        block = SiteBlock(chrom, *(column[wanted] for column in found), *counts)
+        block = SiteBlock._make([chrom, *(column[wanted] for column in found), *counts])
         if covered:
             own = covered.take(
                 slice(*np.searchsorted(covered.position, [low, low + _WINDOW_BASES]))
