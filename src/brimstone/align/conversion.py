@@ -55,8 +55,9 @@ def _count_evidence(bases: UInt8s, offsets: Int64s, spans: Int32s, counts: Int32
     for read in range(len(spans)):
         span = bases[offsets[read] + spans[read, 0] : offsets[read] + spans[read, 1]]
         for_original = for_copy = 0
-        for i in range(len(span) - 1):
-            first, second = span[i], span[i + 1]
+        following = span[1:]
+        for i in range(len(following)):
+            first, second = span[i], following[i]
             for_original += ((first == A) | (first == G)) & (second == G)
             for_copy += (first == C) & ((second == C) | (second == T))
         counts[0, read], counts[1, read] = for_original, for_copy

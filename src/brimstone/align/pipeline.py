@@ -140,7 +140,7 @@ def _align_slice(
     counts = summarise_batch(
         batch, trimmed, placements, fields, lane.library, targets.first_control
     )
-    return bgzf.compress(records), counts, piece.file_bytes
+    return bgzf.compress(records.data), counts, piece.file_bytes
 
 
 def _lanes(r1: Files, r2: Files | None) -> list[Lane]:

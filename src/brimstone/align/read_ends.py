@@ -15,15 +15,17 @@ from brimstone.reads.batch import ReadBatch
 ADAPTER_WINDOW = 32
 SHORTEST_POLY_G = 10
 SURE_OVERLAP = 12  # with an adapter or a mate; a shorter one often arises by chance
-NO_ADAPTER = np.iinfo(np.int32).max
+NO_ADAPTER = 1 << 30  # beyond any read
 
 _POLY_G_MISMATCH = 3
-# A base code's low bit tells pyrimidines from purines, and its high bit C from T and A from G.
-_LOW, _HIGH, _STRICT, _LENGTH = range(4)
 
 
 def adapter_patterns(adapter: str) -> Int64s:
-    """An adapter's bit planes for matching in an original strand (row 0) and in a copy (row 1)."""
+    """An adapter's bit planes for matching in an original strand (row 0) and in a copy (row 1).
+
+    A base code's low bit tells pyrimidines from purines, and its high bit C from T and A from G.
+    A row holds the low bits, the high bits, where the high bits must match, and the length.
+    """
     codes = encode(adapter[:ADAPTER_WINDOW]).astype(np.int64)
     bits = 1 << np.arange(codes.size)
     low, high = (codes & 1) @ bits, (codes >> 1) @ bits
@@ -75,19 +77,18 @@ def find_adapters(
     A match of any length counts, and for both mates, if they overlap exactly up to it.
     """
     for read in range(len(ends)):
-        mate = read % batch.mates
-        pattern = patterns[mate, 1 if is_copy[read] else 0]
-        bases = batch.bases[batch.offsets[read] : batch.offsets[read + 1]]
-        low = high = window = 0
-        whole = (1 << pattern[_LENGTH]) - 1
-        for done, base in enumerate(bases[: ends[read]][::-1]):
-            low, high, window = low << 1 | base & 1, high << 1 | base >> 1 & 1, window << 1 | 1
-            differing = (low ^ pattern[_LOW]) | (high ^ pattern[_HIGH]) & pattern[_STRICT]
-            mismatches = popcount(differing & window & whole)
-            overlap = min(done + 1, pattern[_LENGTH])
+        pattern = patterns[read % batch.mates, 1 if is_copy[read] else 0]
+        adapter_low, adapter_high, strict, length = pattern[0], pattern[1], pattern[2], pattern[3]
+        start, end = batch.offsets[read], ends[read]
+        low = high = 0
+        for insert in range(end - 1, -1, -1):
+            base = batch.bases[np.uint64(start + insert)]
+            low, high = 2 * low + (base & 1), 2 * high + (base >> 1 & 1)
+            overlap = min(end - insert, length)
+            differing = (low ^ adapter_low) | (high ^ adapter_high) & strict
+            mismatches = popcount(differing & (1 << overlap) - 1)
             if 5 * mismatches > overlap:
                 continue
-            insert = ends[read] - 1 - done
             if overlap >= least_overlap and mismatches <= max(overlap - 8, 0) // 6:
                 starts[read] = min(starts[read], insert)
             if batch.mates == 2 and _mates_overlap(batch, read, is_copy[read], insert):

@@ -12,21 +12,24 @@ from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
 from brimstone.align.record_fields import Fields
 from brimstone.align.targets import TargetBases
 from brimstone.core.arrays import Int64s, UInt8s, UInt16s, UInt32s
+from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.genome.bases import COMPLEMENT, LETTERS, A, C, G, N, T
+from brimstone.genome.bases import LETTERS, A, C, G, N, T
 from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
 from brimstone.reads.batch import LONGEST_READ, ReadBatch
 from brimstone.reads.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
 
 _NO_CALL, _ZERO, _CARET = b".0^"
 _OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)
-_NIBBLES = np.array([1, 2, 4, 8, 15], np.uint8)
+_NIBBLES, _NO_BASE = np.array([1, 2, 4, 8, 15, 0], np.uint8), N + 1
+_BASE_PAIRS = _NIBBLES[:, None] << 4 | _NIBBLES
 _XM, _MD, _NM, _MC, _MQ = (
     int.from_bytes(tag, "little") for tag in (b"XMZ", b"MDZ", b"NMS", b"MCZ", b"MQC")
 )
 # Room for all that doesn't grow with a record's bases, name, deletions or further tags.
 _FIXED_BYTES = 128 + 16 * MOST_CIGAR_OPERATIONS
 _BYTES_PER_BASE = 5
+_READS_AHEAD = 4
 
 
 def _call_letters() -> UInt8s:
@@ -86,8 +89,9 @@ def _write_records(
     mismatches: UInt16s,
 ) -> int:
     """Returns the bytes written. Like it, each helper takes and returns the end of `out`."""
-    at = np.int64(0)
+    at = 0
     for read in chosen:
+        _prefetch_genome(targets, placements, min(read + _READS_AHEAD, len(fields.placed) - 1))
         start, fragment, placed = at, read // batch.mates, fields.placed[read]
         at = _put_bytes(out, at + 4, fields.core[read])
         name = batch.names[batch.name_offsets[fragment] : batch.name_offsets[fragment + 1]]
@@ -96,7 +100,7 @@ def _write_records(
         at += 1
         cigar = placements.cigar[read, : placements.cigar_length[read] * placed]
         for operation in cigar:
-            at = _put_integer(out, at, np.int64(operation), 4)
+            at = _put_integer(out, at, operation, 4)
         first, end = batch.offsets[read], batch.offsets[read + 1]
         bases, qualities = batch.bases[first:end], batch.qualities[first:end]
         at = _put_sequence(out, at, bases, qualities, placed & placements.reverse[read], oriented)
@@ -117,6 +121,13 @@ def _write_records(
 
 
 @inner_kernel
+def _prefetch_genome(targets: TargetBases, placements: Placements, read: int) -> None:
+    offset = targets.starts[placements.contig[read]] + placements.position[read]
+    for line in range(4):
+        prefetch(targets.reference, offset + 64 * line)
+
+
+@inner_kernel
 def _put_sequence(
     out: UInt8s, at: int, bases: UInt8s, qualities: UInt8s, reverse: bool, oriented: UInt8s
 ) -> int:
@@ -125,16 +136,17 @@ def _put_sequence(
     packed, marks = out[at:], out[at + pairs :]
     if reverse:
         for i in range(length):
-            oriented[i] = COMPLEMENT[bases[np.uint64(length - 1 - i)]]
+            base = bases[np.uint64(length - 1 - i)]
+            oriented[i] = base if base == N else T - base  # unlike a table, this is vectorised
         for i in range(length):
             marks[i] = qualities[np.uint64(length - 1 - i)]
     else:
-        _put_bytes(oriented, np.int64(0), bases)
+        for i in range(length):
+            oriented[i] = bases[i]
         _put_bytes(out, at + pairs, qualities)
-    for i in range(length // 2):
-        packed[i] = _NIBBLES[oriented[2 * i]] << 4 | _NIBBLES[oriented[2 * i + 1]]
-    if length % 2:
-        packed[pairs - 1] = _NIBBLES[oriented[length - 1]] << 4
+    oriented[length] = _NO_BASE
+    for i in range(pairs):
+        packed[i] = _BASE_PAIRS[oriented[np.uint64(2 * i)], oriented[np.uint64(2 * i + 1)]]
     return at + pairs + length
 
 
@@ -170,7 +182,7 @@ def _put_differences(
 ) -> int:
     """MD and NM. `genome` starts at the first aligned base."""
     at = _put_integer(out, at, _MD, 3)
-    edits = matching = np.int64(0)
+    edits = matching = 0
     for operation in cigar:
         code, length = operation & CODE_MASK, operation >> LENGTH_SHIFT
         if code == MATCH:

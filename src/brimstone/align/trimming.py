@@ -92,4 +92,4 @@ class Trimming:
         starts = np.full_like(ends, NO_ADAPTER)
         alone = batch._replace(mates=1)
         find_adapters(alone, ends, is_copy, site[None], RRBS_FILL_IN, starts)
-        return starts.astype(np.int64) + len(_FILLED_SITE) - RRBS_FILL_IN
+        return starts + len(_FILLED_SITE) - RRBS_FILL_IN

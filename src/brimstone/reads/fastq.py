@@ -89,7 +89,7 @@ class FastqLayout:
         if len(self.files) == 1:
             return np.arange(len(lines) - len(lines) % self.mates).reshape(-1, self.mates)
         in_first = int(np.searchsorted(lines[:, _HEADER, 0], len(piece.texts[0])))
-        return np.arange(min(in_first, len(lines) - in_first))[:, None] + [0, in_first]
+        return np.arange(min(in_first, len(lines) - in_first))[:, None] + np.arange(2) * in_first
 
     def _error(self, piece: Slice, fault: int, record: int) -> InputError:
         in_first = piece.texts[0].count(b"\n") // LINES_PER_RECORD

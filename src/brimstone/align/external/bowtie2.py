@@ -123,14 +123,15 @@ def _align(index: Indexed, bottom: bool, queries: bytes, order: Int64s) -> pl.Da
         pl.col("contig").cast(pl.Int64), pl.col("cigar").str.extract_all(r"\d+\D")
     )
     position, cigar = pl.col("position") - 1, pl.col("cigar")
+    span = cigar.list.eval(pl.element().str.extract(r"(\d+)[MD]").cast(pl.Int64)).list.sum()
     if bottom:
-        lengths = pl.element().str.extract(r"(\d+)[MD]").cast(pl.Int64)
         contig_length = pl.Series(index.genome.lengths[hits["contig"].to_numpy()])
-        position = -position - cigar.list.eval(lengths).list.sum() + contig_length
+        position = -position - span + contig_length
         cigar = cigar.list.reverse()
     return hits.with_columns(
         contig=pl.col("contig") + index.first_contig,
         position=position,
+        span=span,
         cigar=cigar,
         bottom=bottom,
         proper=pl.col("flag") & _PROPER != 0,

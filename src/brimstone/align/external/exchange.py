@@ -68,7 +68,7 @@ def read_texts(
 ) -> list[tuple[bytes, bytes]]:
     """The letters and Phred+33 qualities of each read's kept span, or of its reverse complement."""
     bases, qualities = batch.bases, batch.qualities
-    spans = kept + batch.offsets[:-1, None]
+    spans = kept + batch.offsets[: len(kept), None]
     if reverse:
         bases, qualities = COMPLEMENT[bases[::-1]], qualities[::-1]
         spans = len(bases) - spans[:, ::-1]
@@ -76,13 +76,24 @@ def read_texts(
     return [(text[start:end], marks[start:end]) for start, end in spans.tolist()]
 
 
+def with_pairs(hits: pl.DataFrame, mates: int) -> pl.DataFrame:
+    """Add the `insert` between the 5' ends of mates, and whether their pair is `proper`."""
+    position, pair = pl.col("position"), (pl.col("read") // mates, "contig", "bottom")
+    five_prime = pl.when("reverse").then(position + pl.col("span")).otherwise(-position)
+    facing = pl.col("reverse").n_unique().over(*pair) == 2
+    hits = hits.with_columns(insert=five_prime.sum().over(*pair))
+    return hits.with_columns(proper=facing & pl.col("insert").is_between(1, LONGEST_INSERT))
+
+
 def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placements:
     """Placements from at most one hit for each `read`.
 
-    Hits have the other columns of Placements, but `cigar` is a list of operations such as "12M",
-    along the reference. `before` and `after` count the kept bases that it leaves out at each end.
+    Hits have the columns of Placements but `proper`. Their `cigar` is a list of operations such as
+    "12M", which cover `span` reference bases and leave out kept bases `before` and `after` them.
     """
-    hits = hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2)
+    hits = with_pairs(
+        hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2), batch.mates
+    )
     reads = hits["read"].to_numpy()
     placements = Placements.unplaced(len(kept))
     for column in ("contig", "position", "reverse", "bottom", "proper", "score", "mismap"):
