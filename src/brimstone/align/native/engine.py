@@ -1,0 +1,116 @@
+"""Our aligner as the pipeline sees it.
+
+A fragment is first sought on the primary contigs, as the strand that its library or its bases
+suggest. Only if it fits badly there is it tried as the other strand, on ALT contigs or on controls.
+"""
+
+import math
+
+import numpy as np
+
+from brimstone.align.native.index import Index, index_folder, open_index
+from brimstone.align.native.inserts import InsertSizes
+from brimstone.align.native.scores import DECIBEL
+from brimstone.align.native.search import Result, Task, search
+from brimstone.align.placements import UNPLACED, Placements
+from brimstone.core.arrays import Floats, Int32s, Int64s
+from brimstone.core.workers import Workers
+from brimstone.genome.bases import C, G
+from brimstone.genome.reference import Reference
+from brimstone.reads.batch import ReadBatch
+from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
+from brimstone.reads.library import Library
+
+_POOR_FIT = 0.2  # share of a fragment's possible score that it lost
+_DECISIVE = 60 * DECIBEL
+_POINTS_PER_BASE = 4 * DECIBEL  # for the original strand, from each G more than there are Cs
+
+
+class NativeEngine:
+    """Meets `align.engine.Engine`."""
+
+    def __init__(
+        self, reference: Reference, controls: Reference | None, library: Library, workers: Workers
+    ) -> None:
+        self.reference, self.controls, self.library = reference, controls, library
+        self.insert_sizes = InsertSizes()
+        folders = [index_folder(genome, workers) for genome in (reference, controls) if genome]
+        self.index_bytes = sum(file.stat().st_size for f in folders for file in f.iterdir())
+
+    def fit(self, batch: ReadBatch, kept: Int32s) -> None:
+        if batch.mates == 2:
+            self.insert_sizes = InsertSizes.fitted(_fragment_lengths(self.place(batch, kept)))
+
+    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
+        primary, alt = open_index(self.reference)
+        everything = np.arange(len(kept) // batch.mates)
+        best = self._search(batch, kept, everything, primary)
+        if alt is not None:
+            # A read of an ALT haplotype stays on the primary contig if it fits there at all well.
+            handicap = _POOR_FIT * best.possible
+            poor = np.flatnonzero(best.lost > handicap)
+            _keep_better(best, self._search(batch, kept, poor, alt), poor, handicap)
+        if self.controls is not None:
+            poor = np.flatnonzero(best.lost > _DECISIVE)
+            other = self._search(batch, kept, poor, open_index(self.controls)[0])
+            other.placements.contig[other.placements.contig != UNPLACED] += len(
+                self.reference.names
+            )
+            _keep_better(best, other, poor, np.zeros(len(everything)))
+        if batch.mates == 2:
+            contigs = best.placements.contig.reshape(-1, 2)
+            together = (contigs[:, 0] == contigs[:, 1]) & (contigs[:, 0] != UNPLACED)
+            best.placements.proper[~together.repeat(2)] = False
+        return best.placements
+
+    def _search(self, batch: ReadBatch, kept: Int32s, fragments: Int64s, index: Index) -> Result:
+        """Place some fragments on one index, as whichever strands the library has."""
+        both_strands = 2 * len(self.reference.bases)
+        chance_score = round(10 * DECIBEL * math.log10(both_strands))
+        pairing = self.insert_sizes.pairing(both_strands)
+        if not (self.library.originals and self.library.copies):
+            copies = np.full(len(kept) // batch.mates, self.library.copies)
+            return search(Task(batch, kept, fragments, copies, chance_score), index, pairing)
+        evidence = _POINTS_PER_BASE * _excess_of_gs(batch, kept)
+        task = Task(batch, kept, fragments, evidence < 0, chance_score)
+        best = search(task, index, pairing)
+        unsure = (best.lost > _POOR_FIT * best.possible) | (abs(evidence) < _DECISIVE + best.lost)
+        unsure = fragments[unsure[fragments]]
+        other = search(task._replace(fragments=unsure, copies=~task.copies), index, pairing)
+        _keep_better(best, other, unsure, np.minimum(abs(evidence), _DECISIVE) * 1.0)
+        return best
+
+
+def _excess_of_gs(batch: ReadBatch, kept: Int32s) -> Int64s:
+    """By fragment, how many more Gs than Cs it has, in the direction of read 1."""
+    signs = (batch.bases == G).view(np.int8) - (batch.bases == C).view(np.int8)
+    running = np.append(0, np.cumsum(signs, dtype=np.int32))[batch.offsets[:-1, None] + kept]
+    return np.diff(running).reshape(-1, batch.mates) @ np.array([1, -1])[: batch.mates]
+
+
+def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -> None:
+    """Take the fragments that `other` fits better despite a handicap. Close calls lose MAPQ."""
+    mates = len(best.placements.contig) // len(best.lost)
+    found = tried[other.lost[tried] < other.possible[tried]]
+    lead = best.lost[found] - other.lost[found] - handicap[found]
+    lead[best.lost[found] == best.possible[found]] = np.inf
+    rows = found[:, None] * mates + np.arange(mates)
+    for column, other_column in zip(best.placements, other.placements, strict=True):
+        column[rows[lead > 0]] = other_column[rows[lead > 0]]
+    best.lost[found[lead > 0]] = other.lost[found[lead > 0]]
+    odds = 10 ** (-abs(lead) / (10 * DECIBEL))
+    mismap = best.placements.mismap
+    mismap[rows] = np.maximum(mismap[rows], (odds / (1 + odds))[:, None])
+
+
+def _fragment_lengths(placements: Placements) -> Int64s:
+    """The lengths of the proper pairs that are surely placed."""
+    cigar = placements.cigar
+    used = np.arange(cigar.shape[1]) < placements.cigar_length[:, None]
+    on_reference = used & np.isin(cigar & CODE_MASK, (MATCH, DELETION))
+    ends = placements.position + ((cigar >> LENGTH_SHIFT) * on_reference).sum(
+        axis=1, dtype=np.int64
+    )
+    outer_edges = np.where(placements.reverse, ends, -placements.position).reshape(-1, 2)
+    sure = (placements.proper & (placements.mismap < 0.01)).reshape(-1, 2).all(axis=1)
+    return outer_edges[sure].sum(axis=1)

@@ -1,0 +1,170 @@
+"""Builds and opens the index: the text, and a table of its seeds sorted by key.
+
+A key's first bits number its bucket. An entry is the rest of the key, then the seed's position in
+the text, in 63 bits. A longer text takes more bits for the position and has more buckets, so one
+layout serves a plasmid and a genome past 4 Gb. ALT contigs have a table of their own.
+"""
+
+import mmap
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
+from brimstone.align.native.text import MARGIN, text_length, write_text
+from brimstone.core.arrays import Bools, Int64s, UInt16s
+from brimstone.core.errors import InputError
+from brimstone.core.progress import progress, say
+from brimstone.core.workers import Workers
+from brimstone.genome.bases import reverse_complement
+from brimstone.genome.reference import Reference
+
+INDEX_FOLDER = "index-v1"
+ENTRY_BITS = 63
+
+# GRCh38's alternate haplotypes, patches and HLA alleles, and hg19's haplotypes.
+_ALT_NAME = re.compile(r".*_(alt|fix|hap\d)|HLA-.*\*.*|(CHR_)?(HSCHR.*_CTG.*|HG.*_PATCH)")
+_SPAN = 1 << 24  # bases that one task finds the seeds of
+_PART_BITS = 16  # A part, which one task sorts, is 2**16 buckets.
+
+
+class Index(NamedTuple):
+    """A reference for kernels. Bucket `b` is `entries[buckets[b] : buckets[b + 1]]`."""
+
+    text: Int64s
+    buckets: Int64s
+    entries: Int64s
+    position_bits: int
+    seed_bits: int  # in the shortest seed, which then has about one chance match
+    contig_starts: Int64s  # on the text's first strand
+    contig_ends: Int64s
+
+
+class _Seeds(NamedTuple):
+    """A span's seeds, grouped by part."""
+
+    entries: Int64s
+    buckets: UInt16s  # within the part
+    part_starts: Int64s
+
+
+def index_folder(reference: Reference, workers: Workers) -> Path:
+    """Where the reference's index is. It is built the first time."""
+    return reference.derived(INDEX_FOLDER, partial(_build, reference, workers))
+
+
+@lru_cache(maxsize=4)
+def open_index(reference: Reference) -> tuple[Index, Index | None]:
+    """Map the index of the primary contigs, and that of any ALT contigs, once in a process."""
+    folder = index_folder(reference, Workers.local())
+    position_bits, seed_bits = _bits(reference)
+    text, starts = _map(folder / "text"), reference.starts + MARGIN
+
+    def table(name: str) -> Index:
+        buckets, entries = _map(folder / f"{name}.buckets"), _map(folder / f"{name}.entries")
+        sizes = len(text) * 32, len(buckets), len(entries)
+        if sizes != (text_length(len(reference.bases)), _buckets(reference) + 1, buckets[-1] + 1):
+            raise InputError(folder, "the index is damaged", "Delete this folder.")
+        ends = starts + reference.lengths
+        return Index(text, buckets, entries, position_bits, seed_bits, starts, ends)
+
+    return table("primary"), table("alt") if (folder / "alt.entries").exists() else None
+
+
+def _map(path: Path) -> Int64s:
+    if not path.is_file() or path.stat().st_size < 8:
+        raise InputError(path.parent, "the index is damaged", "Delete this folder.")
+    with path.open("rb") as file:
+        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    # Huge pages spare most look-ups a walk of the page table. Not every system has them.
+    with suppress(AttributeError, OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.int64, len(memory) // 8)
+
+
+def _bits(reference: Reference) -> tuple[int, int]:
+    """How many bits a position takes, and the shortest seed."""
+    position_bits = max(text_length(len(reference.bases)).bit_length(), 23)
+    return position_bits, position_bits - 3
+
+
+def _buckets(reference: Reference) -> int:
+    return 1 << (KEY_BITS + _bits(reference)[0] - ENTRY_BITS)
+
+
+def _build(reference: Reference, workers: Workers, folder: Path) -> None:
+    say(f"Indexing {reference.fasta.name}, which is done only once.")
+    write_text(reference.bases, folder / "text")
+    alt = np.array([bool(_ALT_NAME.fullmatch(name)) for name in reference.names])
+    if alt.all() or not alt.any():
+        _write_table(reference, np.ones_like(alt), workers, folder / "primary")
+    else:
+        _write_table(reference, ~alt, workers, folder / "primary")
+        _write_table(reference, alt, workers, folder / "alt")
+
+
+def _write_table(reference: Reference, contigs: Bools, workers: Workers, stem: Path) -> None:
+    spans = list(_spans(reference, contigs))
+    parts = _buckets(reference) >> _PART_BITS
+    found, written = [], 0
+    with (
+        progress("Indexing", 2) as advance,
+        stem.with_suffix(".entries").open("wb") as entries_file,
+        stem.with_suffix(".buckets").open("wb") as buckets_file,
+    ):
+        for seeds in workers.map(partial(_seeds_of_span, reference), spans):
+            found.append(seeds)
+            advance(1 / len(spans))
+        for entries, sizes in workers.map(partial(_sorted_part, found), range(parts)):
+            entries_file.write(entries.data)
+            buckets_file.write((written + np.cumsum(sizes) - sizes).data)
+            written += len(entries)
+            advance(1 / parts)
+        buckets_file.write(np.int64(written).tobytes())
+        entries_file.write(bytes(8))  # so that a search may read one entry past the last
+
+
+def _spans(reference: Reference, contigs: Bools) -> Iterator[tuple[int, int, bool]]:
+    """Start, end and strand of pieces that cover the chosen contigs. Neighbours share a piece."""
+    edges = np.flatnonzero(np.diff(contigs, prepend=False, append=False))
+    for first, after in edges.reshape(-1, 2):
+        end = reference.starts[after - 1] + reference.lengths[after - 1]
+        for start in range(reference.starts[first], end, _SPAN):
+            for reverse in False, True:
+                yield start, min(start + _SPAN, end), reverse
+
+
+def _seeds_of_span(reference: Reference, span: tuple[int, int, bool]) -> _Seeds:
+    start, end, reverse = span
+    position_bits, seed_bits = _bits(reference)
+    # The last keys run on past the span, though never past the Ns that follow a contig.
+    if reverse:
+        bases = reverse_complement(reference.bases[start - KEY_BITS : end])
+        origin = text_length(len(reference.bases)) - MARGIN - end
+    else:
+        bases, origin = reference.bases[start : end + KEY_BITS].copy(), MARGIN + start
+    seeds = np.empty(len(bases) // 2 + 2, SEED)
+    seeds = seeds[: find_seeds(bases, seed_bits, seeds)]
+    inside = seeds["offset"] < end - start
+    keys, offsets = seeds["key"][inside], seeds["offset"][inside].astype(np.int64)
+    entries = (keys << position_bits | origin + offsets) & ((1 << ENTRY_BITS) - 1)
+    buckets = keys >> (ENTRY_BITS - position_bits)
+    parts = (buckets >> _PART_BITS).astype(np.uint16)
+    order = np.argsort(parts, kind="stable")
+    sizes = np.bincount(parts, minlength=_buckets(reference) >> _PART_BITS)
+    return _Seeds(entries[order], buckets.astype(np.uint16)[order], np.append(0, np.cumsum(sizes)))
+
+
+def _sorted_part(found: list[_Seeds], part: int) -> tuple[Int64s, Int64s]:
+    """A part's entries in order, and the size of each of its buckets."""
+    pieces = [(seeds, slice(*seeds.part_starts[part : part + 2])) for seeds in found]
+    entries = np.concatenate([seeds.entries[piece] for seeds, piece in pieces])
+    buckets = np.concatenate([seeds.buckets[piece] for seeds, piece in pieces])
+    order = np.argsort(entries)
+    order = order[np.argsort(buckets[order], kind="stable")]
+    return entries[order], np.bincount(buckets, minlength=1 << _PART_BITS)

@@ -1,0 +1,69 @@
+"""Mate rescue: seeks a read beside its mate's hits, with no need of a seed.
+
+Each 32 bases of the read are compared with every position in reach. A gap or a bad stretch spoils
+one such piece, and the others still find the place.
+"""
+
+from brimstone.align.native.inserts import Pairing
+from brimstone.align.native.text import WORD, mismatches
+from brimstone.align.native.workspace import MOST_CANDIDATES, NONE, Read
+from brimstone.core.arrays import Int64s
+from brimstone.core.intrinsics import popcount, trailing_zeros
+from brimstone.core.kernels import inner_kernel, lean_kernel
+
+_PIECE = 32
+_BY_CHANCE = 12  # sure bases of a piece that must match before any may mismatch
+_WORTH_A_LOOK = 1e-4  # odds that the true pair has this hit and an unseen one
+
+
+@lean_kernel
+def rescue(read: Read, mate: Read, text: Int64s, pairing: Pairing, most: int) -> bool:
+    """List candidates for `read` beside its mate's `most` likeliest hits. Say if it looked."""
+    if mate.chosen == NONE or read.length == 0:
+        return False
+    chosen = mate.hits[mate.chosen]
+    least = _WORTH_A_LOOK * chosen.likelihood * chosen.support / (read.unseen * pairing.peak)
+    if not mate.proper or read.hits[read.chosen].score < read.best_score:
+        least = min(least, chosen.likelihood / 2)
+    for done in range(most):
+        number = _best_anchor(mate, least)
+        if number == NONE:
+            return done > 0
+        anchor = mate.hits[number]
+        anchor.rescued_from = True
+        if mate.turned:
+            first = anchor.end_diagonal + mate.length - pairing.reach
+        else:
+            first = anchor.start_diagonal - read.length
+        for diagonal in range(first, first + pairing.reach, WORD):
+            _list_similar(read, text, diagonal & -WORD)
+    return True
+
+
+@inner_kernel
+def _best_anchor(mate: Read, least: float) -> int:
+    best = NONE
+    for number in range(mate.hit_count):
+        hit = mate.hits[number]
+        if hit.likelihood > least and not hit.rescued_from:
+            best, least = number, hit.likelihood
+    return best
+
+
+@inner_kernel
+def _list_similar(read: Read, text: Int64s, first_diagonal: int) -> None:
+    """List those of 64 diagonals, from the start of a word, on which a piece of the read fits."""
+    similar = 0
+    for piece in range((read.length + _PIECE - 1) // _PIECE):
+        word = piece * _PIECE // WORD
+        sure = read.sure[word] & ((1 << _PIECE) - 1) << piece * _PIECE % WORD
+        allowed = (popcount(sure) - _BY_CHANCE) // 4
+        pyrimidines, gs = read.pyrimidines[word], read.gs[word]
+        start = ((first_diagonal >> 6) + word) * WORD
+        for shift in range(WORD):
+            wrong = mismatches(text, start | shift, pyrimidines, gs) & sure
+            similar |= (popcount(wrong) <= allowed) << shift
+    while similar and read.candidate_count < MOST_CANDIDATES:
+        read.candidates[read.candidate_count] = first_diagonal + trailing_zeros(similar)
+        read.candidate_count += 1
+        similar &= similar - 1

@@ -1,0 +1,94 @@
+"""Scores candidate diagonals without gaps, and keeps the read's best hits.
+
+XOR on bit planes finds the mismatches 64 bases at a time. One pass over them then gives the best
+score, with either end clipped where that pays. Most reads need no more.
+"""
+
+from brimstone.align.native.lookup import LOOK_AHEAD
+from brimstone.align.native.scores import CLIP, DECIBEL, LIKELIHOOD
+from brimstone.align.native.text import WORD, mismatches, word_of
+from brimstone.align.native.workspace import MOST_HITS, NONE, Read
+from brimstone.core.arrays import Int64s
+from brimstone.core.intrinsics import prefetch, trailing_zeros
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.reads.cigar import LENGTH_SHIFT, MATCH
+
+_LEAST_HIT = 55 * DECIBEL  # 12 bases, or 18 and a clip
+_MATE_CAN_OVERTURN = 100 * DECIBEL
+
+
+@lean_kernel
+def check_candidates(read: Read, text: Int64s, near_mate: bool) -> None:
+    """Turn the read's candidates into hits."""
+    count = read.candidate_count
+    for number in range(count):
+        ahead = read.candidates[min(number + LOOK_AHEAD, count - 1)]
+        prefetch(text, word_of(ahead))
+        prefetch(text, word_of(ahead + read.length) + 3)
+        diagonal = read.candidates[number]
+        score, first, after = score_diagonal(read, text, diagonal)
+        # A clipped hit may be the third of an alignment that has a gap.
+        may_grow = after - first < read.length and 3 * score >= read.best_score
+        if score >= _LEAST_HIT and (may_grow or score >= read.best_score - _MATE_CAN_OVERTURN):
+            _keep(read, diagonal, score, first, after, near_mate)
+    read.tried += count
+    read.candidate_count = 0
+
+
+@inner_kernel
+def score_diagonal(read: Read, text: Int64s, diagonal: int) -> tuple[int, int, int]:
+    """The best score on a diagonal, and the span of the read that has it."""
+    best = first = after = 0
+    lost = start = start_score = 0  # The best place to start so far, and the score to there.
+    for word in range((read.length + WORD - 1) // WORD):
+        wrong = mismatches(text, diagonal + word * WORD, read.pyrimidines[word], read.gs[word])
+        wrong &= read.present[word]
+        while wrong:
+            offset = word * WORD + trailing_zeros(wrong)
+            wrong &= wrong - 1
+            ending_here = read.matched[offset] - lost - start_score - CLIP
+            if ending_here > best:
+                best, first, after = ending_here, start, offset
+            lost += read.loss[offset]
+            if read.matched[offset + 1] - lost + CLIP < start_score:
+                start, start_score = offset + 1, read.matched[offset + 1] - lost + CLIP
+    to_the_end = read.matched[read.length] - lost - start_score
+    return (to_the_end, start, read.length) if to_the_end >= best else (best, first, after)
+
+
+@inner_kernel
+def likelihood(points_below: int) -> float:
+    return LIKELIHOOD[min(points_below, len(LIKELIHOOD) - 1)]
+
+
+@inner_kernel
+def note_score(read: Read, score: int) -> None:
+    if score > read.best_score:
+        read.dropped *= likelihood(score - read.best_score)
+        read.best_score = score
+
+
+@inner_kernel
+def _keep(read: Read, diagonal: int, score: int, first: int, after: int, near_mate: bool) -> None:
+    worst, worst_score = NONE, 1 << 30
+    for number in range(read.hit_count):
+        hit = read.hits[number]
+        if hit.start_diagonal == diagonal or hit.end_diagonal == diagonal:
+            hit.near_mate |= near_mate
+            return
+        if hit.score < worst_score and not (hit.near_mate or hit.rescued_from):
+            worst, worst_score = number, hit.score
+    note_score(read, score)
+    if read.hit_count < MOST_HITS:
+        worst = read.hit_count
+        read.hit_count += 1
+    elif worst != NONE and (near_mate or score > worst_score):
+        read.dropped += likelihood(read.best_score - worst_score)
+    else:
+        read.dropped += likelihood(read.best_score - score)
+        return
+    hit = read.hits[worst]
+    hit.start_diagonal = hit.end_diagonal = diagonal
+    hit.score, hit.first, hit.after = score, first, after
+    hit.extended, hit.near_mate, hit.rescued_from = False, near_mate, False
+    hit.operation_count, hit.operations[0] = 1, (after - first) << LENGTH_SHIFT | MATCH

@@ -1,0 +1,112 @@
+"""The state of a read's search, as a NumPy record, and how a read is loaded into one.
+
+Kernels receive a record as one pointer, so they allocate nothing and compile quickly. A read is
+held in the text's orientation: the copy of a converted strand is turned back to its original.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from brimstone.align.native.scores import ERROR, LOSS, MATCH
+from brimstone.align.native.seeds import SEED
+from brimstone.align.native.text import WORD
+from brimstone.align.placements import MOST_CIGAR_OPERATIONS
+from brimstone.core.arrays import UInt8s
+from brimstone.core.kernels import lean_kernel
+from brimstone.genome.bases import COMPLEMENT
+from brimstone.reads.batch import LONGEST_READ
+
+Hit: TypeAlias = Any  # a record of HIT
+Read: TypeAlias = Any  # a record of READ
+
+NONE = -1
+MOST_SEEDS = 256
+MOST_HITS = 64
+MOST_CANDIDATES = 8192  # in one round
+SURE_QUALITY = 12
+_WORDS = -(-LONGEST_READ // WORD)
+
+# An alignment. A diagonal is the text position that the read's first base would have.
+HIT = np.dtype(
+    [
+        ("start_diagonal", np.int64),
+        ("end_diagonal", np.int64),
+        ("first", np.int64),  # aligned base of the read
+        ("after", np.int64),  # the last aligned base
+        ("score", np.int64),
+        ("likelihood", np.float64),  # as a share of the read's best
+        ("support", np.float64),  # from the mate's hits
+        ("extended", np.bool_),  # gaps have been tried
+        ("near_mate", np.bool_),  # mate rescue found it
+        ("rescued_from", np.bool_),  # the mate has been sought beside it
+        ("operation_count", np.int32),
+        ("operations", np.uint32, MOST_CIGAR_OPERATIONS - 2),  # last first, and without clips
+    ],
+    align=True,
+)
+
+READ = np.dtype(
+    [
+        ("serial", np.int64),  # differs for each read that this record holds
+        ("length", np.int64),
+        ("turned", np.bool_),  # reverse complemented
+        ("seed_count", np.int64),
+        ("candidate_count", np.int64),
+        ("tried", np.int64),  # candidates so far
+        ("hit_count", np.int64),
+        ("best_score", np.int64),
+        ("least_score", np.int64),  # that chance would seldom give
+        ("dropped", np.float64),  # likelihood of the hits that there was no room for
+        ("unseen", np.float64),  # expected likelihood of the places that no seed led to
+        ("chosen", np.int64),  # hit, or NONE
+        ("proper", np.bool_),
+        ("rivalry", np.float64),  # odds that another hit is right
+        ("doubt", np.float64),  # odds that an unseen place is right
+        ("pyrimidines", np.int64, _WORDS),  # bit planes, as in the text
+        ("gs", np.int64, _WORDS),
+        ("present", np.int64, _WORDS),  # bits within the read's length
+        ("sure", np.int64, _WORDS),  # bases of SURE_QUALITY or more
+        ("bases", np.uint8, _WORDS * WORD),
+        ("qualities", np.uint8, _WORDS * WORD),
+        ("loss", np.int16, LONGEST_READ),  # of a mismatch at each base
+        ("matched", np.int16, LONGEST_READ + 1),  # score of so many bases, if all match
+        ("errors", np.float32, LONGEST_READ + 1),  # mismatches expected in so many bases
+        ("seeds", SEED, MOST_SEEDS),
+        ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
+        ("hits", HIT, MOST_HITS),
+        ("candidates", np.int64, MOST_CANDIDATES),  # diagonals to check
+        ("seen", np.int64, 4096),  # hash table of the diagonals checked
+    ],
+    align=True,
+)
+
+
+@lean_kernel
+def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> None:
+    length = len(bases)
+    read.serial += 1
+    read.length, read.turned = length, turned
+    read.hit_count = read.candidate_count = read.tried = read.best_score = 0
+    read.dropped = 0
+    matched, errors = 0, np.float32(0)
+    for offset in range(length):
+        source = np.uint64(length - 1 - offset if turned else offset)
+        base = COMPLEMENT[bases[source]] if turned else bases[source]
+        quality = qualities[source]
+        read.bases[offset], read.qualities[offset] = base, quality
+        read.loss[offset] = LOSS[base, quality]
+        matched += MATCH[base, quality]
+        errors += ERROR[base, quality]
+        read.matched[offset + 1], read.errors[offset + 1] = matched, errors
+    for word in range((length + WORD - 1) // WORD):
+        pyrimidines = gs = sure = 0
+        for bit in range(WORD):
+            offset = word * WORD + bit
+            pyrimidines |= (read.bases[offset] & 1) << bit
+            gs |= (read.bases[offset] >> 1 & 1) << bit
+            sure |= np.int64(read.qualities[offset] >= SURE_QUALITY) << bit
+        left = length - word * WORD
+        present = -1 if left >= WORD else (1 << left) - 1
+        read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & ~pyrimidines & present
+        read.present[word], read.sure[word] = present, sure & present
