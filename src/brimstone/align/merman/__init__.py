@@ -1,0 +1,1 @@
+"""Merman (Hansen 2012): ungapped alignment of nucleotide and SOLiD colour reads."""
