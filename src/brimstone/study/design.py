@@ -10,6 +10,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Floats
 from brimstone.core.errors import InputError, OptionError
+from brimstone.core.sheets import column_key
 from brimstone.study.samples import Sample, Study
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
@@ -233,7 +234,7 @@ def _cells(study: Study, name: str) -> list[str]:
     """Each sample's value in a column, none of them missing."""
     rows = [_row(sample) for sample in study.samples]
     known = list(dict.fromkeys(header for row in rows for header in row))
-    if (wanted := _column_name(name)) not in known:
+    if (wanted := column_key(name)) not in known:
         raise InputError(
             study.sheet, f"there is no column {name}", f"Name one of: {', '.join(known)}."
         )
@@ -251,12 +252,8 @@ def _cells(study: Study, name: str) -> list[str]:
 
 
 def _row(sample: Sample) -> dict[str, str]:
-    cells = {_column_name(header): cell for header, cell in sample.columns.items()}
+    cells = {column_key(header): cell for header, cell in sample.columns.items()}
     return {"group": sample.group or "", **cells}
-
-
-def _column_name(header: str) -> str:
-    return re.sub(r"[\s-]+", "_", header.strip().lower())
 
 
 def _numbers(study: Study, name: str, cells: Sequence[str]) -> Floats:

@@ -1,0 +1,1 @@
+"""The default DMR caller. docs/methods/dmr-model.md has its mathematics."""

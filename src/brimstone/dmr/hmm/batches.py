@@ -1,0 +1,78 @@
+"""Divides a cohort into batches of bounded size, and loads them as stretches."""
+
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.workers import Workers
+from brimstone.dmr.hmm.stretch import Stretch
+from brimstone.methylome.cohort import Cohort, Partition
+from brimstone.methylome.sites import SiteCounts
+
+_MOST_SITES, _MOST_CELLS = 250_000, 3_000_000  # in a batch; a cell is one site in one sample
+_SAMPLED_BATCHES = 16
+_SAMPLE_SIZE = 2  # batches' worth of sites that the model is fitted on
+
+
+class Batch(NamedTuple):
+    """One partition, or several small ones."""
+
+    number: int
+    partitions: tuple[Partition, ...]
+    sites: int  # roughly
+
+
+def plan_batches(cohort: Cohort, workers: Workers) -> list[Batch]:
+    most = _most_sites(cohort)
+    partitions = cohort.partitions(most, workers)
+    rows = dict(cohort.contig_totals().group_by("chrom").agg(pl.max("sites")).iter_rows())
+    parts = Counter(partition.chrom for partition in partitions)
+    groups: list[list[Partition]] = []
+    sizes: list[int] = []
+    for partition in partitions:
+        sites = min(rows[partition.chrom] // parts[partition.chrom], most)
+        # Half, because samples that cover different sites have more together than any has alone.
+        if not groups or sizes[-1] + sites > most // 2:
+            groups.append([])
+            sizes.append(0)
+        groups[-1].append(partition)
+        sizes[-1] += sites
+    return [Batch(k, tuple(group), sizes[k]) for k, group in enumerate(groups)]
+
+
+def load_batch(cohort: Cohort, batch: Batch, margin: int) -> Stretch:
+    parts = [
+        cohort.load(chrom, max(start - margin, 0), end + margin)
+        for chrom, start, end in batch.partitions
+    ]
+    owned = [
+        (partition.start <= part.position) & (part.position < partition.end)
+        for part, partition in zip(parts, batch.partitions, strict=True)
+    ]
+    return Stretch.join(parts, owned)
+
+
+def load_sample(cohort: Cohort, batches: list[Batch], workers: Workers) -> Stretch:
+    """All of a small study, or pieces from all over a large one."""
+    chosen = batches[:: -(-len(batches) // _SAMPLED_BATCHES)]
+    share = _SAMPLE_SIZE * _most_sites(cohort) / max(sum(batch.sites for batch in chosen), 1)
+    loaded = workers.map(partial(_load_share, cohort, share), chosen)
+    parts = [part for pieces in loaded for part in pieces]
+    return Stretch.join(parts, [np.ones(len(part.position), bool) for part in parts])
+
+
+def _load_share(cohort: Cohort, share: float, batch: Batch) -> list[SiteCounts]:
+    """The middle of each partition."""
+    pieces = []
+    for partition in batch.partitions:
+        chrom, *arrays = cohort.load(*partition)
+        skipped = int(len(arrays[0]) * max(1 - share, 0) / 2)
+        pieces.append(SiteCounts(chrom, *(a[skipped : len(a) - skipped].copy() for a in arrays)))
+    return pieces
+
+
+def _most_sites(cohort: Cohort) -> int:
+    return min(_MOST_SITES, max(_MOST_CELLS // len(cohort.samples), 1000))

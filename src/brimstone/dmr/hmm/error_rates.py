@@ -1,0 +1,54 @@
+"""Turns scores into q-values, by the number of false regions expected above each score."""
+
+import numpy as np
+
+from brimstone.core.arrays import Floats, Int64s
+
+_TAIL_REGIONS = 30  # the best decoy regions, from which the tail's slope is learnt
+_TAIL_PRIOR_REGIONS = 10
+# Bayes factors exceed x under the null with a chance of at most 1 / x, so a log Bayes factor's
+# tail falls by e for each unit. Decoys may show that it falls more slowly, never faster.
+_LEAST_TAIL_SCALE = 1.0
+
+
+def false_by_decoys(scores: Floats, null: Floats, decoys: int) -> Floats:
+    """Count the decoys' regions above each score. Where they run out, an exponential takes over."""
+    null = np.sort(null)
+    counted = len(null) - np.searchsorted(null, scores)
+    # A region at score 0 stands in for those that a small study's decoys happened not to give.
+    tail = np.sort(np.append(null[-_TAIL_REGIONS:], 0))[-_TAIL_REGIONS:]
+    known = len(tail) - 1 + _TAIL_PRIOR_REGIONS
+    spread = max((tail - tail[0]).sum() + _TAIL_PRIOR_REGIONS, known * _LEAST_TAIL_SCALE)
+    # Averaged over the doubt about its scale, the exponential becomes this heavier tail.
+    modelled = len(tail) * (1 + np.maximum(scores - tail[0], 0) / spread) ** -known
+    return np.maximum(counted, modelled) / decoys
+
+
+def false_by_bound(scores: Floats, tests: float) -> Floats:
+    """Markov's bound for so many Bayes factors. It needs no decoys, but trusts the noise model."""
+    return tests * np.exp(-scores.clip(min=0))
+
+
+def region_qvalues(scores: Floats, false: Floats) -> Floats:
+    """The least false discovery rate of a list that holds each region.
+
+    The count of false regions is raised by about its Poisson standard deviation, and is at most
+    tripled, so that short lists and studies with nothing to find are safe too.
+    """
+    listed = len(scores) - np.searchsorted(np.sort(scores), scores)
+    rate = false * (1 + 2 / np.sqrt(1 + 4 * false)) / listed
+    return _least_from_here(rate, np.argsort(scores))
+
+
+def benjamini_hochberg(pvalues: Floats, tests: Floats | None = None) -> Floats:
+    """Q-values. Each p-value may stand for a number of `tests`."""
+    order = np.argsort(pvalues)
+    listed = np.empty(len(pvalues))
+    listed[order] = np.cumsum(np.ones(len(pvalues)) if tests is None else tests[order])
+    return _least_from_here(pvalues * listed.max(initial=0) / np.maximum(listed, 1), order[::-1])
+
+
+def _least_from_here(rate: Floats, worst_first: Int64s) -> Floats:
+    least = np.empty_like(rate)
+    least[worst_first] = np.minimum.accumulate(rate[worst_first])
+    return least.clip(max=1)

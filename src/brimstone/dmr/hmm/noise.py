@@ -1,0 +1,225 @@
+"""How samples of one group differ, and from that each sample's level and variance in a region.
+
+Noise has four parts: the sampling of reads, which neighbouring sites share because one read covers
+several; and biological variation at one site, over hundreds of bases and over thousands.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.core.kernels import lean_kernel
+from brimstone.dmr.hmm.regression import Contrast, residuals
+from brimstone.dmr.hmm.stretch import Runs, Stretch
+
+# Bases over which each correlation falls by a factor of e. Their sizes are learnt.
+READ_REACH, NEAR_REACH, FAR_REACH = 50.0, 300.0, 3000.0
+_LAGS = (1, 2, 4, 8, 16, 32)
+_MOST_CELLS = 600_000  # sites times samples that the moments are taken from
+_OUTLYING = 4.0  # standard deviations; the prior of the evidence covers what lies beyond
+_PRIOR_SDS = np.array([0.3, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
+_LEAST = 0.005  # overdispersion: some is there even when the data hide it
+_SCALE_RANGE = (0.2, 30.0)
+_SCALE_PRIOR_SD = 1.0
+
+
+class Summary(NamedTuple):
+    """Regions by samples. Variances are infinite for a sample that has no read in a region."""
+
+    value: Floats
+    sampling: Floats  # variance from the reads, and from single sites
+    biological: Floats  # variance from what is correlated along the genome
+    weight: Floats  # the summed effective depth
+    reads: Floats  # the summed coverage
+
+    @property
+    def precision(self) -> Floats:
+        return 1 / (self.sampling + self.biological)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Biological parts are overdispersions at a level of one half, times each sample's scale."""
+
+    scales: Floats
+    shared_reads: float = 0.0  # correlation of the sampling errors of adjacent sites
+    site: float = 0.02
+    near: float = 0.01
+    far: float = 0.0
+
+    @property
+    def overdispersion(self) -> float:
+        return self.site + self.near + self.far
+
+    def weights(self, stretch: Stretch) -> Floats:
+        """Effective depth, N / (1 + (N - 1) rho), so that very deep sites don't dominate."""
+        rho = np.outer(_damping(stretch.spread), self.scales * self.overdispersion).clip(max=1)
+        return stretch.coverage / (1 + np.maximum(stretch.coverage - 1, 0) * rho)
+
+    def redundancy(self, stretch: Stretch, weights: Floats, share) -> Floats:
+        """How many times over a site's noise is repeated in its neighbours'."""
+
+        def neighbours(reach: float) -> Int64s:
+            ends = np.searchsorted(
+                stretch.coordinate, stretch.coordinate + np.array([[-reach], [reach]])
+            )
+            return ends[1] - ends[0] - 1
+
+        correlation = (
+            self.near * _damping(stretch.spread) * (weights @ self.scales) / len(self.scales)
+        )
+        return 1 + share * (
+            self.shared_reads * neighbours(int(READ_REACH))
+            + correlation * neighbours(int(NEAR_REACH))
+        )
+
+    def summarise(self, stretch: Stretch, values: Floats, weights: Floats, runs: Runs) -> Summary:
+        """Each sample's weighted mean of `values` over each run, with its variance."""
+        sums = np.zeros((_SUMS, len(runs.first), values.shape[1]))
+        carried = np.empty((3, values.shape[1]))
+        sites = (stretch.coordinate, stretch.spread, _damping(stretch.spread), stretch.coverage)
+        _sum_runs(*sites, values, weights, *map(np.ascontiguousarray, runs), carried, sums)
+        weight, value, reads, own, shared, site, near, far = sums
+        seen = weight > 0
+        total = np.where(seen, weight, 1)
+        sampling = own + self.shared_reads * shared + self.scales * self.site * site
+        biological = self.scales * (self.near * near + self.far * far)
+        sampling = np.where(seen, sampling / total**2, np.inf)
+        return Summary(value / total, sampling, biological / total**2, weight, reads)
+
+
+def _damping(spread: Floats) -> Floats:
+    """Overdispersion is least near 0 and 1: midway between beta-binomial and logit-normal."""
+    return np.sqrt(4 * spread)
+
+
+_SUMS = 8
+
+
+@lean_kernel
+def _sum_runs(
+    coordinate: Int64s,
+    spread: Floats,
+    damping: Floats,
+    coverage: Floats,
+    values: Floats,
+    weights: Floats,
+    first: Int64s,
+    stop: Int64s,
+    carried: Floats,
+    sums: Floats,
+) -> None:
+    """Sums over pairs of sites take one pass, as each correlation fades exponentially."""
+    for run in range(len(first)):
+        for t in range(first[run], stop[run]):
+            gap = coordinate[t] - coordinate[t - 1] if t > first[run] else np.inf
+            read_fade, near_fade = np.exp(-gap / READ_REACH), np.exp(-gap / NEAR_REACH)
+            far_fade = np.exp(-gap / FAR_REACH)
+            biological_sd = np.sqrt(spread[t] * damping[t])
+            for j in range(values.shape[1]):
+                if t == first[run]:
+                    carried[0, j] = carried[1, j] = carried[2, j] = 0
+                weight = weights[t, j]
+                sampling = weight * np.sqrt(spread[t] / max(coverage[t, j], 1.0))
+                biological = weight * biological_sd
+                reads, near = carried[0, j] * read_fade, carried[1, j] * near_fade
+                far = carried[2, j] * far_fade
+                sums[0, run, j] += weight
+                sums[1, run, j] += weight * values[t, j]
+                sums[2, run, j] += coverage[t, j] if weight > 0 else 0.0
+                sums[3, run, j] += sampling * sampling
+                sums[4, run, j] += 2 * sampling * reads
+                sums[5, run, j] += biological * biological
+                sums[6, run, j] += biological * (biological + 2 * near)
+                sums[7, run, j] += biological * (biological + 2 * far)
+                carried[0, j], carried[1, j] = reads + sampling, near + biological
+                carried[2, j] = far + biological
+
+
+def windows(stretch: Stretch, sites: int, most: int, max_gap: int) -> Runs:
+    """Up to `most` evenly spaced runs of so many sites: what regions are like when not chosen."""
+    first = np.arange(0, len(stretch) - sites + 1, sites)
+    breaks = np.concatenate([[0], np.cumsum(np.diff(stretch.coordinate) > max_gap)])
+    first = first[breaks[first] == breaks[first + sites - 1]]
+    first = first[:: len(first) // most + 1]
+    return Runs(first, first + sites)
+
+
+def fit_noise(
+    stretch: Stretch, values: Floats, contrast: Contrast, usable: Bools, runs: Runs
+) -> Noise:
+    """Learn from the residuals of `contrast` at usable sites; samples' scales from `runs`."""
+    noise = Noise(np.ones(values.shape[1]))
+    for _ in range(2):
+        noise = _fit_correlations(noise, stretch, values, contrast, usable)
+        weights = noise.weights(stretch) * usable[:, None]
+        noise = _fit_scales(noise, noise.summarise(stretch, values, weights, runs), contrast)
+    return noise
+
+
+def _fit_correlations(
+    noise: Noise, stretch: Stretch, values: Floats, contrast: Contrast, usable: Bools
+) -> Noise:
+    """Match products of standardised residuals, at one site and at pairs of sites."""
+    # Evenly spaced pieces of 1,000 sites bound the work.
+    piece = np.arange(len(stretch)) // 1000
+    chosen = usable & (piece % (values.size // _MOST_CELLS + 1) == 0)
+    chosen &= (stretch.pooled > 0) & (stretch.pooled < 1)
+    pooled, reads = stretch.pooled[chosen], stretch.reads[chosen]
+    spread = (pooled * (1 - pooled) * reads / (reads - 1))[:, None]  # unbiased, given the reads
+    weights, coordinate = noise.weights(stretch)[chosen], stretch.coordinate[chosen]
+    residual, free = residuals(values[chosen], weights, contrast)
+    z = (residual * np.sqrt(weights / spread * free)).clip(-_OUTLYING, _OUTLYING)
+    # Standard deviations of each part, on the scale of z.
+    sampling = np.sqrt(free * weights / np.maximum(stretch.coverage[chosen], 1))
+    biological = np.sqrt(free * weights * noise.scales * _damping(spread))
+
+    # The unknowns are shared_reads, site, near and far. Squares have twice a product's variance.
+    alone = (biological**2 - sampling**2 * noise.scales * _damping(spread)).reshape(-1, 1)
+    gram, moments = _normal_equations(alone * [0, 1, 1, 1], z**2 - sampling**2)
+    gram, moments = gram / 2, moments / 2
+    for lag in _LAGS:
+        gap = (coordinate[lag:] - coordinate[:-lag])[:, None]
+        both_sampling, both = sampling[lag:] * sampling[:-lag], biological[lag:] * biological[:-lag]
+        terms = [
+            both_sampling * np.exp(-gap / READ_REACH),
+            np.zeros_like(both),
+            both * np.exp(-gap / NEAR_REACH),
+            both * np.exp(-gap / FAR_REACH),
+        ]
+        more = _normal_equations(np.reshape(terms, (4, -1)).T, z[lag:] * z[:-lag])
+        gram, moments = gram + more[0], moments + more[1]
+    start = Noise(noise.scales)
+    prior = np.array([start.shared_reads, start.site, start.near, start.far])
+    ridge = np.diag(1 / _PRIOR_SDS**2)
+    shared_reads, site, near, far = _solve_nonnegative(gram + ridge, moments + ridge @ prior)
+    return Noise(noise.scales, min(shared_reads, 1), max(site, _LEAST), max(near, _LEAST / 5), far)
+
+
+def _normal_equations(terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
+    return terms.T @ terms, terms.T @ observed.ravel()
+
+
+def _solve_nonnegative(gram: Floats, moments: Floats) -> list[float]:
+    """Coordinate descent: four unknowns don't repay the import of scipy.optimize."""
+    solution = np.zeros(len(moments))
+    for k in np.tile(np.arange(len(moments)), 200):
+        solution[k] = max(0, solution[k] + (moments[k] - gram[k] @ solution) / gram[k, k])
+    return solution.tolist()
+
+
+def _fit_scales(noise: Noise, summary: Summary, contrast: Contrast) -> Noise:
+    """Fisher scoring on the restricted likelihood of regions, drawn towards equal scales."""
+    unit, scales = summary.biological / noise.scales, noise.scales
+    for _ in range(4):
+        precision = 1 / (summary.sampling + unit * scales)
+        residual, free = residuals(summary.value, precision, contrast)
+        excess = np.minimum(residual**2 * precision, _OUTLYING**2) - 1
+        slope = free * unit * precision
+        # Only the sum of partners' variances shows, so each takes a share of the step.
+        information = (slope * unit * precision).sum(axis=0) / 2 + _SCALE_PRIOR_SD**-2
+        gradient = (slope * excess).sum(axis=0) / 2 - (scales - 1) / _SCALE_PRIOR_SD**2
+        scales = (scales + gradient / information).clip(*_SCALE_RANGE)
+    return replace(noise, scales=scales)

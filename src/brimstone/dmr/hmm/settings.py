@@ -1,0 +1,19 @@
+"""The options of the default DMR caller. All else it learns from the data."""
+
+from dataclasses import dataclass
+
+from brimstone.core.files import StrPath
+from brimstone.dmr.regions import MethodSettings
+
+
+@dataclass(frozen=True)
+class HmmSettings(MethodSettings):
+    max_gap: int = 2500  # bases with no covered site that a region may span
+    regions: StrPath | None = None  # a BED file to test, in place of the search
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(1, "max_gap")
+
+    def input_files(self) -> list[StrPath]:
+        return [self.regions] if self.regions else []

@@ -1,0 +1,56 @@
+"""Results for single sites: each is a region of one site in the same model."""
+
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Int64s
+from brimstone.core.files import StrPath, scratch_folder
+from brimstone.core.tables import write_table
+from brimstone.core.workers import Workers
+from brimstone.dmr.hmm.batches import Batch, load_batch
+from brimstone.dmr.hmm.error_rates import benjamini_hochberg
+from brimstone.dmr.hmm.estimates import Measures, describe
+from brimstone.dmr.hmm.model import Model
+from brimstone.dmr.hmm.stretch import Runs
+from brimstone.genome.contexts import site_width
+from brimstone.methylome.cohort import Cohort
+
+# P-values are rounded up to this grid, in steps of 0.7%, so that q-values need only a histogram.
+_PVALUES = np.geomspace(1e-300, 1, 100_000)
+_SITES_AT_ONCE = 25_000
+
+
+def write_single_sites(
+    output: StrPath, cohort: Cohort, batches: list[Batch], model: Model, workers: Workers
+) -> None:
+    """Write a row for each site that can be tested, in the genome's order."""
+    with scratch_folder(cohort.scratch) as folder:
+        test = partial(_test_batch, cohort, model, folder)
+        tests = reduce(np.add, workers.track("Testing sites", test, batches))
+        qvalues = benjamini_hochberg(_PVALUES, tests)
+        tables = (pl.read_parquet(_path(folder, batch)) for batch in batches)
+        write_table((t.with_columns(qvalue=qvalues[_steps(t)]) for t in tables), output)
+
+
+def _test_batch(cohort: Cohort, model: Model, folder: Path, batch: Batch) -> Int64s:
+    whole, tables = load_batch(cohort, batch, margin=0), []
+    for first in range(0, max(len(whole), 1), _SITES_AT_ONCE):
+        stretch = whole.part(slice(first, first + _SITES_AT_ONCE))
+        sites = np.arange(len(stretch))
+        measures = Measures.of(stretch, model, model.noise.weights(stretch), Runs(sites, sites + 1))
+        places = stretch.locate(Runs(sites, sites + 1), site_width(cohort.context))
+        tables.append(places.hstack(describe(measures, model, intervals=False).drop("sites")))
+    table = pl.concat(tables).drop_nulls("pvalue")
+    table.write_parquet(_path(folder, batch))
+    return np.bincount(_steps(table), minlength=len(_PVALUES))
+
+
+def _steps(table: pl.DataFrame) -> Int64s:
+    return np.searchsorted(_PVALUES, table["pvalue"].to_numpy())
+
+
+def _path(folder: Path, batch: Batch) -> Path:
+    return folder / f"{batch.number}.parquet"

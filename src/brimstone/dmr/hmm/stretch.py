@@ -1,0 +1,88 @@
+"""Parts of the genome laid end to end on one axis, so that tiny contigs are handled in bulk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.methylome.sites import SiteCounts
+
+# Each part starts this far after the last, which no memory or correlation survives.
+_PART_SPACING = 1 << 40
+
+
+class Runs(NamedTuple):
+    """Runs of sites, from `first` up to but not including `stop`."""
+
+    first: Int64s
+    stop: Int64s
+
+    def take(self, chosen: Bools | Int64s) -> "Runs":
+        return Runs(self.first[chosen], self.stop[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Sites that two or more samples cover. Matrices are sites by samples."""
+
+    chroms: tuple[str, ...]  # of each part
+    coordinate: Int64s
+    owned: Bools  # False in the margins, which neighbouring stretches report
+    coverage: Floats
+    level: Floats  # 0 where there is no coverage
+
+    @classmethod
+    def join(cls, parts: Sequence[SiteCounts], owned: Sequence[Bools]) -> "Stretch":
+        coverage = np.concatenate([part.coverage for part in parts])
+        kept = np.count_nonzero(coverage, axis=1) >= 2
+        methylated = np.concatenate([part.methylated for part in parts])[kept]
+        coordinate = [part.position + number * _PART_SPACING for number, part in enumerate(parts)]
+        return cls(
+            tuple(part.chrom for part in parts),
+            np.concatenate(coordinate)[kept],
+            np.concatenate(owned)[kept],
+            coverage[kept].astype(float),
+            methylated / np.maximum(coverage[kept], 1).astype(float),
+        )
+
+    def __len__(self) -> int:
+        return len(self.coordinate)
+
+    def part(self, sites: slice | Bools) -> "Stretch":
+        arrays = (self.coordinate, self.owned, self.coverage, self.level)
+        return Stretch(self.chroms, *(array[sites] for array in arrays))
+
+    @cached_property
+    def pooled(self) -> Floats:
+        """Each site's level over all reads. It ignores the groups, so decoys share it."""
+        return np.einsum("ij,ij->i", self.level, self.coverage) / self.reads
+
+    @cached_property
+    def reads(self) -> Floats:
+        return self.coverage.sum(axis=1)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The variance of one read, p(1 - p), kept off zero by Jeffreys' prior."""
+        level = (self.pooled * self.reads + 0.5) / (self.reads + 1)
+        return level * (1 - level)
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """Levels about their site's mean, so that samples covering different sites compare."""
+        return self.level - self.pooled[:, None]
+
+    def locate(self, runs: Runs, site_width: int) -> pl.DataFrame:
+        """The chrom, start and end of runs of sites."""
+        part, start = np.divmod(self.coordinate[runs.first], _PART_SPACING)
+        end = self.coordinate[runs.stop - 1] % _PART_SPACING + site_width
+        chrom = pl.Series(self.chroms, dtype=pl.String).gather(part)
+        return pl.DataFrame({"chrom": chrom, "start": start, "end": end})
+
+    def first_site_from(self, part: Int64s, position: Int64s) -> Int64s:
+        position = np.minimum(position, _PART_SPACING - 1)
+        return np.searchsorted(self.coordinate, part * _PART_SPACING + position)
