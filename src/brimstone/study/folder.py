@@ -46,10 +46,8 @@ class ResultsFolder:
         return self.state / "work"
 
     @property
-    def subfolders(self) -> list[Path]:
-        """Every folder that a run writes files in."""
-        by_sample = (self.alignments, self.store, self.level_track)
-        return [self.root, self.state, self.multiqc, *(path("any").parent for path in by_sample)]
+    def sample_folders(self) -> list[Path]:
+        return [path("any").parent for path in (self.alignments, self.store, self.level_track)]
 
     def alignments(self, sample: str) -> Path:
         return self.root / "alignments" / f"{sample}.bam"
@@ -60,8 +58,9 @@ class ResultsFolder:
     def store(self, sample: str) -> Path:
         return self.root / "counts" / f"{sample}.parquet"
 
-    def coverage(self, sample: str) -> Path:
-        return self.root / "counts" / f"{sample}.cov.gz"
+    def coverage(self, sample: str, context: str = "CG") -> Path:
+        label = "" if context == "CG" else f".{context}"  # Other programs take a .cov for CpGs.
+        return self.root / "counts" / f"{sample}{label}.cov.gz"
 
     def call_summary(self, sample: str) -> Path:
         return self.root / "counts" / f"{sample}.json"

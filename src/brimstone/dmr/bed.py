@@ -1,0 +1,33 @@
+"""Writes DMRs as a BED file for genome browsers."""
+
+import polars as pl
+
+from brimstone.core.files import StrPath, atomic_output
+
+SIGNIFICANT = 0.05
+_GAIN, _LOSS = "213,94,0", "0,114,178"
+
+
+def write_bed(regions: pl.DataFrame, path: StrPath) -> None:
+    """Write, in the genome's order, the regions with q <= 0.05; all, if the method has no q-value.
+
+    A region is named by its rank and direction. Its score is its difference, in thousandths.
+    """
+    ranked = regions.with_row_index("rank", offset=1)
+    if "qvalue" in regions.columns:
+        ranked = ranked.filter(pl.col("qvalue") <= SIGNIFICANT)
+    gains = pl.col("difference") > 0
+    direction = pl.when(gains).then(pl.lit("gain")).otherwise(pl.lit("loss"))
+    bed = ranked.sort("chrom", "start").select(
+        "chrom",
+        "start",
+        "end",
+        name=pl.format("dmr{}_{}", "rank", direction),
+        score=(1000 * pl.col("difference").abs()).fill_nan(0).fill_null(0).round().cast(int),
+        strand=pl.lit("."),
+        thick_start="start",
+        thick_end="end",
+        colour=pl.when(gains).then(pl.lit(_GAIN)).otherwise(pl.lit(_LOSS)),
+    )
+    with atomic_output(path) as unfinished:
+        bed.write_csv(unfinished, separator="\t", include_header=False, quote_style="never")
