@@ -3,32 +3,47 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from brimstone.core.arrays import Int64s
-from brimstone.core.errors import OptionError
+from brimstone.core.arrays import Int32s, Int64s, UInt32s
+from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
+from brimstone.core.progress import say
 from brimstone.core.workers import Workers
-from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES
+from brimstone.genome.contexts import BOTTOM, CG
+from brimstone.genome.contig_names import is_control, natural_order
 from brimstone.genome.intervals import inside
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
 from brimstone.methylome.exclusions import read_exclusions
-from brimstone.methylome.lanes import Lane, open_lanes
-from brimstone.methylome.sites import SiteBlock, SiteCounts, context_codes
-from brimstone.methylome.strands import LONGEST_RUN, find_gs, is_among, union
+from brimstone.methylome.importing import import_lanes
+from brimstone.methylome.lane import Lane, common_windows
+from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
+from brimstone.methylome.reference_check import list_some
+from brimstone.methylome.sites import SiteCounts, context_codes
+from brimstone.methylome.strands import is_among, union
 
-# Rows of all samples together that are held while sites are counted for partitions.
-_SURVEY_ROWS = 1 << 23
+_SURVEY_ROWS = 1 << 20
 
 
 class Partition(NamedTuple):
     chrom: str
     start: int
     end: int
+
+
+class _LaneSites(NamedTuple):
+    """One lane's distinct sites in a range, in as few bytes as can be."""
+
+    sample: str
+    position: Int32s
+    methylated: UInt32s
+    coverage: UInt32s
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +56,14 @@ class Cohort:
     scratch: Path
     notes: tuple[str, ...]  # how each file was read
     lanes: tuple[Lane, ...]
+    bottom_strands: Lane | None  # where the rows of lanes that lack strands are on a G
     excluded: Mapping[str, tuple[Int64s, Int64s]]  # starts and ends
 
     def select(self, samples: Iterable[str]) -> "Cohort":
         """Those samples, in that order. A site has the same position in any selection."""
-        return replace(self, samples=tuple(samples))
+        samples = dict.fromkeys(samples)
+        lanes = tuple(lane for lane in self.lanes if lane.sample in samples)
+        return replace(self, samples=tuple(samples), lanes=lanes)
 
     def without(self, contigs: Iterable[str]) -> "Cohort":
         unwanted = set(contigs)
@@ -53,37 +71,41 @@ class Cohort:
 
     def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
         """The sites in a half-open range that any sample covers."""
-        position, blocks = self._read(chrom, start, LONGEST_CONTIG if end is None else end)
+        found = list(self._read(chrom, start, LONGEST_CONTIG if end is None else end))
+        position = union(sites.position for sites in found)
         methylated = np.zeros((position.size, len(self.samples)), np.uint32)
         coverage = np.zeros_like(methylated)
-        for column, sample in enumerate(self.samples):
-            if not (own := blocks.pop(sample, None)):
-                continue
-            row = np.searchsorted(position, np.concat([block.position for block in own]))
-            hits = np.bincount(row, np.concat([it.methylated for it in own]), position.size)
-            misses = np.bincount(row, np.concat([it.unmethylated for it in own]), position.size)
-            if (hits + misses).max(initial=0) >= 2**32:
-                raise OptionError(f"The lanes of {sample} have over 2^32 reads at one site.")
-            methylated[:, column], coverage[:, column] = hits, hits + misses
+        columns = {sample: column for column, sample in enumerate(self.samples)}
+        filled = set()
+        while found:
+            sample, own, hits, reads = found.pop()
+            cells = np.searchsorted(position, own), columns[sample]
+            if sample in filled:
+                hits, reads = hits + methylated[cells], reads + coverage[cells]
+                if (reads < coverage[cells]).any():
+                    raise OptionError(f"The lanes of {sample} have over 2^32 reads at one site.")
+            methylated[cells], coverage[cells] = hits, reads
+            filled.add(sample)
         return SiteCounts(chrom, position, methylated, coverage)
 
     def partitions(self, most_sites: int, workers: Workers | None = None) -> list[Partition]:
         """Ranges of 1 to `most_sites` sites that hold every site, cut at the widest gaps."""
-        cut = partial(self._cut_contig, most_sites=most_sites)
-        rows = dict(self._totals(self._lanes()).group_by("chrom").agg(pl.sum("sites")).iter_rows())
-        # Two strands that are not pooled after all may make two sites of one.
-        needs_survey = [
-            it for it in self.contigs if 2 * rows.get(it, 0) > most_sites or it in self.excluded
-        ]
-        surveyed = dict(
-            zip(needs_survey, (workers or Workers(1)).map(cut, needs_survey), strict=True)
-        )
-        return [
-            partition
-            for chrom in self.contigs
-            if rows.get(chrom)
-            for partition in (surveyed[chrom] if chrom in surveyed else [self._whole(chrom)])
-        ]
+        sizes = dict(_totals(self.lanes).group_by("chrom").agg(pl.sum("sites")).iter_rows())
+        contigs = [chrom for chrom in self.contigs if sizes.get(chrom)]
+        # Doubled, since rows that a store counts as one CpG may stay apart in the cohort.
+        large = [it for it in contigs if 2 * sizes[it] > most_sites or it in self.excluded]
+        find_cuts = partial(self._find_cuts, most_sites)
+        found = (workers or Workers(1)).track("Dividing the genome", find_cuts, large)
+        cuts = dict(zip(large, found, strict=True))
+        return [part for chrom in contigs for part in self._tile(chrom, cuts.get(chrom, [0]))]
+
+    def stretches(self, chrom: str, rows: int) -> list[Partition]:
+        """A contig in parts of roughly so many rows a sample, found with no scan."""
+        return self._tile(chrom, [start for start, _ in common_windows(self.lanes, chrom, rows)])
+
+    def extent(self, chrom: str) -> int:
+        """Just past a contig's last covered site."""
+        return max(lane.end(chrom) for lane in self.lanes)
 
     def contig_totals(self) -> pl.DataFrame:
         """Each sample's sites, methylated calls and coverage on each contig, with no scan.
@@ -91,7 +113,7 @@ class Cohort:
         Excluded regions count. Of a sample's lanes, the one with the most sites gives their number.
         """
         totals = (
-            self._totals(self._lanes())
+            _totals(self.lanes)
             .group_by("sample", "chrom")
             .agg(pl.max("sites"), pl.sum("methylated", "coverage"))
         )
@@ -100,73 +122,44 @@ class Cohort:
         grid = samples.join(contigs, how="cross", maintain_order="left_right")
         return grid.join(totals, ["sample", "chrom"], "left", maintain_order="left").fill_null(0)
 
-    def _lanes(self) -> list[Lane]:
-        samples = set(self.samples)
-        return [lane for lane in self.lanes if lane.sample in samples]
+    def _tile(self, chrom: str, starts: list[int]) -> list[Partition]:
+        return [Partition(chrom, *ends) for ends in pairwise([*starts, self.extent(chrom)])]
 
-    def _totals(self, lanes: list[Lane]) -> pl.DataFrame:
-        return pl.concat([lane.totals(CONTEXT_NAMES.index(self.context)) for lane in lanes])
+    def _read(self, chrom: str, start: int, end: int) -> Iterator[_LaneSites]:
+        """Each lane's sites in a range, with a CpG's strands pooled at its C."""
+        gs = self.bottom_strands.read(chrom, start, end + 1) if self.bottom_strands else None
+        for lane in self.lanes:
+            block = lane.read(chrom, start, end + 1)
+            position = block.position
+            if gs and lane.lacks_strands:
+                position = position - is_among(position, gs.position)
+            elif lane.context == CG:
+                position = position - (block.strand == BOTTOM)
+            is_second = np.diff(position, prepend=-2) == 0
+            methylated, coverage = block.methylated.copy(), block.methylated + block.unmethylated
+            second = np.flatnonzero(is_second)
+            methylated[second - 1] += methylated[second]
+            coverage[second - 1] += coverage[second]
+            wanted = ~is_second & (position >= start) & (position < end)
+            if chrom in self.excluded:
+                wanted &= ~inside(position, *self.excluded[chrom])
+            rows = np.flatnonzero(wanted)
+            yield _LaneSites(
+                lane.sample, position[rows].astype(np.int32), methylated[rows], coverage[rows]
+            )
 
-    def _whole(self, chrom: str) -> Partition:
-        return Partition(chrom, 0, max(lane.end(chrom) for lane in self._lanes()))
-
-    def _read(self, chrom: str, start: int, end: int) -> tuple[Int64s, dict[str, list[SiteBlock]]]:
-        """The sites in a range, and each sample's rows, with those of a CpG moved to its C."""
-        context, samples = CONTEXT_NAMES.index(self.context), set(self.samples)
-        # Telling strands takes every sample's evidence, so that all selections agree.
-        lanes = self.lanes if any(lane.lacks_strands for lane in self.lanes) else self._lanes()
-        margin = LONGEST_RUN + 2
-        read = [(it, it.read(chrom, start - margin, end + margin, context)) for it in lanes]
-        found = [(lane, block) for lane, block in read if block]
-        del read
-        if context == CG:
-            _move_to_cs(found)
-        blocks: dict[str, list[SiteBlock]] = {}
-        for lane, block in found:
-            if lane.sample in samples:
-                block = block.take(slice(*np.searchsorted(block.position, [start, end])))
-                if chrom in self.excluded:
-                    block = block.take(~inside(block.position, *self.excluded[chrom]))
-                blocks.setdefault(lane.sample, []).append(block)
-        return union(block.position for own in blocks.values() for block in own), blocks
-
-    def _cut_contig(self, chrom: str, most_sites: int) -> list[Partition]:
+    def _find_cuts(self, most_sites: int, chrom: str) -> list[int]:
+        """The starts of a contig's partitions."""
         cuts, waiting = [0], np.empty(0, np.int64)
-        for position in self._survey(chrom):
+        for window in self.stretches(chrom, _SURVEY_ROWS):
+            position = union(sites.position for sites in self._read(*window))
             waiting = np.concat([waiting, position])
             while waiting.size > most_sites:
-                least = (most_sites + 1) // 2
-                gaps = np.diff(waiting[least - 1 : most_sites + 1])
-                taken = most_sites - int(gaps[::-1].argmax())  # the last of the widest
+                gaps = np.diff(waiting[(most_sites - 1) // 2 : most_sites + 1])
+                taken = most_sites - int(gaps[::-1].argmax())  # up to the last of the widest
                 cuts.append(int(waiting[taken]))
                 waiting = waiting[taken:]
-        if not waiting.size:
-            return []
-        ends = [*cuts[1:], self._whole(chrom).end]
-        return [Partition(chrom, start, end) for start, end in zip(cuts, ends, strict=True)]
-
-    def _survey(self, chrom: str) -> Iterator[Int64s]:
-        """The positions of a contig's sites, a window at a time."""
-        rows = _SURVEY_ROWS // len(self.lanes)
-        windows = max((lane.windows(chrom, rows) for lane in self.lanes), key=len)
-        starts = [start for start, _ in windows]
-        for start, end in zip(starts, [*starts[1:], LONGEST_CONTIG], strict=True):
-            yield self._read(chrom, start, end)[0]
-
-
-def _move_to_cs(found: list[tuple[Lane, SiteBlock]]) -> None:
-    """Move each row on the G of a CpG to its C. Lanes with strands show those without where."""
-    for at, (lane, block) in enumerate(found):
-        if not lane.lacks_strands:
-            found[at] = lane, block._replace(position=block.position - (block.strand == BOTTOM))
-    if any(lane.lacks_strands for lane, _ in found):
-        known = union(block.position for lane, block in found if not lane.lacks_strands)
-        unknown = union(block.position for lane, block in found if lane.lacks_strands)
-        gs = unknown[find_gs(unknown, known)]
-        for at, (lane, block) in enumerate(found):
-            if lane.lacks_strands:
-                moved = block.position - is_among(block.position, gs)
-                found[at] = lane, block._replace(position=moved)
+        return cuts if waiting.size else []
 
 
 def open_cohort(
@@ -184,15 +177,74 @@ def open_cohort(
     Tables become stores in `scratch`, which must outlive the cohort; stores are used in place.
     `exclude` holds BED files and names of contigs. Spike-in controls are always left out.
     """
-    context_codes([context])
-    lanes, contigs, notes = open_lanes(
-        counts, context, reference, layout, scratch, workers or Workers.local()
-    )
-    known = [*contigs, *(name for lane in lanes for name in lane.contigs())]
-    unwanted, excluded = read_exclusions(
-        exclude or (), [*known, *(reference.names if reference else ())]
-    )
-    cohort = Cohort(tuple(counts), context, contigs, scratch, notes, lanes, excluded)
-    if contigs and set(contigs) <= unwanted:
+    (code,), workers = context_codes([context]), workers or Workers.local()
+    scratch.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(prefix="counts-", dir=scratch)).absolute()
+    lanes, notes = import_lanes(counts, code, reference, layout, folder, workers)
+    already_said = len(notes)
+
+    totals = _totals(lanes)
+    known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
+    unwanted, excluded = read_exclusions(exclude or (), known)
+    totals = totals.filter(pl.col("sites") > 0)
+    contigs, foreign = _order_contigs(set(totals["chrom"].unique()), reference)
+    if foreign:
+        notes.append(f"Left out as spike-in controls: {list_some(foreign)}.")
+    totals = totals.filter(pl.col("chrom").is_in(contigs))
+    _check_shared_contigs(lanes, totals)
+    if contigs and unwanted.issuperset(contigs):
         raise OptionError("--exclude leaves no contig. Exclude fewer.")
-    return cohort.without(unwanted)
+
+    if code == CG and contigs and reference is None:
+        sites = totals.group_by("chrom", maintain_order=True).agg(pl.sum("sites"))
+        lanes = compare_lanes(lanes, sites["chrom"][sites["sites"].arg_max() or 0])
+    bottom_strands = None
+    if any(lane.lacks_strands for lane in lanes):
+        bottom_strands = find_bottom_strands(lanes, contigs, folder / "gs.parquet", workers)
+        notes.append(
+            "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
+            "sample shows stays a site of its own; --reference would place every row."
+        )
+    for note in notes[already_said:]:
+        say(note)
+    return Cohort(
+        tuple(counts),
+        context,
+        contigs,
+        scratch,
+        tuple(notes),
+        tuple(lanes),
+        bottom_strands,
+        excluded,
+    ).without(unwanted)
+
+
+def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
+    return pl.concat([lane.totals() for lane in lanes])
+
+
+def _order_contigs(
+    names: set[str], reference: Reference | None
+) -> tuple[tuple[str, ...], list[str]]:
+    """The contigs to analyse, in order, and the spike-ins, which a reference need not have."""
+    ordered = reference.names if reference else sorted(names, key=natural_order)
+    contigs = tuple(name for name in ordered if name in names and not is_control(name))
+    return contigs, sorted(names.difference(contigs))
+
+
+def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
+    is_shared = pl.col("sample").n_unique().over("chrom") > 1
+    alone = totals.filter(~is_shared).join(totals.filter(is_shared), "sample", "anti")
+    if alone.height and totals["sample"].n_unique() > 1:
+        lane = next(lane for lane in reversed(lanes) if lane.sample in alone["sample"])
+        own, others = (
+            list_some(
+                totals.filter((pl.col("sample") == lane.sample) == is_own)["chrom"].unique().sort()
+            )
+            for is_own in (True, False)
+        )
+        raise InputError(
+            lane.source,
+            f"it shares no contig with the other samples: it has {own}, and they have {others}",
+            "Use counts from one reference, or rename the contigs.",
+        )

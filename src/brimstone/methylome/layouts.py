@@ -20,7 +20,8 @@ PATTERNS = {
         "base": r"[CG]",
         "context": r"C[GHN][GHN]?|C|--",
         "dnmtools_context": r"(CpG|CHH|CXG|CCG|N)x?",
-        "next_bases": r"[ACGTN]{3,}",
+        "next_bases": r"C[A-Z]{2,}",
+        "bases_around": r"[A-Z]C[A-Z]{2,}",
         "modification": r"\w+(,\w+,\d+)?",
         "methylated": _NUMBER,
         "unmethylated": _NUMBER,
@@ -70,7 +71,11 @@ _COVERAGE = "chrom start end percent methylated unmethylated"
 _REPORT = "chrom start strand methylated unmethylated context letters"
 _BED9 = "chrom start end {} _ strand number number colour"
 _ENCODE = f"{_BED9.format('_')} coverage percent"
-_ALLC = "chrom start strand next_bases methylated coverage number"
+_ALLC = [
+    f"chrom start strand {bases} methylated coverage number{variants}"
+    for bases in ("next_bases", "bases_around")
+    for variants in ("", " _ _")
+]
 _BISCUIT_CONTEXT = "chrom start end base context _ _"
 
 # Where several fit a file equally and nothing else decides, the first wins.
@@ -112,7 +117,7 @@ LAYOUTS = (
         widths=(1,),
     ),
     *_forms("cgmap", "CGmap", 1, "chrom base start context _ fraction methylated coverage"),
-    *_forms("allc", "allc", 1, _ALLC, f"{_ALLC} _ _"),
+    *_forms("allc", "allc", 1, *_ALLC),
     *_forms("bsf-call", "bsf-call", 0, "chrom start strand context fraction coverage"),
     *_forms("dnmtools", "dnmtools", 0, "chrom start strand dnmtools_context fraction coverage"),
     *_forms(

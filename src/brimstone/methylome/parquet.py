@@ -7,25 +7,34 @@ import polars as pl
 
 from brimstone.core.files import scratch_folder
 
+_GROUP_ROWS = 1 << 16
+_PART_BYTES = 1 << 25
+
+
+def scan_file(path: Path) -> pl.LazyFrame:
+    """Scan one Parquet file, whatever characters its path has."""
+    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+
 
 def write_parquet(
     frames: Iterable[pl.DataFrame],
     path: Path,
     schema: pl.Schema,
-    group_rows: int,
     metadata: Callable[[], dict[str, str]],
 ) -> None:
     """Write frames in turn. `metadata` is called after the last, so it may describe them all."""
-    # Polars can't append, so all frames but the last wait on disk and are then copied in one go.
+    # Polars can't append, so a large file waits on disk in parts, which are then copied in one go.
     with scratch_folder(path.parent) as folder:
         parts: list[pl.LazyFrame] = []
-        last = pl.DataFrame(schema=schema)
+        held, size = [pl.DataFrame(schema=schema)], 0.0
         for frame in frames:
-            if last.height:
+            if size > _PART_BYTES:
                 part = folder / f"{len(parts)}.parquet"
-                last.write_parquet(part, compression="lz4", statistics=False)
-                parts.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-            last = frame
-        pl.concat([*parts, last.lazy()]).sink_parquet(
-            path, compression_level=1, row_group_size=group_rows, metadata=metadata()
+                pl.concat(held).write_parquet(part, compression="lz4", statistics=False)
+                parts.append(scan_file(part))
+                held, size = [], 0
+            held.append(frame)
+            size += frame.estimated_size()
+        pl.concat([*parts, pl.concat(held).lazy()]).sink_parquet(
+            path, compression_level=1, row_group_size=_GROUP_ROWS, metadata=metadata()
         )

@@ -23,7 +23,7 @@ from brimstone.methylome.lines import Chunk, Head, read_chunks, read_head, split
 from brimstone.methylome.recognise import recognise
 from brimstone.methylome.reference_check import ReferenceCheck
 from brimstone.methylome.rows import RowDecoder, as_blocks
-from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, context_codes
+from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, context_filter
 from brimstone.methylome.sorting import merge_runs, sort_into_runs
 from brimstone.methylome.store import is_parquet, open_store
 from brimstone.methylome.strands import MOST_NEIGHBOURS_IF_MERGED, could_be_cpgs, neighbour_share
@@ -43,9 +43,21 @@ def read_sites(
     """
     reader = SiteReader(Path(path), reference, contexts, layout)
     yield from reader.blocks(scratch)
-    say(f"{path}: {reader.account()}")
-    for warning in reader.warnings:
-        warn(f"{path}: {warning}.")
+    reader.tell()
+
+
+def check_table(
+    path: StrPath, reference: Reference | None, layout: str | None, listing: int | None = None
+) -> None:
+    """Refuse quickly a file whose first rows are no sound counts. The rest is checked when read."""
+    path = Path(path)
+    if is_parquet(path):
+        open_store(path)
+    elif path.is_file():  # A pipe can be read only once.
+        with closing(read_chunks(path)) as chunks:
+            head = read_head(path, chunks)
+            found, _ = recognise(path, head, reference, parse_layouts(layout), listing)
+            RowDecoder(path, found).decode(split_fields(path, head.body, head.separator, found))
 
 
 class SiteReader:
@@ -57,12 +69,14 @@ class SiteReader:
         reference: Reference | None,
         contexts: Sequence[str] | None,
         layout: str | None,
+        listing: int | None = None,
     ) -> None:
         self.path, self.reference = path, reference
+        self.layout = "store"
         self.sites = 0
         self.warnings: list[str] = []
-        self._contexts = None if contexts is None else context_codes(contexts)
-        self._layouts = parse_layouts(layout)
+        self._contexts = context_filter(contexts)
+        self._layouts, self._listing = parse_layouts(layout), listing
         self._notes: list[str] = []
         self._left_out: Counter[str] = Counter()
         self._contigs: list[str] = []
@@ -71,6 +85,20 @@ class SiteReader:
         left_out = [f"{count:,} {why}" for why, count in self._left_out.items() if count]
         kept = f"kept {self.sites:,} rows" + f", left out {' and '.join(left_out)}" * bool(left_out)
         return "; ".join([*self._notes, kept]) + "."
+
+    def tell(self) -> None:
+        say(f"{self.path.name}: {self.account()}")
+        for warning in self.warnings:
+            warn(f"{self.path.name}: {warning}.")
+
+    def refuse_if_empty(self) -> None:
+        if not self.sites:
+            wanted = " or ".join(CONTEXT_NAMES[code] for code in self._contexts or [])
+            raise InputError(
+                self.path,
+                f"it has no covered {wanted + ' ' * bool(wanted)}site ({self.account()[:-1]})",
+                "Check the file, and --context and --reference.",
+            )
 
     def blocks(self, scratch: Path | None) -> Iterator[SiteBlock]:
         source = self._read_store() if is_parquet(self.path) else self._read_table(scratch)
@@ -94,12 +122,20 @@ class SiteReader:
         store = open_store(self.path)
         self._notes.append("read as a brimstone store")
         self._contigs = list(store.contigs)
-        return store.blocks()
+        for block in store.blocks():
+            if self.reference and not store.lengths.any():
+                # Made with no reference, it may have taken a sparse table as merged.
+                strand = np.where(block.strand == POOLED, UNKNOWN_STRAND, block.strand)
+                block = block._replace(strand=strand)
+            yield block
 
     def _read_table(self, scratch: Path | None) -> Iterator[SiteBlock]:
         with closing(read_chunks(self.path)) as chunks, scratch_folder(scratch) as folder:
             head = read_head(self.path, chunks)
-            layout, reason = recognise(self.path, head, self.reference, self._layouts)
+            layout, reason = recognise(
+                self.path, head, self.reference, self._layouts, self._listing
+            )
+            self.layout = layout.name
             details = "; ".join(filter(None, [f"{layout.origin}-based", reason]))
             self._notes.append(f"read as {layout.title} ({details})")
             decoder = RowDecoder(self.path, layout)
@@ -115,7 +151,8 @@ class SiteReader:
             for sites in merge_runs(runs):
                 sites = self._without_repeats(sites, share_reads="modification" in layout.roles)
                 if inferred is None:
-                    inferred = self._infer_context(sites, head) + self._infer_strand(sites)
+                    inferred = [] if decoder.gives_contexts else self._infer_context(sites, head)
+                    inferred += self._infer_strand(sites)
                 for column in inferred:
                     sites = sites.with_columns(column)
                 yield from as_blocks(sites, self._contigs)
@@ -155,14 +192,12 @@ class SiteReader:
 
     def _infer_context(self, sites: pl.DataFrame, head: Head) -> list[pl.Expr]:
         """With no reference, give a context to a table that has none, if it shows which."""
-        if (sites["context"] != UNKNOWN_CONTEXT).any():
-            return []
         if stated := re.search(r" (CpG|CHG|CHH) (merged )?methylation", head.comments):
             context = CONTEXT_NAMES.index(stated[1].replace("p", ""))
             self._notes.append(f"{stated[1]} sites, by its track line")
         elif could_be_cpgs(sites["key"].to_numpy()) and CG in (self._contexts or [CG]):
             context = CG
-            self._notes.append("rows are taken as CpGs, which only --reference can check")
+            self._notes.append("taken as CpGs, unchecked without --reference")
         elif self._contexts is None:
             self._notes.append("contexts are unknown")
             return []
@@ -180,8 +215,8 @@ class SiteReader:
         if (sites["strand"] != UNKNOWN_STRAND).any():
             return []
         if neighbour_share(sites["key"].to_numpy()) > MOST_NEIGHBOURS_IF_MERGED:
-            self._notes.append("a row for each strand, as rows lie 1 bp apart")
+            self._notes.append("a row for each strand, as rows are 1 bp apart")
             return []
-        self._notes.append("strands are taken as merged, as rows don't lie 1 bp apart")
+        self._notes.append("strands taken as merged, as rows are not 1 bp apart")
         is_cpg = pl.col("context") == CG
         return [pl.when(is_cpg).then(pl.lit(POOLED, pl.Int8)).otherwise("strand").alias("strand")]

@@ -29,16 +29,13 @@ _HEADERS = {
 }
 
 
-class TwoSamplesError(InputError):
-    """ComMet's input, of which nothing has said which sample to read."""
-
-
 def recognise(
-    path: Path, head: Head, reference: Reference | None, chosen: Sequence[str]
+    path: Path, head: Head, reference: Reference | None, chosen: Sequence[str], listing: int | None
 ) -> tuple[Layout, str | None]:
     """A table's layout, and what decided it if the columns alone did not.
 
     A layout among `chosen` wins where the file has its shape, so one option serves a mixed study.
+    `listing` is 1 or 2 if two samples list the file, which may then be ComMet's input.
     """
     size = Counter(map(len, head.rows)).most_common(1)[0][0]
     rows = [row for row in head.rows if len(row) == size]
@@ -53,8 +50,10 @@ def recognise(
     if not fitting:
         raise _unknown_layout(path, head, size)
     best = max(fitting, key=shares.__getitem__)
+    if best.name == "commet-1" and listing:
+        return fitting[listing - 1], "as two samples list the file"
     if best.name == "commet-1":
-        raise TwoSamplesError(
+        raise InputError(
             path,
             "its six columns look like ComMet's input, which holds two samples",
             "If so, list the file for two samples of a sheet, in the order of its columns, "
@@ -62,6 +61,8 @@ def recognise(
         )
     _check_levels(path, head, best, rows)
     twins = [layout for layout in fitting if layout.roles == best.roles]
+    if best.name == "cov-merged" and head.comments.startswith("track"):
+        return twins[1], "by its track line"
     if len(twins) > 1 and reference:
         return max(twins, key=lambda it: _agreement(path, head, it, reference)), None
     if best.name == "cov-merged":
@@ -115,7 +116,7 @@ def _unknown_layout(path: Path, head: Head, size: int) -> InputError:
         cause += f" (the header is {' '.join(head.header)[:200]})"
     remedy = (
         f"It expects a layout such as {LAYOUTS[0].title} ({describe_roles(LAYOUTS[0])}); "
-        "`brimstone convert --help` lists them all."
+        "`brimstone convert --help` lists the formats."
     )
     return InputError(path, cause, remedy, head.body.first_line)
 
@@ -137,19 +138,18 @@ def _check_levels(path: Path, head: Head, layout: Layout, rows: list[list[str]])
         )
 
 
-def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> float:
-    """How well the first rows fit the reference if read in a layout."""
+def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> int:
+    """How many of the first rows fit the reference if read in a layout."""
     decoder = RowDecoder(path, layout)
     fields = split_fields(path, head.body, head.separator, layout)
     sites = decoder.decode(fields.filter(fields["start"] >= layout.origin)).sort("key")
     names = match_contigs(decoder.contigs, reference.names)
-    agreement = 0.0
+    agreement = 0
     for block in as_blocks(sites, list(decoder.contigs)):
         if block.chrom in names:
             block = block._replace(chrom=names[block.chrom])
             found, fits = describe_by_reference(block, reference)
-            fits &= ~contradicts_context(block, found)
-            agreement += fits.sum()
+            agreement += int((fits & ~contradicts_context(block, found)).sum())
     return agreement
 
 
@@ -157,8 +157,6 @@ def _merged_or_zero_based(
     path: Path, head: Head, rows: list[list[str]], merged: Layout, zero_based: Layout
 ) -> tuple[Layout, str]:
     """Six columns with end = start + 1 are one cytosine from 0, or a whole CpG from 1."""
-    if head.comments.startswith("track"):
-        return zero_based, "by its track line"
     sites = RowDecoder(path, zero_based).decode(
         split_fields(path, head.body, head.separator, zero_based)
     )

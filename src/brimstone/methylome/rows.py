@@ -1,5 +1,6 @@
 """Turns a table's fields into sites, 0-based and with counts, and refuses impossible rows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -31,10 +32,9 @@ def _context_code(word: str) -> int | None:
 
 
 def _context_of_bases(bases: str) -> int | None:
-    if len(bases) < 3 or not bases.isalpha():
+    if not re.fullmatch("C[A-Z]{2,}", bases):
         return None
-    # allc can list bases before the cytosine too, and then nothing says how many.
-    if bases[0] != "C" or bases[1] == "N":
+    if bases[1] == "N":
         return UNKNOWN_CONTEXT
     return CG if bases[1] == "G" else {"G": CHG, "N": UNKNOWN_CONTEXT}.get(bases[2], CHH)
 
@@ -68,6 +68,7 @@ class RowDecoder:
     def __init__(self, path: Path, layout: Layout) -> None:
         self.path, self.layout = path, layout
         self.contigs: dict[str, int] = {}
+        self.gives_contexts = False
         self.left_out: Counter[str] = Counter()
         self.lines_with_odd_levels: list[int] = []  # the first of each chunk
 
@@ -89,6 +90,7 @@ class RowDecoder:
                 "line": fields["line"],
             }
         )
+        self.gives_contexts |= (sites["context"] != UNKNOWN_CONTEXT).any()
         covered = methylated + unmethylated > 0
         self.left_out["with no reads"] += int((~covered).sum())
         return sites.filter(covered)
@@ -195,6 +197,7 @@ class RowDecoder:
             ("context", _context_code),
             ("dnmtools_context", _context_code),
             ("next_bases", _context_of_bases),
+            ("bases_around", lambda bases: _context_of_bases(bases[1:])),
             ("modification", _context_of_motif),
         ):
             if role in fields:

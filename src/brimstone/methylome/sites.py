@@ -27,7 +27,12 @@ class SiteBlock(NamedTuple):
     unmethylated: UInt32s
 
     def take(self, rows: Bools | Int64s | slice) -> "SiteBlock":
-        return self._make([self.chrom, *(column[rows] for column in self[1:])])
+        return SiteBlock._make([self.chrom, *(column[rows] for column in self[1:])])
+
+
+NO_SITES = SiteBlock._make(
+    ["", *(np.empty(0, kind) for kind in (np.int64, np.int8, np.uint8, np.uint32, np.uint32))]
+)
 
 
 class SiteCounts(NamedTuple):
@@ -48,6 +53,12 @@ def context_codes(names: Iterable[str]) -> list[int]:
     if not names or not set(names) <= set(CONTEXT_NAMES):
         raise OptionError(f"{names} are not contexts. Choose from {', '.join(CONTEXT_NAMES)}.")
     return sorted({CONTEXT_NAMES.index(name) for name in names})
+
+
+def context_filter(names: Iterable[str] | None) -> list[int] | None:
+    """The codes to keep. None keeps every site, so also those whose context is unknown."""
+    codes = context_codes(names or CONTEXT_NAMES)
+    return codes if len(codes) < len(CONTEXT_NAMES) else None
 
 
 def join_blocks(blocks: Sequence[SiteBlock]) -> SiteBlock:

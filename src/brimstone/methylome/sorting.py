@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from brimstone.core.arrays import Int64s
+from brimstone.methylome.parquet import scan_file
 
 RUN_ROWS = 1 << 20
 _MARKS_PER_RUN = 256
@@ -43,7 +44,7 @@ def _make_run(frames: list[pl.DataFrame], file: Path | None) -> Run:
     if file is None:
         return Run(rows.lazy(), marks, step, last_key)
     rows.write_parquet(file, compression="lz4", statistics=False, row_group_size=1 << 15)
-    return Run(pl.scan_parquet(file, glob=False, hive_partitioning=False), marks, step, last_key)
+    return Run(scan_file(file), marks, step, last_key)
 
 
 def merge_runs(runs: list[Run]) -> Iterator[pl.DataFrame]:

@@ -19,15 +19,14 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
-from brimstone.genome.reference import Reference
-from brimstone.methylome.parquet import write_parquet
+from brimstone.genome.reference import LONGEST_CONTIG, Reference
+from brimstone.methylome.parquet import scan_file, write_parquet
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, in_batches
 from brimstone.methylome.strands import cpg_starts, with_whole_runs
 
 STORE_FORMAT = 1
 _PAGE_ROWS = 1 << 14
-_GROUP_ROWS = 1 << 17
-_BATCH_ROWS = 1 << 20
+_BATCH_ROWS = 1 << 18
 # A label's place is its code: that of a context, or that of a strand minus BOTTOM.
 STRAND_LABELS = pl.Enum(["-", ".", "+", "?"])
 CONTEXT_LABELS = pl.Enum([*CONTEXT_NAMES, "?"])
@@ -76,7 +75,7 @@ def write_store(
         about = {
             "format": STORE_FORMAT,
             "brimstone": VERSION,
-            "reference": reference and {"file": reference.fasta.name, "sha256": reference.digest},
+            "reference": reference and {"file": reference.fasta.name, "digest": reference.digest},
             "contexts": list(contexts),
             "provenance": dict(provenance),
         }
@@ -86,7 +85,7 @@ def write_store(
         }
 
     batches = in_batches(map(index.add, with_whole_runs(blocks)), _BATCH_ROWS)
-    write_parquet(map(as_frame, batches), path, _SCHEMA, _GROUP_ROWS, describe)
+    write_parquet(map(as_frame, batches), path, _SCHEMA, describe)
 
 
 class _IndexBuilder:
@@ -178,7 +177,7 @@ class Store:
         """Ranges of about so many rows each that together hold all of a contig's sites."""
         step = max(rows // self._page_rows, 1)
         cuts = self._pages_of(chrom)[1][step::step].tolist()
-        return list(zip([0, *cuts], [*cuts, int(self.ends[self.contigs[chrom]])], strict=True))
+        return list(zip([0, *cuts], [*cuts, LONGEST_CONTIG], strict=True))
 
     def _pages_of(self, chrom: str) -> tuple[int, Int64s]:
         """The first page that starts on a contig, and the positions at which those pages start."""
@@ -198,13 +197,16 @@ class Store:
 
     def _read_rows(self, first: int, last: int, context: int | None = None) -> SiteBlock:
         """Rows of the file, as a block that has no contig yet."""
-        rows = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
-        rows = rows.slice(first, last - first).select(
-            pl.col("start").cast(pl.Int64),
-            pl.col("strand").cast(STRAND_LABELS).to_physical().cast(pl.Int8) + BOTTOM,
-            pl.col("context").cast(CONTEXT_LABELS).to_physical().cast(pl.UInt8),
-            "methylated",
-            "unmethylated",
+        rows = (
+            scan_file(self.path)
+            .slice(first, last - first)
+            .select(
+                pl.col("start").cast(pl.Int64),
+                pl.col("strand").cast(STRAND_LABELS).to_physical().cast(pl.Int8) + BOTTOM,
+                pl.col("context").cast(CONTEXT_LABELS).to_physical().cast(pl.UInt8),
+                "methylated",
+                "unmethylated",
+            )
         )
         if context is not None:
             rows = rows.filter(pl.col("context") == context)

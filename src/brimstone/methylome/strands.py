@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, Int64s
+from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, join_blocks
 
@@ -105,9 +105,17 @@ def merge_strands(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
         )
 
 
-def union(positions: Iterable[Int64s]) -> Int64s:
+def union(positions: Iterable[Int64s | Int32s]) -> Int64s:
     """The distinct positions of several arrays, sorted."""
-    # Positions fit in 32 bits, which sort twice as fast.
-    every = np.concat([np.empty(0, np.int32), *positions], dtype=np.int32, casting="same_kind")
+    held, size = [np.empty(0, np.int32)], 0
+    for position in positions:
+        held.append(position.astype(np.int32, copy=False))  # which sort twice as fast
+        if (size := size + position.size) > max(4 * held[0].size, 1 << 20):
+            held, size = [_distinct(held)], 0
+    return _distinct(held).astype(np.int64)
+
+
+def _distinct(positions: list[Int32s]) -> Int32s:
+    every = np.concat(positions)
     every.sort()
-    return every[np.diff(every, prepend=np.int32(-2)) != 0].astype(np.int64)
+    return every[np.diff(every, prepend=np.int32(-2)) != 0]

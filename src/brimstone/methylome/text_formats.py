@@ -19,9 +19,7 @@ _METHYLATED, _UNMETHYLATED = pl.col("methylated"), pl.col("unmethylated")
 _COVERAGE = (_METHYLATED + _UNMETHYLATED).alias("coverage")
 PERCENT = (100.0 * _METHYLATED / _COVERAGE).alias("percent")
 _IS_BOTTOM = pl.col("strand") == "-"
-# A merged CpG spans two bases, unless the next row is in its way.
-_IS_WIDE = (pl.col("strand") == ".") & (pl.col("context") == "CG")
-END = (_START + 1 + (_IS_WIDE & (_START.shift(-1) != _START + 1).fill_null(True))).alias("end")
+END = (_START + 1).alias("end")
 
 
 def bismark_coverage(sites: pl.DataFrame) -> pl.DataFrame:
@@ -35,14 +33,14 @@ def bedgraph(sites: pl.DataFrame) -> pl.DataFrame:
     return sites.select("chrom", _START, END, PERCENT.round(4))
 
 
-def bedmethyl(sites: pl.DataFrame) -> pl.DataFrame:
-    """modkit's 18 columns, of which the first 11 are ENCODE's."""
-    motif = pl.when(pl.col("context") == "?").then(pl.lit("m"))
+def bedmethyl(sites: pl.DataFrame, with_motifs: bool) -> pl.DataFrame:
+    """modkit's 18 columns, of which the first 11 are ENCODE's. Motifs tell the contexts apart."""
+    motif = pl.when((pl.col("context") != "?") & with_motifs).then(pl.format("m,{},0", "context"))
     columns = [
         pl.col("chrom"),
         _START,
         _START + 1,
-        motif.otherwise(pl.format("m,{},0", "context")),
+        motif.otherwise(pl.lit("m")),
         _COVERAGE.clip(upper_bound=1000),
         pl.col("strand").cast(pl.String).replace("?", "."),
         _START,

@@ -10,7 +10,7 @@ from brimstone.core.files import StrPath, atomic_output
 from brimstone.genome.reference import Reference
 from brimstone.methylome.sites import SiteBlock, context_codes, in_batches
 from brimstone.methylome.store import Store, as_frame, open_store
-from brimstone.methylome.strands import merge_strands, with_whole_runs
+from brimstone.methylome.strands import merge_strands
 from brimstone.methylome.text_formats import END, PERCENT
 
 _BATCH_ROWS = 1 << 16
@@ -38,7 +38,7 @@ def write_tracks(
 def contig_lengths(store: Store, reference: Reference | None) -> dict[str, int]:
     """Lengths from the reference or the store, or else just enough to hold the last site."""
     lengths = {
-        name: int(store.lengths[number] or store.ends[number] + 1)
+        name: int(store.lengths[number] or store.ends[number])
         for name, number in store.contigs.items()
     }
     if reference:
@@ -56,7 +56,7 @@ def write_bigwig(
 
     def batches() -> Iterator[Iterable[tuple[str, int, int, float]]]:
         try:
-            for batch in in_batches(with_whole_runs(blocks), _BATCH_ROWS):
+            for batch in in_batches(blocks, _BATCH_ROWS):
                 rows = as_frame(batch).select("chrom", "start", END, value.cast(pl.Float64))
                 yield zip(*(column.to_list() for column in rows), strict=True)
         except BaseException as error:  # pybigtools would print it and finish the file.

@@ -11,11 +11,11 @@ import polars as pl
 from xopen import xopen
 
 from brimstone.core.files import StrPath, atomic_output, scratch_folder
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import Reference
 from brimstone.methylome import text_formats
 from brimstone.methylome.output_formats import choose_format, default_contexts
-from brimstone.methylome.sites import SiteBlock, context_codes, in_batches
+from brimstone.methylome.sites import SiteBlock, context_codes, context_filter, in_batches
 from brimstone.methylome.store import as_frame, open_store, write_store
 from brimstone.methylome.tracks import contig_lengths, write_bigwig
 
@@ -23,7 +23,6 @@ _BATCH_ROWS = 1 << 18
 _LONGEST_FOR_TBI = 1 << 29
 _COLUMNS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
     "cov": text_formats.bismark_coverage,
-    "bedmethyl": text_formats.bedmethyl,
     "bedgraph": text_formats.bedgraph,
     "methylkit": text_formats.methylkit,
     "dss": text_formats.dss,
@@ -49,10 +48,9 @@ def write_sites(
     """
     output = Path(output)
     format = choose_format(output, format)
-    contexts = contexts or default_contexts(format)
-    codes = context_codes(contexts or CONTEXT_NAMES)
-    # All three contexts mean every site, so also those whose context is unknown.
-    if len(codes) < len(CONTEXT_NAMES):
+    contexts = contexts or default_contexts(format) or CONTEXT_NAMES
+    codes = context_codes(contexts)
+    if context_filter(contexts):
         blocks = (block.take(np.isin(block.context, codes)) for block in blocks)
     with atomic_output(output) as unfinished:
         if format == "store":
@@ -60,6 +58,9 @@ def write_sites(
             write_store(blocks, unfinished, reference, names, provenance or {})
         elif format == "bigwig":
             _write_level_track(blocks, unfinished, reference)
+        elif format == "bedmethyl":
+            columns = partial(text_formats.bedmethyl, with_motifs=codes != [CG])
+            _write_text(blocks, unfinished, format, columns)
         elif format in _COLUMNS:
             _write_text(blocks, unfinished, format, _COLUMNS[format])
         else:

@@ -1,0 +1,184 @@
+"""Makes a lane of each count file of a study: a store, with one spelling for each contig."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, scratch_folder
+from brimstone.core.progress import say, warn
+from brimstone.core.workers import Workers
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.reference import Reference
+from brimstone.methylome.lane import Lane, common_windows
+from brimstone.methylome.readers import SiteReader
+from brimstone.methylome.reference_check import rename_to
+from brimstone.methylome.sites import MOST_READS, SiteBlock, context_codes, join_blocks
+from brimstone.methylome.store import Store, is_parquet, open_store, write_store
+from brimstone.methylome.writers import write_sites
+
+_WINDOW_ROWS = 1 << 20
+
+
+class CountFile(NamedTuple):
+    sample: str
+    path: Path
+    listing: int | None  # 1 or 2 if exactly two samples list the file, as with ComMet's input
+    is_repeat: bool  # whether an earlier sample lists it
+
+
+class _Outcome(NamedTuple):
+    lane: Lane
+    account: str
+    warnings: list[str]
+
+
+def list_count_files(counts: Mapping[str, Sequence[StrPath]]) -> list[CountFile]:
+    """Each file of each sample, in order."""
+    listed = [(sample, Path(file).absolute()) for sample, own in counts.items() for file in own]
+    listings = Counter(os.path.realpath(file) for _, file in listed)
+    seen: Counter[str] = Counter()
+    files = []
+    for sample, path in listed:
+        seen[real := os.path.realpath(path)] += 1
+        listing = seen[real] if listings[real] == 2 else None
+        files.append(CountFile(sample, path, listing, seen[real] > 1))
+    return files
+
+
+def import_lanes(
+    counts: Mapping[str, Sequence[StrPath]],
+    context: int,
+    reference: Reference | None,
+    layout: str | None,
+    folder: Path,
+    workers: Workers,
+) -> tuple[list[Lane], list[str]]:
+    """A study's lanes, and what was said of them. Stores made from tables go in `folder`."""
+    lanes, notes = [], []
+    make_lane = partial(_make_lane, context, reference, layout, folder)
+    files = list(enumerate(list_count_files(counts)))
+    for outcome in workers.track("Reading counts", make_lane, files):
+        lanes.append(outcome.lane)
+        say(outcome.account)
+        for warning in outcome.warnings:
+            warn(warning)
+        notes += [outcome.account, *outcome.warnings]
+    lanes, renamings = _name_contigs_alike(lanes, reference)
+    for note in renamings:
+        say(note)
+    return lanes, notes + renamings
+
+
+def import_counts(
+    files: Sequence[CountFile],
+    store: Path,
+    *,
+    reference: Reference,
+    context: str,
+    layout: str | None,
+) -> tuple[list[str], list[str]]:
+    """Add up one sample's files in a store. Returns how each was read, and warnings."""
+    (code,) = context_codes([context])
+    with scratch_folder(store.parent) as folder:
+        outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
+        accounts = [outcome.account for outcome in outcomes]
+        lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
+        covered = {chrom for lane in lanes for chrom in lane.totals()["chrom"]}
+        blocks = (
+            _add_up(lanes, chrom, *window)
+            for chrom in reference.names
+            if chrom in covered
+            for window in common_windows(lanes, chrom, _WINDOW_ROWS)
+        )
+        provenance = {"step": "import", "read": accounts}
+        write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
+    return accounts, [warning for outcome in outcomes for warning in outcome.warnings]
+
+
+def _add_up(lanes: list[Lane], chrom: str, start: int, end: int) -> SiteBlock:
+    """The lanes' sites in a range. The counts of a merged CpG add to those of its C."""
+    rows = join_blocks([lane.read(chrom, start, end) for lane in lanes])._replace(chrom=chrom)
+    rows = rows.take(np.argsort(rows.position, kind="stable"))
+    first = np.flatnonzero(np.diff(rows.position, prepend=-2))
+    methylated, unmethylated = (
+        np.add.reduceat(counts, first, dtype=np.int64)
+        for counts in (rows.methylated, rows.unmethylated)
+    )
+    if (methylated + unmethylated).max(initial=0) > MOST_READS:
+        raise OptionError(
+            f"The lanes of {lanes[0].sample} have over {MOST_READS:,} reads at a site."
+        )
+    return rows.take(first)._replace(
+        methylated=methylated.astype(np.uint32), unmethylated=unmethylated.astype(np.uint32)
+    )
+
+
+def _make_lane(
+    code: int,
+    reference: Reference | None,
+    layout: str | None,
+    folder: Path,
+    numbered: tuple[int, CountFile],
+) -> _Outcome:
+    (number, file), context = numbered, CONTEXT_NAMES[code]
+    reader = SiteReader(file.path, reference, [context], layout, file.listing)
+    if is_parquet(file.path) and _serves_in_place(open_store(file.path), context, reference):
+        lane = Lane(file.sample, file.path, file.path, code)
+        account = "read as a brimstone store."
+        warnings = [] if lane.totals()["sites"].sum() else [f"it has no covered {context} site"]
+    else:
+        lane = Lane(file.sample, file.path, folder / f"{number}.parquet", code)
+        write_store(reader.blocks(folder), lane.store, reference, [context], {})
+        reader.refuse_if_empty()
+        account, warnings = reader.account(), reader.warnings
+    if file.is_repeat and not (file.listing and reader.layout == "commet-2"):
+        warnings.append(f"{file.sample} has the file of an earlier sample, so is not independent")
+    name = file.path.name
+    return _Outcome(lane, f"{name}: {account}", [f"{name}: {warning}." for warning in warnings])
+
+
+def _serves_in_place(store: Store, context: str, reference: Reference | None) -> bool:
+    """Whether a store knows its contexts, and was made on the reference if there is one."""
+    if context not in store.contexts:
+        raise InputError(
+            store.path,
+            f"it holds {' and '.join(store.contexts)} sites, but no {context}",
+            f"Call or convert the sample again with --context {context}.",
+        )
+    if reference is None or not store.contigs:
+        return bool(store.totals.any()) or not store.contigs
+    names = match_contigs(store.contigs, reference.names)
+    return bool(names) and all(
+        store.lengths[store.contigs[own]] == reference.lengths[reference.contig_numbers[name]]
+        for own, name in names.items()
+    )
+
+
+def _name_contigs_alike(
+    lanes: list[Lane], reference: Reference | None
+) -> tuple[list[Lane], list[str]]:
+    """Spell each contig as the reference does, or else as the first lane that has it."""
+    known = dict.fromkeys(reference.names if reference else ())
+    renamed, notes = [], []
+    for lane in lanes:
+        contigs = open_store(lane.store).contigs
+        if contigs.keys() <= known.keys():
+            renamed.append(lane)
+            continue
+        names = rename_to(lane.source, contigs, known)
+        own_names = {name: own for own, name in names.items() if name != own}
+        renamed.append(replace(lane, own_names=own_names))
+        if reference is None:
+            known.update(dict.fromkeys(name for name in contigs if name not in names))
+        if own_names:
+            name, own = next(iter(own_names.items()))
+            notes.append(f"{lane.source.name} names contigs differently: {own} is taken as {name}.")
+    return renamed, notes

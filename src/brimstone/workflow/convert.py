@@ -1,0 +1,133 @@
+"""Rewrites one sample's counts in another format, or several samples' as a matrix."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, check_input, check_output, open_input, scratch_folder
+from brimstone.core.progress import progress, say
+from brimstone.core.workers import Workers
+from brimstone.genome.reference import Reference, load_reference
+from brimstone.methylome.cohort import open_cohort
+from brimstone.methylome.matrix import write_matrix
+from brimstone.methylome.output_formats import choose_format, default_contexts
+from brimstone.methylome.readers import SiteReader
+from brimstone.methylome.sites import SiteBlock
+from brimstone.methylome.store import is_parquet
+from brimstone.methylome.strands import merge_strands
+from brimstone.methylome.writers import write_sites
+from brimstone.study.sheet import read_sheet
+
+_SHEET_HEADER = re.compile(rb"(?im)^(?=.*\bsample)(?=.*\b(counts|bam|fastq.?1)\b)(?!track|.*=)")
+_SHEET_TOP_BYTES = 1 << 13
+
+
+@dataclass(frozen=True)
+class ConvertSettings:
+    format: str | None = None  # an output format or "matrix"; by default the output's name says
+    reference: StrPath | None = None
+    contexts: Sequence[str] | None = None  # by default those that the format is meant for
+    layout: str | None = None
+    merge_strands: bool = False
+
+
+def convert_counts(
+    counts: StrPath | Sequence[StrPath],
+    *,
+    output: StrPath,
+    threads: int | None = None,
+    **options: Any,
+) -> Path:
+    """Rewrite a count table. A sample sheet, or several tables, give a sites-by-samples matrix."""
+    settings = ConvertSettings(**options)
+    inputs = list(map(check_input, [counts] if isinstance(counts, str | PathLike) else counts))
+    has_sheet = len(inputs) == 1 and _is_sheet(inputs[0])
+    samples = _samples_of_sheet(inputs[0]) if has_sheet else _samples_of_files(inputs)
+    read = [*inputs, *(file for lanes in samples.values() for file in lanes), settings.reference]
+    output = check_output(output, filter(None, read))
+    if has_sheet or len(inputs) > 1 or settings.format == "matrix":
+        _convert_study(samples, output, settings, Workers.local(threads))
+    else:
+        _convert_sample(inputs[0], output, settings)
+    say(f"Wrote {output}")
+    return output
+
+
+def _is_sheet(path: Path) -> bool:
+    if not path.is_file() or is_parquet(path):
+        return False
+    with open_input(path) as stream:
+        return bool(_SHEET_HEADER.search(stream.read(_SHEET_TOP_BYTES).replace(b"\0", b"")))
+
+
+def _samples_of_sheet(sheet: Path) -> dict[str, Sequence[Path]]:
+    samples = read_sheet(sheet).samples
+    if lacking := [sample.name for sample in samples if not sample.counts]:
+        remedy = "`brimstone run` makes counts from reads and alignments."
+        raise InputError(sheet, f"sample {lacking[0]} has no counts", remedy)
+    return {sample.name: sample.counts for sample in samples}
+
+
+def _samples_of_files(files: list[Path]) -> dict[str, Sequence[Path]]:
+    """A sample is named by its file: up to the first dot, unless that leaves two alike."""
+    for names in ([it.name.partition(".")[0] for it in files], [it.name for it in files]):
+        if len(set(names) - {""}) == len(files):
+            return {name: [file] for name, file in zip(names, files, strict=True)}
+    raise OptionError("Two of the files have one name. List them in a sample sheet, with names.")
+
+
+def _load_reference(settings: ConvertSettings) -> Reference | None:
+    return load_reference(settings.reference) if settings.reference else None
+
+
+def _convert_study(
+    samples: dict[str, Sequence[Path]], output: Path, settings: ConvertSettings, workers: Workers
+) -> None:
+    is_named_so = output.name.lower().endswith((".parquet", ".tsv", ".tsv.gz"))
+    if settings.format != "matrix" and (settings.format or not is_named_so):
+        raise OptionError(
+            "A sample sheet or several files give a matrix, so name the output .parquet, .tsv or "
+            ".tsv.gz. For any other format, convert one file at a time."
+        )
+    context, *others = settings.contexts or ["CG"]
+    if others:
+        raise OptionError("A matrix holds one context. Write one for each --context.")
+    with scratch_folder(output.parent) as scratch:
+        cohort = open_cohort(
+            samples,
+            context=context,
+            reference=_load_reference(settings),
+            layout=settings.layout,
+            scratch=scratch,
+            workers=workers,
+        )
+        write_matrix(cohort, output, workers)
+
+
+def _convert_sample(source: Path, output: Path, settings: ConvertSettings) -> None:
+    format = choose_format(output, settings.format)
+    reference, contexts = _load_reference(settings), settings.contexts or default_contexts(format)
+    reader = SiteReader(source, reference, contexts, settings.layout)
+    provenance = {"step": "convert", "source": source.name, "merge_strands": settings.merge_strands}
+
+    def blocks() -> Iterator[SiteBlock]:
+        with progress(f"Converting {source.name}", None) as advance:
+            for block in reader.blocks(output.parent):
+                advance(block.position.size)
+                yield block
+        reader.refuse_if_empty()
+        provenance["read"] = reader.account()
+        reader.tell()
+
+    write_sites(
+        merge_strands(blocks()) if settings.merge_strands else blocks(),
+        output,
+        format=format,
+        reference=reference,
+        contexts=contexts,
+        provenance=provenance,
+    )
