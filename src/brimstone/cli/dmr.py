@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from brimstone.cli.hmm_options import hmm_options
 from brimstone.cli.options import (
     PATH,
     Command,
@@ -16,6 +17,7 @@ from brimstone.cli.options import (
     stack,
     threads_option,
 )
+from brimstone.cli.sections import SectionedCommand, section
 from brimstone.cli.smooth import layout_option, window_options
 
 
@@ -48,7 +50,7 @@ _design_options = stack(
     _option("--variable", str, "COLUMN", "Test for a trend with a number, in place of groups."),
 )
 _shared_options = stack(
-    _choice("--method", "bsmooth|commet|fisher", "How to find DMRs.", "bsmooth"),
+    _choice("--method", "brimstone|bsmooth|commet|fisher", "How to find DMRs.", "brimstone"),
     _option("--exclude", str, "CONTIG|BED", "Leave these out; may be repeated.", multiple=True),
     _flag("--keep-sex-chromosomes", "Keep X and Y even where the groups differ in sex."),
     _option(
@@ -78,29 +80,27 @@ _shared_options = stack(
 )
 _bsmooth_options = stack(
     window_options,
-    _option("--min-coverage", int, "N", "BSmooth: test sites with this many reads ...", 2),
+    _option("--min-coverage", int, "N", "Test sites with this many reads ...", 2),
     _option("--min-samples", int, "N", "... in this many samples of each group.", 2),
     _choice(
         "--variance",
         "same|paired|control",
-        "BSmooth: measure variation in all samples, in pairs, or in the controls alone.",
+        "Measure variation in all samples, in pairs, or in the controls alone.",
         "same, or paired with --paired",
     ),
-    _option("--sd-quantile", float, "SHARE", "BSmooth: raise SDs to this quantile.", 0.75),
-    _option("--sd-sites", int, "N", "BSmooth: average SDs over this many sites.", 101),
+    _option("--sd-quantile", float, "SHARE", "Raise SDs to this quantile.", 0.75),
+    _option("--sd-sites", int, "N", "Average SDs over this many sites.", 101),
     click.option(
         "--local-correction/--no-local-correction",
         default=None,
-        help="BSmooth: take what blocks add out of t.  [default: on]",
+        help="Take what blocks add out of t.  [default: on]",
     ),
-    _option("--cutoff", _cutoff, "T|LOW,HIGH", "BSmooth: fixed cutoffs on t, such as 4.6."),
-    _option(
-        "--quantiles", float, "LOW HIGH", "BSmooth: cut t at these instead.", "0.025 0.975", nargs=2
-    ),
-    _option("--max-spacing", float, "BASES", "BSmooth: the most bases for each site.", 300),
-    _option("--permutations", int, "N", "BSmooth: give error rates from up to N relabellings."),
-    _flag("--cancer", "BSmooth: the paper's analysis: --blocks --variance control --cutoff 4.6."),
-    _flag("--blocks", "BSmooth: also find blocks, and write them to OUTPUT.blocks.tsv."),
+    _option("--cutoff", _cutoff, "T|LOW,HIGH", "Fixed cutoffs on t, such as 4.6."),
+    _option("--quantiles", float, "LOW HIGH", "Cut t at these instead.", "0.025 0.975", nargs=2),
+    _option("--max-spacing", float, "BASES", "The most bases for each site.", 300),
+    _option("--permutations", int, "N", "Give error rates from up to N relabellings."),
+    _flag("--cancer", "The paper's analysis: --blocks --variance control --cutoff 4.6."),
+    _flag("--blocks", "Also find blocks, and write them to OUTPUT.blocks.tsv."),
     _option("--block-window-sites", int, "N", "As --window-sites, for blocks.", 500),
     _option("--block-half-width", int, "BASES", "As --half-width, for blocks.", 20000),
     _option("--block-cutoff", float, "T", "As --cutoff, for blocks.", 2),
@@ -115,25 +115,29 @@ _bsmooth_options = stack(
     ),
 )
 _commet_options = stack(
-    _choice("--architecture", "naive|dual", "ComMet: one or two spacings of sites.", "dual for CG"),
-    _choice("--emissions", "beta|pseudocount", "ComMet: the model of the counts.", "beta"),
-    _option("--components", int, "N", "ComMet: high and low components of the beta mixture.", 1),
-    _option("--pseudocount", float, "READS", "ComMet: the pseudocount.", 8),
-    _option("--chunk-gap", int, "BASES", "ComMet: start afresh after a longer gap.", 100000),
-    _option("--training-rounds", int, "N", "ComMet: the most rounds of EM.", 500),
-    _option("--min-score", float, "SCORE", "ComMet: the lowest score to report.", 0),
+    _choice("--architecture", "naive|dual", "One or two spacings of sites.", "dual for CG"),
+    _choice("--emissions", "beta|pseudocount", "The model of the counts.", "beta"),
+    _option("--components", int, "N", "High and low components of the beta mixture.", 1),
+    _option("--pseudocount", float, "READS", "The pseudocount.", 8),
+    _option("--chunk-gap", int, "BASES", "Start afresh after a longer gap.", 100000),
+    _option("--training-rounds", int, "N", "The most rounds of EM.", 500),
+    _option("--min-score", float, "SCORE", "The lowest score to report.", 0),
 )
 _fisher_options = stack(
-    _option("--max-pvalue", float, "P", "Fisher: what makes a site significant.", 0.01),
-    _option("--bin-width", int, "BASES", "Fisher: regions are made of bins this wide ...", 1000),
+    _option("--max-pvalue", float, "P", "What makes a site significant.", 0.01),
+    _option("--bin-width", int, "BASES", "Regions are made of bins this wide ...", 1000),
     _option("--bin-sites", int, "N", "... each with this many significant sites.", 4),
 )
 dmr_options = stack(
-    _design_options, _shared_options, _bsmooth_options, _commet_options, _fisher_options
+    section("What to compare", _design_options),
+    section("Finding regions", stack(_shared_options, hmm_options)),
+    section("With --method bsmooth", _bsmooth_options),
+    section("With --method commet", _commet_options),
+    section("With --method fisher", _fisher_options),
 )
 
 
-@click.command()
+@click.command(cls=SectionedCommand)
 @click.argument("sheet", type=PATH)
 @output_option("The table of regions to write.")
 @context_option

@@ -16,26 +16,26 @@ from brimstone.cli.options import (
 )
 
 layout_option = click.option(
-    "--layout", metavar="NAME", help="The layout of count tables whose columns leave it open."
+    "--layout", metavar="NAME", help="The count tables' format, where their columns leave it open."
 )
 window_options = stack(
     click.option(
         "--window-sites",
         type=int,
         metavar="N",
-        help="BSmooth: the fewest covered sites in a window.  [default: 70]",
+        help="The fewest covered sites in a window.  [default: 70]",
     ),
     click.option(
         "--half-width",
         type=int,
         metavar="BASES",
-        help="BSmooth: the least reach of a window on each side.  [default: 1000]",
+        help="The least reach of a window on each side.  [default: 1000]",
     ),
     click.option(
         "--smooth-gap",
         type=int,
         metavar="BASES",
-        help="BSmooth: never smooth across a longer gap.  [default: 100000000]",
+        help="Never smooth across a longer gap.  [default: 100000000]",
     ),
 )
 

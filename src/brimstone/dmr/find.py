@@ -12,6 +12,7 @@ from brimstone.core.progress import say
 from brimstone.core.workers import Workers
 from brimstone.dmr.regions import DmrResult, blocks_path, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
+from brimstone.dmr.sex import unbalanced_sex_contigs
 from brimstone.genome.reference import load_reference
 from brimstone.methylome.cohort import Cohort, open_cohort
 from brimstone.study.design import Design, make_design
@@ -114,7 +115,10 @@ def compare_study(
 def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Workers) -> DmrResult:
     """Run the chosen method on an open cohort."""
     check_method(design, settings)
-    cohort, notes = cohort.select(design.samples), list[str]()
+    cohort, notes = cohort.select(design.samples), []
+    if not settings.keep_sex_chromosomes:
+        unbalanced, note = unbalanced_sex_contigs(cohort, design)
+        cohort, notes = cohort.without(unbalanced), [note] if note else []
     if not cohort.contigs:
         raise OptionError(
             f"No {cohort.context} sites are left to compare. Check --context and --exclude."

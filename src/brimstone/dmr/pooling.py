@@ -8,7 +8,8 @@ import polars as pl
 
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import OptionError
-from brimstone.dmr.regions import Spans, by_group, directions, located, site_width
+from brimstone.dmr.regions import Spans, by_group, directions, located
+from brimstone.genome.contexts import site_width
 from brimstone.methylome.cohort import Cohort, Partition
 from brimstone.methylome.sites import SiteCounts
 from brimstone.study.design import Design

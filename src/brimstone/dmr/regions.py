@@ -17,7 +17,7 @@ from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.tables import write_table
-from brimstone.smooth.stopgap import site_width
+from brimstone.genome.contexts import site_width
 from brimstone.study.design import Design
 
 Result = TypeVar("Result")
@@ -115,7 +115,7 @@ def write_site_tables(
         for result, table in outcomes:
             results.append(result)
             if table is not None:
-                yield from table.iter_slices(200_000) if table.height else [table]
+                yield table
 
     write_table(site_tables(), path)
     return results

@@ -10,6 +10,7 @@ from brimstone.core.files import StrPath
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.commet.settings import CommetSettings
 from brimstone.dmr.fisher.settings import FisherSettings
+from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.regions import MethodSettings, option_name
 from brimstone.genome.contexts import CONTEXT_NAMES
 
@@ -20,11 +21,12 @@ class Method(NamedTuple):
 
 
 METHODS = {
+    "brimstone": Method(HmmSettings, "brimstone.dmr.hmm.caller"),
     "bsmooth": Method(BSmoothSettings, "brimstone.dmr.bsmooth.caller"),
     "commet": Method(CommetSettings, "brimstone.dmr.commet.caller"),
     "fisher": Method(FisherSettings, "brimstone.dmr.fisher.caller"),
 }
-DEFAULT_METHOD = "bsmooth"
+DEFAULT_METHOD = "brimstone"
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,13 @@ from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say, warn
 from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
-from brimstone.genome.contexts import CONTEXT_NAMES, TOP
+from brimstone.genome.contexts import CONTEXT_NAMES, TOP, site_width
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.methylome.cohort import Cohort, Partition, open_cohort
 from brimstone.smooth.curve import PARTITION_SITES, fit_curve, logistic
 from brimstone.smooth.settings import ProfileSettings
-from brimstone.smooth.stopgap import site_width, tracked
 
 _SUMS = ("sites", "methylated", "coverage", "covered", "raw_level", "smoothed", "level")
 
@@ -52,12 +51,12 @@ def smooth_counts(
         if not (partitions := cohort.partitions(PARTITION_SITES, workers)):
             raise InputError(counts, f"no {settings.context} site is covered", "Check --context.")
         profile = _Profile(cohort, settings, reference, {it.chrom: it for it in partitions})
-        tables = _with_tally(tracked("Smoothing", workers, profile.smooth, partitions), settings)
+        tables = _with_tally(workers.track("Smoothing", profile.smooth, partitions), settings)
         if regions is not None:
             tables = [_summarise(tables, regions, cohort.contigs)]
         if not output:
             return pl.concat(tables)
-        write_table((rows for table in tables for rows in _slices(table)), output)
+        write_table(tables, output)
     say(f"Wrote the levels to {output}.")
     return Path(output)
 
@@ -107,10 +106,6 @@ class _Profile:
                 wanted &= sites.strand == TOP
             found.append(sites.position[wanted])
         return np.concatenate(found)
-
-
-def _slices(table: pl.DataFrame) -> Iterable[pl.DataFrame]:
-    return table.iter_slices(200_000) if table.height else [table]
 
 
 def _with_tally(

@@ -24,7 +24,6 @@ from brimstone.dmr.bsmooth.statistic import compute_statistics
 from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
 from brimstone.methylome.cohort import Cohort, Partition
 from brimstone.smooth.curve import PARTITION_SITES
-from brimstone.smooth.stopgap import tracked
 from brimstone.study.design import Design
 
 _Task = tuple[int, Partition]
@@ -99,14 +98,14 @@ def call_regions(
 
 def _run(search: _Search, workers: Workers) -> _Found:
     tasks = list(enumerate(search.cohort.partitions(PARTITION_SITES, workers)))
-    values = list(tracked("Smoothing", workers, search.smooth, tasks))
+    values = list(workers.track("Smoothing", search.smooth, tasks))
     tested = [task for task, own in zip(tasks, values, strict=True) if len(own)]
     tested_sites = sum(map(len, values))
     if tested:
         search = replace(search, cutoffs=_cutoffs(values, search))
     del values
     # Even with nothing to test, one partition gives the tables their columns.
-    outcomes = tracked("Finding regions", workers, search.find, tested or tasks[:1])
+    outcomes = workers.track("Finding regions", search.find, tested or tasks[:1])
     tables, fronts = zip(*write_site_tables(outcomes, search.settings.sites), strict=True)
     regions = best_first(tables)
     if search.relabelled:
@@ -134,7 +133,7 @@ def _notes(found: _Found, search: _Search) -> list[str]:
             f"BSmooth could test no site. It needs over {settings.window_sites} covered sites on "
             "a contig, and replicates that differ. Lower --window-sites, or use --method brimstone."
         ]
-    rule = f"t is beyond {lower:.3g} or" if search.model.is_signed else "F is above"
+    rule = f"t <= {lower:.3g} or t >=" if search.model.is_signed else "F >="
     notes = [f"BSmooth tested {found.tested_sites:,} sites. In its regions {rule} {upper:.3g}."]
     if settings.cutoff is None:
         notes.append("These are quantiles, so some sites pass them even if the groups are alike.")

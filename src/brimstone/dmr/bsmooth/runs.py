@@ -10,7 +10,8 @@ from brimstone.dmr.bsmooth.levels import Smoothed
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.bsmooth.statistic import Statistics
 from brimstone.dmr.pooling import membership
-from brimstone.dmr.regions import Spans, by_group, directions, located, site_width
+from brimstone.dmr.regions import Spans, by_group, directions, located
+from brimstone.genome.contexts import site_width
 from brimstone.study.design import Design
 
 

@@ -25,7 +25,6 @@ from brimstone.dmr.commet.settings import CommetSettings
 from brimstone.dmr.pooling import POOLING_NOTE, Pooled, membership, pool_groups
 from brimstone.dmr.regions import DmrResult, Spans, best_first, write_site_tables
 from brimstone.methylome.cohort import Cohort, Partition
-from brimstone.smooth.stopgap import tracked
 from brimstone.study.design import Design
 
 _PARTITION_SITES = 1_000_000
@@ -54,9 +53,8 @@ def call_regions(
     """Compare two groups, each pooled, with a hidden Markov model."""
     fitted = _fit(_training_pieces(cohort, design, workers), settings, cohort.context)
     search = partial(_search, cohort, design, settings, fitted)
-    outcomes = tracked(
-        "Finding regions", workers, search, cohort.partitions(_PARTITION_SITES, workers)
-    )
+    partitions = cohort.partitions(_PARTITION_SITES, workers)
+    outcomes = workers.track("Finding regions", search, partitions)
     regions = best_first(write_site_tables(outcomes, settings.sites))
     notes = ["ComMet ranks regions by a log likelihood ratio, but gives them no error rate."]
     if design.residual_df:

@@ -5,9 +5,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from brimstone.core.arrays import Int64s
-from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
+from brimstone.dmr.fisher.bins import find_dense_runs
 from brimstone.dmr.fisher.exact import exact_pvalues, log2_odds_ratios
 from brimstone.dmr.fisher.settings import FisherSettings
 from brimstone.dmr.pooling import POOLING_NOTE, pool_groups
@@ -19,10 +18,8 @@ from brimstone.dmr.regions import (
 )
 from brimstone.methylome.cohort import Cohort, Partition
 from brimstone.smooth.curve import PARTITION_SITES
-from brimstone.smooth.stopgap import tracked
 from brimstone.study.design import Design
 
-_STEPS_IN_A_BIN = 10
 _LEAST_PVALUE = 1e-300
 
 
@@ -31,9 +28,7 @@ def call_regions(
 ) -> DmrResult:
     """Compare two groups, each pooled, site by site."""
     search = partial(_search, cohort, design, settings)
-    outcomes = tracked(
-        "Testing sites", workers, search, cohort.partitions(PARTITION_SITES, workers)
-    )
+    outcomes = workers.track("Testing sites", search, cohort.partitions(PARTITION_SITES, workers))
     notes = ["The Fisher finder ranks regions, but gives them no error rate."]
     if design.residual_df:
         notes.append(POOLING_NOTE)
@@ -46,11 +41,12 @@ def _search(
     pooled = pool_groups(cohort, design, partition)
     pvalue = exact_pvalues(pooled.methylated, pooled.coverage)
     change = np.sign(np.diff(pooled.methylated / pooled.coverage, axis=0)[0])
+    rule = (settings.bin_width, settings.bin_sites, settings.min_sites, settings.min_width)
     found = []
     for sign in (1, -1):
         significant = (pvalue <= settings.max_pvalue) & (change == sign)
         rows = np.flatnonzero(significant)
-        first, stop = find_dense_runs(pooled.position[rows], settings)
+        first, stop = find_dense_runs(pooled.position[rows], *rule).T
         spans = Spans(rows[first], rows[stop - 1] + 1)
         score = spans.sum(significant * -np.log10(np.maximum(pvalue, _LEAST_PVALUE)))
         columns = {"score": score, "significant_sites": stop - first}
@@ -61,36 +57,3 @@ def _search(
         return regions, None
     odds = log2_odds_ratios(pooled.methylated, pooled.coverage)
     return regions, pooled.sites(design, cohort.context, pvalue=pvalue, log2_odds_ratio=odds)
-
-
-def find_dense_runs(position: Int64s, settings: FisherSettings) -> tuple[Int64s, Int64s]:
-    """Lister's rule. The regions among significant sites, as rows from `first` up to `stop`."""
-    runs = _scan_bins(
-        position, settings.bin_width, settings.bin_sites, settings.min_sites, settings.min_width
-    )
-    return runs[:, 0], runs[:, 1]
-
-
-@kernel
-def _scan_bins(position: Int64s, width: int, needed: int, min_sites: int, min_width: int) -> Int64s:
-    runs = np.empty((len(position), 2), np.int64)
-    step = max(width // _STEPS_IN_A_BIN, 1)
-    found = first = start = 0
-    while first + needed <= len(position):
-        # Jump to the first start on the grid whose bin reaches the site that would fill it.
-        start = max(start, (position[first + needed - 1] - width) // step * step + step)
-        if position[first] < start:
-            first += 1
-            continue
-        stop, end = first, start
-        while stop + needed <= len(position) and position[stop + needed - 1] < end + width:
-            end += width
-            while stop < len(position) and position[stop] < end:
-                stop += 1
-        if stop - first >= min_sites and position[stop - 1] - position[first] >= min_width - 1:
-            runs[found, 0], runs[found, 1] = first, stop
-            found += 1
-            first, start = stop, -(-end // step) * step
-        else:
-            start += step
-    return runs[:found]
