@@ -63,7 +63,7 @@ class CallSummary:
     settings: dict[str, Any]
     protocol: str  # "shotgun", "rrbs" or "amplicon"
     deduplication: str  # "position", "position and UMI", "flags" or "none"
-    umis: dict[str, int]  # reads with a UMI, by where it stood
+    umis: dict[str, int]  # fragments with a UMI, by its length and where it stood
 
     reads: dict[str, int]  # every record, as COUNTED or under the first filter that it failed
     bases: dict[str, int]  # the bases of those records

@@ -1,0 +1,221 @@
+"""Cuts sorted files into batches of records that keep nearby mates together.
+
+A record belongs to the window that holds its anchor: its mate's start where that lies a little
+before its own, and else its own. Mates further apart can't overlap, so nothing waits for them.
+Cuts depend only on the records' loci, and so are the same for any compression, order of ties,
+thread count or memory. A window too deep for memory (a pile) is shared out on disk by read name.
+"""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.call.names import hash_names
+from brimstone.core.arrays import Int64s
+from brimstone.core.errors import InputError
+from brimstone.core.files import scratch_folder
+from brimstone.reads.bam import BamFile, frame_records
+from brimstone.reads.bam_records import (
+    BIN,
+    CONTIG_SHIFT,
+    NOWHERE,
+    PADDING,
+    Records,
+    as_words,
+    copy_records,
+)
+from brimstone.reads.batch import LONGEST_READ
+
+BATCH_RECORDS = 1 << 15
+PILE_RECORDS = 3 * BATCH_RECORDS
+MATE_REACH = 2 * LONGEST_READ
+END = 1 << 62  # a locus past all others
+FILE_NUMBER = BIN  # A record's index bin is of no use here, so its field notes the record's file.
+
+_SHARE_BITS = 5
+_MOST_SPLITS = 4  # Only records that have the same name can outlast so many.
+_BYTES_READ_BACK = 1 << 22
+
+
+class Batch(NamedTuple):
+    """Records with anchors from `start` up to `end`: all of them, or one share of a pile."""
+
+    number: int
+    parts: list[Records]
+    start: int
+    end: int
+    settled: int  # no later batch has records before this locus
+
+    @property
+    def first_contig(self) -> int:
+        return self.start >> CONTIG_SHIFT
+
+
+class UnsortedError(Exception):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class Stream:
+    """One file's placed records, of which `held` are in memory."""
+
+    def __init__(self, bam: BamFile, number: int, records: Iterator[Records]) -> None:
+        self.bam, self.number, self._records = bam, number, records
+        self.held: list[Records] = []
+        self.reached = 0  # every record before this locus has been read
+        self.unplaced_reads = self.unplaced_bases = 0
+
+    def read_more(self) -> None:
+        if (records := next(self._records, None)) is None:
+            self.reached = END
+            return
+        if (longest := records.length.max(initial=0)) > LONGEST_READ:
+            raise InputError(
+                self.bam.source,
+                f"it holds a read of {longest:,} bases, and the limit is {LONGEST_READ:,}",
+                "Long reads are not bisulfite-converted and carry methylation in MM tags: "
+                "count them with modkit, whose bedMethyl files brimstone reads.",
+            )
+        if (unplaced := records.locus == NOWHERE).any():
+            self.unplaced_reads += int(unplaced.sum())
+            self.unplaced_bases += int(records.length[unplaced].sum())
+            records = records.subset(~unplaced)
+        if records.locus.size == 0:
+            return
+        if records.locus[0] < self.reached or (records.locus[1:] < records.locus[:-1]).any():
+            raise UnsortedError(self.number)
+        records.data[records.offset + FILE_NUMBER] = self.number & 0xFF
+        records.data[records.offset + FILE_NUMBER + 1] = self.number >> 8
+        self.held.append(records)
+        self.reached = int(records.locus[-1])
+
+    def release(self, locus: int) -> list[Records]:
+        """Let go of the records before a locus, and return them."""
+        cuts = [(records, np.searchsorted(records.locus, locus)) for records in self.held]
+        self.held = [records.subset(slice(cut, None)) for records, cut in cuts]
+        self.held = [records for records in self.held if records.locus.size]
+        return [records.subset(slice(cut)) for records, cut in cuts if cut]
+
+
+class Windows:
+    """Cuts streams into batches. No batch crosses one of the `boundaries`."""
+
+    def __init__(self, streams: list[Stream], boundaries: list[int], scratch: Path) -> None:
+        self._streams, self._boundaries, self._scratch = streams, [*boundaries, END], scratch
+        self._start = self._end = 0
+
+    def batches(self) -> Generator[Batch, None, None]:
+        for number, (parts, settled) in enumerate(self._cut()):
+            yield Batch(number, parts, self._start, self._end, settled)
+
+    def _cut(self) -> Iterator[tuple[list[Records], int]]:
+        for boundary in self._boundaries:
+            while self._start < boundary:
+                if self._extend(boundary):
+                    yield self._take_window(), self._end
+                else:
+                    for share in self._share_out(self._take_pile(boundary), 0):
+                        yield share, self._start
+                    yield [], self._end
+                self._start = self._end
+
+    def _extend(self, boundary: int) -> bool:
+        """Move the window's end on by a batch. True if that and its mates fit in memory."""
+        while self._reached() < boundary and self._held(self._reached() + 1) <= BATCH_RECORDS:
+            self._read_more()
+        loci = [records.locus for stream in self._streams for records in stream.held]
+        self._end = boundary
+        if sum(map(len, loci)) > BATCH_RECORDS:
+            last = np.partition(np.concatenate(loci), BATCH_RECORDS)[BATCH_RECORDS]
+            self._end = min(int(last) + 1, boundary)
+        mates_end = min(self._end + MATE_REACH, boundary)
+        while self._held(mates_end) <= PILE_RECORDS:
+            if self._reached() >= mates_end:
+                return True
+            self._read_more()
+        return False
+
+    def _take_window(self) -> list[Records]:
+        beyond = [
+            records.subset(
+                slice(*np.searchsorted(records.locus, [self._end, self._end + MATE_REACH]))
+            )
+            for stream in self._streams
+            for records in stream.held
+        ]
+        return [self._anchored(records) for records in self._release() + beyond]
+
+    def _take_pile(self, boundary: int) -> Iterator[Records]:
+        """Stream records, and move the window's end on until the depth there is ordinary."""
+        while True:
+            while self._reached() < self._end:
+                yield from map(self._anchored, self._release())
+                self._read_more()
+            yield from map(self._anchored, self._release())
+            if self._extend(boundary):
+                yield from self._take_window()
+                return
+
+    def _share_out(self, parts: Iterable[Records], splits: int) -> Iterator[list[Records]]:
+        """Write records to files by their names' hashes, and yield them in sets that fit."""
+        with scratch_folder(self._scratch) as folder:
+            paths = [folder / str(share) for share in range(1 << _SHARE_BITS)]
+            counts = _write_shares(parts, paths, splits * _SHARE_BITS)
+            waiting: list[Records] = []
+            for path, count in zip(paths, counts, strict=True):
+                if count > PILE_RECORDS and splits < _MOST_SPLITS:
+                    yield from self._share_out(self._read_back(path), splits + 1)
+                    continue
+                if waiting and sum(part.locus.size for part in waiting) + count > BATCH_RECORDS:
+                    yield waiting
+                    waiting = []
+                waiting += self._read_back(path)
+            yield waiting
+
+    def _read_back(self, path: Path) -> Iterator[Records]:
+        with path.open("rb") as stream:
+            pieces = iter(lambda: stream.read(_BYTES_READ_BACK), b"")
+            buffers = (bytearray().join([piece, PADDING]) for piece in pieces)
+            yield from frame_records(buffers, len(self._streams[0].bam.contigs), path)
+        path.unlink()
+
+    def _anchored(self, records: Records) -> Records:
+        behind = records.locus - records.mate_locus
+        follows = (records.mate_locus != NOWHERE) & (behind > 0) & (behind <= MATE_REACH)
+        anchor = np.where(follows, records.mate_locus, records.locus)
+        inside = (self._start <= anchor) & (anchor < self._end)
+        return records if inside.all() else records.subset(inside)
+
+    def _release(self) -> list[Records]:
+        return [records for stream in self._streams for records in stream.release(self._end)]
+
+    def _held(self, before: int) -> int:
+        held = (records for stream in self._streams for records in stream.held)
+        return sum(int(records.locus.searchsorted(before)) for records in held)
+
+    def _reached(self) -> int:
+        return min(stream.reached for stream in self._streams)
+
+    def _read_more(self) -> None:
+        min(self._streams, key=lambda stream: stream.reached).read_more()
+
+
+def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -> Int64s:
+    counts = np.zeros(len(paths), np.int64)
+    with ExitStack() as files:
+        streams = [files.enter_context(path.open("wb")) for path in paths]
+        for records in parts:
+            hashes = np.empty_like(records.offset)
+            hash_names(records.data, as_words(records.data), records.offset, hashes)
+            # The lowest bits are left for what samples and pairs the reads of one batch.
+            shares = (hashes >> (32 + used_bits) & len(paths) - 1).astype(np.uint8)
+            data, offsets = copy_records([records.subset(np.argsort(shares, kind="stable"))])
+            sizes = np.bincount(shares, minlength=len(paths))
+            cuts = offsets[np.cumsum(sizes)]
+            for stream, share in zip(streams, np.split(data, cuts)[:-1], strict=True):
+                stream.write(share.data)
+            counts += sizes
+    return counts

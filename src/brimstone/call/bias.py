@@ -1,0 +1,149 @@
+"""Measures methylation by distance from the ends of reads and fragments, and masks what is biased.
+
+The raw curves are BSmooth's M-bias. Masks are judged on residuals instead: each counted call less
+the level of the other calls at its cytosine. A position that merely happens to lie on an unusual
+locus, as in a small panel, then shows no bias.
+"""
+
+import numpy as np
+
+from brimstone.call.counts import METHYLATED, UNMETHYLATED, Counts
+from brimstone.call.evidence import FAR, FRAGMENT_END, FRAGMENT_START, distances
+from brimstone.call.fates import KEPT, OFF_TARGET
+from brimstone.call.reads import Table
+from brimstone.call.summary import ORIGINS
+from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.core.kernels import lean_kernel
+from brimstone.genome.bases import C, T
+from brimstone.genome.contexts import CG, CONTEXT_NAMES
+
+# After the raw METHYLATED and UNMETHYLATED: the counted calls, their residuals and the squares.
+_CALLS, _RESIDUALS, _SQUARES = 2, 3, 4
+_UNIT = 4096  # Residuals are whole numbers, so that their sums don't depend on order.
+SHORTEST_IN_CLASS = np.array([0, *range(31, 152, 10), 201, 251, 301])
+_LENGTH_CLASS = np.searchsorted(SHORTEST_IN_CLASS, np.arange(FAR + 1), "right") - 1
+
+TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
+_LEAST_Z = 5.0  # Thousands of stretches are tested, again and again.
+_REACH = 64
+_WIDEST_BUMP = 8
+# Calls of one read are alike, so a wide stretch holds less information than their number suggests.
+_EXTRA_VARIANCE_A_BASE = 0.05
+_CROWDED = 4
+
+
+class BiasTables:
+    def __init__(self, lanes: int) -> None:
+        shape = (lanes, len(ORIGINS), len(CONTEXT_NAMES), FAR + 1, _SQUARES + 1)
+        self.by_lane = np.zeros(shape, np.int64)
+        # Raw CpG calls, by length class, mate, cycle and state.
+        self.by_length = np.zeros((SHORTEST_IN_CLASS.size, 2, FAR + 1, 2), np.int64)
+
+    def __iadd__(self, other: "BiasTables") -> "BiasTables":
+        self.by_lane += other.by_lane
+        self.by_length += other.by_length
+        return self
+
+    @property
+    def longest_read(self) -> int:
+        """As far as the calls show."""
+        seen = self.by_lane[:, :FRAGMENT_START].any(axis=(0, 1, 2, 4))
+        return int(np.flatnonzero(seen).max(initial=-1)) + 1
+
+    def add_calls(self, rows: Table, calls: Table, counts: Counts, min_quality: int) -> None:
+        levels = counts.levels()
+        usual = levels[:, METHYLATED] / np.maximum(levels.sum(axis=1), 1)
+        _add_calls(rows, calls, counts, usual, min_quality, self.by_lane, self.by_length)
+
+
+def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
+    """The masks with the most clearly biased stretch added, or None if the counted calls are flat.
+
+    One fault shows from several origins, so the rest must be judged again once it is masked.
+    """
+    starts, ends = _stretches(tables.longest_read)
+    lanes = [slice(lane, lane + 1) for lane in range(len(masks))]
+    best_z, best = _LEAST_Z, None
+    for chosen in [slice(None), *lanes] if len(lanes) > 1 else lanes:
+        table = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0)
+        for origin, z in enumerate(_bias_scores(table, starts, ends).max(axis=1)):
+            if z.max() > best_z:
+                best_z, best = (
+                    z.max(),
+                    (chosen, origin, slice(starts[z.argmax()], ends[z.argmax()])),
+                )
+    if best is None:
+        return None
+    widened = masks.copy()
+    widened[best] = True
+    return widened
+
+
+def _stretches(longest_read: int) -> tuple[Int64s, Int64s]:
+    """Runs that start at an end, and then short ones anywhere, such as a bad cycle."""
+    starts, widths = np.mgrid[1 : max(longest_read, 1), 1 : _WIDEST_BUMP + 1].reshape(2, -1)
+    from_end = np.arange(1, _REACH + 1)
+    ends = np.concatenate([from_end, np.minimum(starts + widths, FAR)])
+    return np.concatenate([np.zeros_like(from_end), starts]), ends
+
+
+def _bias_scores(table: Int64s, starts: Int64s, ends: Int64s) -> Floats:
+    """By origin, context and stretch: how many standard errors it lies from the other calls."""
+    moments = np.moveaxis(table / [1, _UNIT, _UNIT**2], -1, 0)
+    running = np.cumsum(np.pad(moments, [(0, 0)] * 3 + [(1, 0)]), axis=-1)
+    calls, residuals, squares = running[..., ends] - running[..., starts]
+    all_calls, all_residuals, all_squares = running[..., -1:]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        bias = residuals / calls - (all_residuals - residuals) / (all_calls - calls)
+        variance = np.maximum(squares / calls, all_squares / all_calls)
+        variance *= (1 / calls + 1 / (all_calls - calls)) * (
+            1 + _EXTRA_VARIANCE_A_BASE * (ends - starts)
+        )
+        z = np.abs(bias) / np.sqrt(variance)
+    matters = (np.abs(bias) >= TOLERANCE) & (calls <= all_calls / 2)
+    matters &= ~_at_recognition_site(moments[0], starts, ends)
+    return np.where(matters, z, 0)
+
+
+def _at_recognition_site(calls: Floats, starts: Int64s, ends: Int64s) -> Bools:
+    """Stretches with a position so rich in calls that an enzyme must have chosen its loci."""
+    near = calls[..., :_REACH]
+    typical = near.sum(axis=-1, keepdims=True) / np.maximum((near > 0).sum(-1, keepdims=True), 1)
+    crowded = np.cumsum(np.pad(calls > _CROWDED * typical, [(0, 0), (0, 0), (1, 0)]), axis=-1)
+    return crowded[..., ends] > crowded[..., starts]
+
+
+@lean_kernel
+def _add_calls(
+    rows: Table,
+    calls: Table,
+    counts: Counts,
+    usual: Floats,
+    min_quality: int,
+    by_lane: Int64s,
+    by_length: Int64s,
+) -> None:
+    for call in calls:
+        read, site, methylated = rows[call["read"]], call["site"], call["base"] == C
+        if not (call["own"] and (methylated or call["base"] == T) and read["fate"] == KEPT):
+            continue
+        if call["quality"] < min_quality or call["fate"] == OFF_TARGET:
+            continue
+        context, counted, residual = counts.context[site], call["fate"] == KEPT, 0
+        if counted:
+            # The usual level stands in as one more call, so that a lone call has a residual.
+            others = counts.reads[site, METHYLATED] - methylated + usual[context]
+            depth = counts.reads[site, METHYLATED] + counts.reads[site, UNMETHYLATED]
+            residual = int(np.rint((methylated - others / depth) * _UNIT))
+        state, mate = METHYLATED if methylated else UNMETHYLATED, np.int64(read["second"])
+        origins = (2 * mate, 2 * mate + 1, FRAGMENT_START, FRAGMENT_END)
+        away = distances(read, call["query"], counts.locus[site])
+        for index in range(len(origins)):
+            cell = by_lane[read["lane"], origins[index], context, away[index]]
+            cell[state] += 1
+            cell[_CALLS] += counted
+            cell[_RESIDUALS] += residual
+            cell[_SQUARES] += residual * residual
+        if context == CG:
+            length_class = _LENGTH_CLASS[read["end_aligned"] - read["first_aligned"]]
+            by_length[length_class, mate, away[0], state] += 1

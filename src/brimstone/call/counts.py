@@ -1,0 +1,97 @@
+"""Adds calls up by cytosine, and holds the sums until no later batch can add to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.call.evidence import Sites
+from brimstone.call.fates import FATE_NAMES
+from brimstone.call.reads import Table
+from brimstone.core.arrays import Bools, Floats, Int8s, Int64s, UInt8s, UInt32s
+from brimstone.core.kernels import lean_kernel
+from brimstone.genome.bases import C, N, T
+from brimstone.genome.contexts import BOTTOM, CG, TOP
+
+# The cytosine's own strand gives the first three. Of the others, which count only sure bases, the
+# opposite strand gives C and T, and both strands give A or G.
+METHYLATED, UNMETHYLATED, OTHER, OPPOSITE_C, OPPOSITE_T, A_OR_G = COLUMNS = range(6)
+SURE_QUALITY = 20
+
+
+class Counts(NamedTuple):
+    """Cytosines, sorted and distinct."""
+
+    locus: Int64s
+    strand: Int8s
+    context: UInt8s
+    reads: UInt32s  # by COLUMNS
+    weights: Floats  # Bisulfighter's, methylated and unmethylated; no columns unless asked for
+
+    def subset(self, which: Bools | Int64s | slice) -> "Counts":
+        return Counts(*(column[which] for column in self))  # type: ignore[arg-type]
+
+    @property
+    def depth(self) -> UInt32s:
+        return self.reads[:, METHYLATED] + self.reads[:, UNMETHYLATED]
+
+    @property
+    def unit(self) -> Int64s:
+        """The locus, but for a CpG's G that of its C."""
+        return self.locus - ((self.context == CG) & (self.strand == BOTTOM))
+
+    def summed_by(self, keys: Int64s) -> "Counts":
+        """One row for each run of equal keys, at that locus."""
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        reads = np.add.reduceat(self.reads, starts, dtype=np.uint32)
+        weights = np.add.reduceat(self.weights, starts)
+        return Counts(keys[starts], self.strand[starts], self.context[starts], reads, weights)
+
+    def levels(self) -> Int64s:
+        """Methylated and unmethylated calls, by context."""
+        sums = [np.bincount(self.context, self.reads[:, state], 3) for state in range(2)]
+        return np.column_stack(sums).astype(np.int64)
+
+
+def count_calls(sites: Sites, calls: Table) -> tuple[Counts, Int64s]:
+    """The counts at each site, and the number of own calls that met each fate."""
+    reads = np.zeros((sites.locus.size, len(COLUMNS)), np.uint32)
+    fates = np.zeros(len(FATE_NAMES), np.int64)
+    _count(calls, reads, fates)
+    return Counts(*sites, reads, np.empty((sites.locus.size, 0))), fates
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._open: Counts | None = None
+
+    def settle(self, counts: Counts, end: int) -> Counts:
+        """Add a batch's counts, and take out those before `end`, never parting a CpG's two."""
+        if self._open is not None and self._open.locus.size:
+            shared = np.searchsorted(counts.locus, self._open.locus[-1], "right")
+            mixed = _join(self._open, counts.subset(slice(shared)))
+            mixed = mixed.subset(np.argsort(mixed.locus, kind="stable"))
+            counts = _join(mixed.summed_by(mixed.locus), counts.subset(slice(shared, None)))
+        cut = np.searchsorted(counts.locus, end)
+        if cut and counts.locus[cut - 1] == end - 1:
+            cut -= counts.context[cut - 1] == CG and counts.strand[cut - 1] == TOP
+        self._open = counts.subset(slice(cut, None))
+        return counts.subset(slice(cut))
+
+
+def _join(first: Counts, second: Counts) -> Counts:
+    return Counts(*map(np.concatenate, zip(first, second, strict=True)))
+
+
+@lean_kernel
+def _count(calls: Table, reads: UInt32s, fates: Int64s) -> None:
+    for call in calls:
+        site, base, own = call["site"], call["base"], call["own"]
+        fates[call["fate"]] += own
+        if not call["usable"]:
+            continue
+        shows_state, sure = (base == C) | (base == T), call["quality"] >= SURE_QUALITY
+        if shows_state:
+            reads[site, (METHYLATED if own else OPPOSITE_C) + (base == T)] += own | sure
+        else:
+            reads[site, OTHER] += own
+            reads[site, A_OR_G] += sure and base != N

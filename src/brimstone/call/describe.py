@@ -1,0 +1,218 @@
+"""Makes the summary of a finished count, with its notes and warnings in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from brimstone.call.bias import SHORTEST_IN_CLASS, TOLERANCE, BiasTables
+from brimstone.call.counting import Count
+from brimstone.call.evidence import FAR
+from brimstone.call.fates import FATE_NAMES, FILLED_IN
+from brimstone.call.plan import better_masks, given_masks
+from brimstone.call.settings import AMPLICON, RRBS
+from brimstone.call.strands import FLAGS_HOLD, FLAGS_INVERTED
+from brimstone.call.summary import COUNTED, ORIGINS, BiasCurve, Calls, CallSummary, Mask
+from brimstone.core.arrays import Int64s
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contig_names import (
+    is_chloroplast,
+    is_methylated_control,
+    is_unmethylated_control,
+)
+
+NON_CPG_SITES = "non-CpG sites"
+_NON_CPG = CONTEXT_NAMES[1:]
+# In order of trust: how to know a control, and the contexts in which it has no methylation.
+_UNMETHYLATED_IN = (
+    (is_unmethylated_control, CONTEXT_NAMES),
+    (is_methylated_control, _NON_CPG),
+    (is_chloroplast, CONTEXT_NAMES),
+)
+_FEWEST_CONTROL_CALLS = 200
+_POOR_CONVERSION = 0.98
+_HEAVY_LOSS = 0.5
+_EXPECTED_LOSSES = ("off target", "mate overlap")
+
+
+def summarise(count: Count) -> CallSummary:
+    sample, tallies, finisher = count.sample, count.tallies, count.finisher
+    names, written = sample.contigs.names, sample.contexts
+    levels = {
+        name: Calls(*(finisher if context in written else tallies).levels[context].tolist())
+        for context, name in enumerate(CONTEXT_NAMES)
+    }
+    controls = _control_levels(count)
+    conversion, source = _conversion(controls, levels)
+    usable = int(tallies.on_target.sum())
+    summary = CallSummary(
+        inputs=[str(bam.source) for bam in sample.bams],
+        settings=sample.settings.in_force(),
+        protocol=count.plan.protocol,
+        deduplication=_deduplication(count),
+        umis=dict(sorted(tallies.umis.items())),
+        reads=_by_fate(tallies.reads),
+        bases=_by_fate(tallies.bases),
+        calls=_by_fate(tallies.calls + finisher.moved_calls),
+        skipped_contigs={names[contig]: reads for contig, reads in sorted(tallies.skipped.items())},
+        on_target=int(tallies.on_target[1]) / usable if usable else None,
+        levels=levels,
+        bias=list(_curves(tallies.bias, sample.lanes.names)),
+        masks=list(_masks(count)),
+        sites={CONTEXT_NAMES[context]: int(finisher.sites[context]) for context in written},
+        depths=np.trim_zeros(finisher.depths, "b").tolist(),
+        variants=dict(finisher.variants),
+        conversion=conversion,
+        conversion_source=source,
+        controls=controls,
+        notes=[],
+        warnings=[],
+    )
+    summary.notes.extend([*_library_notes(summary, count), *_result_notes(summary)])
+    summary.warnings.extend(_warnings(summary, count))
+    return summary
+
+
+def _by_fate(tally: Int64s) -> dict[str, int]:
+    named = zip(FATE_NAMES, tally.tolist(), strict=True)
+    return {fate: number for fate, number in named if number or fate == COUNTED}
+
+
+def _deduplication(count: Count) -> str:
+    settings = count.sample.settings
+    if count.tallies.umis and count.plan.removes_by_umi(settings):
+        return "position and UMI"
+    if count.plan.removes_by_position(settings):
+        return "position"
+    return "flags" if settings.duplicates == "flagged" else "none"
+
+
+def _control_levels(count: Count) -> dict[str, dict[str, Calls]]:
+    calls, contigs = count.tallies.control_calls, count.sample.contigs
+    return {
+        contigs.names[contig]: {
+            name: Calls(calls[contig, context, 0], calls[contig, context, 1])
+            for context, name in enumerate(CONTEXT_NAMES)
+        }
+        for contig in contigs.controls
+    }
+
+
+def _conversion(
+    controls: dict[str, dict[str, Calls]], levels: dict[str, Calls]
+) -> tuple[float | None, str | None]:
+    sources = [
+        (name, [control[context] for context in contexts], _FEWEST_CONTROL_CALLS)
+        for recognises, contexts in _UNMETHYLATED_IN
+        for name, control in controls.items()
+        if recognises(name)
+    ]
+    for name, calls, fewest in [*sources, (NON_CPG_SITES, [levels[it] for it in _NON_CPG], 1)]:
+        if (total := sum(it.total for it in calls)) >= fewest:
+            return sum(it.unmethylated for it in calls) / total, name
+    return None, None
+
+
+def _curves(tables: BiasTables, lanes: list[str]) -> Iterator[BiasCurve]:
+    raw, reach = tables.by_lane[..., :2], tables.longest_read
+    for lane, origin, context in np.argwhere(raw[..., :reach, :].any(axis=(3, 4))):
+        states = _trimmed(raw[lane, origin, context, :reach])
+        yield BiasCurve(ORIGINS[origin], CONTEXT_NAMES[context], lanes[lane], None, *states)
+    shortest = [*SHORTEST_IN_CLASS.tolist(), FAR + 1]
+    for length, mate in np.argwhere(tables.by_length.any(axis=(2, 3))):
+        lengths = [max(shortest[length], 1), shortest[length + 1] - 1]
+        states = _trimmed(tables.by_length[length, mate])
+        yield BiasCurve(ORIGINS[2 * mate], CONTEXT_NAMES[0], None, lengths, *states)
+
+
+def _trimmed(curve: Int64s) -> list[list[int]]:
+    return curve[: np.flatnonzero(curve.any(axis=1))[-1] + 1].T.tolist()
+
+
+def _masks(count: Count) -> Iterator[Mask]:
+    given = given_masks(count.sample)
+    for masks, automatic in ((given, False), (count.plan.masks & ~given, True)):
+        edges = np.argwhere(np.diff(masks, prepend=False, append=False)).tolist()
+        for (lane, origin, start), (_, _, end) in zip(edges[::2], edges[1::2], strict=True):
+            yield Mask(count.sample.lanes.names[lane], ORIGINS[origin], start, end, automatic)
+
+
+def _library_notes(summary: CallSummary, count: Count) -> Iterator[str]:
+    if summary.protocol in (RRBS, AMPLICON):
+        kind = "RRBS" if summary.protocol == RRBS else "amplicons"
+        kept = ", so none was taken for a duplicate" if summary.deduplication == "none" else ""
+        yield f"Treated as {kind}: fragments share their ends by design{kept}."
+    if filled_in := summary.calls.get(FATE_NAMES[FILLED_IN]):
+        yield f"Left out {filled_in:,} calls at cytosines that end repair filled in."
+    if summary.umis and not count.sample.settings.ignore_umis:
+        forms = "; ".join(
+            f"{form} of {number:,} fragments" for form, number in summary.umis.items()
+        )
+        unused = "" if count.plan.use_umis else " Nearly all are the same, so they were not used."
+        yield f"UMIs: {forms}.{unused}"
+    if summary.deduplication != "none":
+        yield f"Duplicates, by {summary.deduplication}: {summary.duplicate_rate:.1%} of reads."
+    if count.plan.flag_rule != FLAGS_HOLD:
+        kind = "PBAT" if count.plan.flag_rule == FLAGS_INVERTED else "non-directional"
+        yield f"Reads have no strand tags and look {kind}, so conversions gave their strands."
+    lanes_by_stretch: dict[str, list[str]] = {}
+    for mask in summary.masks:
+        bases = (
+            f"bases {mask.start + 1}-{mask.end}"
+            if mask.end > mask.start + 1
+            else f"base {mask.end}"
+        )
+        stretch = f"{bases} from the {mask.origin}{' as biased' if mask.automatic else ''}"
+        lanes_by_stretch.setdefault(stretch, []).append(mask.lane)
+    for stretch, lanes in lanes_by_stretch.items():
+        everywhere = len(lanes) == len(count.sample.lanes.names)
+        yield f"Masked {stretch}{'' if everywhere else ' in ' + ', '.join(lanes)}."
+
+
+def _result_notes(summary: CallSummary) -> Iterator[str]:
+    for unit, tally in (("reads", summary.reads), ("calls", summary.calls)):
+        lost = ", ".join(f"{fate} {number:,}" for fate, number in tally.items() if fate != COUNTED)
+        total = sum(tally.values())
+        yield f"Counted {tally[COUNTED]:,} of {total:,} {unit}{f' (lost: {lost})' if lost else ''}."
+    if summary.on_target is not None:
+        yield f"On target: {summary.on_target:.1%} of usable reads."
+    if variants := sum(summary.variants.values()):
+        yield f"Left out {variants:,} sites that carry a variant."
+    if levels := _levels_in_words(summary.levels):
+        yield f"Methylated: {levels}."
+    for name, control in summary.controls.items():
+        if levels := _levels_in_words(control):
+            yield f"Methylated in {name}: {levels}."
+    if summary.conversion is not None:
+        yield f"Conversion: {summary.conversion:.2%}, from {summary.conversion_source}."
+
+
+def _levels_in_words(levels: dict[str, Calls]) -> str:
+    return ", ".join(f"{name} {calls.level:.1%}" for name, calls in levels.items() if calls.total)
+
+
+def _warnings(summary: CallSummary, count: Count) -> Iterator[str]:
+    if skipped := summary.skipped_contigs:
+        some = ", ".join(list(skipped)[:5]) + (", ..." if len(skipped) > 5 else "")
+        yield (
+            f"Skipped {sum(skipped.values()):,} reads on {len(skipped):,} contigs that the FASTA "
+            f"lacks or holds only in part ({some})."
+        )
+    for unit, tally in (("reads", summary.reads), ("calls", summary.calls)):
+        lost = {fate: n for fate, n in tally.items() if fate not in (COUNTED, *_EXPECTED_LOSSES)}
+        if sum(lost.values()) > _HEAVY_LOSS * (total := sum(lost.values()) + tally[COUNTED]):
+            worst = max(lost, key=lost.__getitem__)
+            share = sum(lost.values()) / total
+            yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}."
+    if not summary.calls[COUNTED]:
+        yield "No call was counted."
+    if summary.conversion is not None and summary.conversion < _POOR_CONVERSION:
+        doubt = (
+            " In plants, neurons and stem cells this may be true methylation, which only a "
+            "control such as lambda can tell."
+        )
+        yield (
+            f"Conversion is only {summary.conversion:.1%}, so levels may read too high."
+            + (doubt if summary.conversion_source == NON_CPG_SITES else "")
+        )
+    if better_masks(count.plan, count.tallies) is not None:
+        yield f"Some positions in the reads are still biased by over {TOLERANCE}: see the M-bias."

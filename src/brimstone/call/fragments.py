@@ -1,0 +1,108 @@
+"""Pairs mates, and finds each fragment's ends and what its duplicates would share."""
+
+import numpy as np
+
+from brimstone.call.batches import MATE_REACH
+from brimstone.call.fates import KEPT
+from brimstone.call.names import mix
+from brimstone.call.reads import NO_MATE, Row, Table
+from brimstone.core.arrays import Int32s, Int64s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.genome.bases import A, C, G, T
+from brimstone.genome.contexts import TOP
+from brimstone.genome.reference import GUARD
+from brimstone.reads.bam_records import CONTIG_SHIFT, NOWHERE, PAIRED
+
+_OUT_OF_SIGHT = 1 << 30  # how far away a fragment's end is put when no read shows it
+_EMPTY = -1
+# An aligner may run this far into the adapter that follows a filled-in CpG.
+_FILL_IN_REACH = 4
+
+
+def pair_mates(rows: Table) -> None:
+    _pair_mates(rows, np.full(4 << rows.size.bit_length(), _EMPTY, np.int32))
+
+
+@lean_kernel
+def _pair_mates(rows: Table, slots: Int32s) -> None:
+    """`slots` is a hash table of the reads that have been seen, by name."""
+    last_slot = len(slots) - 1
+    for row, read in enumerate(rows):
+        if read["fate"] != KEPT or not read["flag"] & PAIRED:
+            continue
+        slot = read["name"] & last_slot
+        while slots[slot] != _EMPTY:
+            other = rows[slots[slot]]
+            same_lane = other["file"] == read["file"] and other["group"] == read["group"]
+            if other["name"] == read["name"] and same_lane:
+                near = abs(other["start"] - read["start"]) <= MATE_REACH
+                if near and other["mate"] == NO_MATE and other["second"] != read["second"]:
+                    other["mate"], read["mate"] = row, slots[slot]
+                break
+            slot = (slot + 1) & last_slot
+        slots[slot] = row
+
+
+@lean_kernel
+def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
+    """Fill in each read's fields for its fragment. Mates of different strands are parted."""
+    for read in rows:
+        if read["fate"] != KEPT:
+            continue
+        if read["mate"] != NO_MATE and rows[read["mate"]]["strand"] != read["strand"]:
+            read["mate"] = NO_MATE
+        mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
+        _set_ends(read, mate)
+
+        first, second = (mate, read) if read["second"] else (read, mate)
+        other_end = first["mate_locus"] if read["mate"] == NO_MATE else second["five_prime"]
+        kind = read["strand"] * 4 + first["second"] * 2 + first["forward"]
+        read["place"] = mix(mix(mix(kind, 0), first["five_prime"]), other_end)
+        read["molecule"] = mix(mix(read["place"], first["umi"]), second["umi"])
+
+        shift = shifts[read["start"] >> CONTIG_SHIFT]
+        read["at_cut_site"] = _starts_at_cut_site(read, bases, shift)
+
+
+@inner_kernel
+def _set_ends(read: Row, mate: Row) -> None:
+    forward, reverse = (read, mate) if read["forward"] else (mate, read)
+    facing = mate["forward"] != read["forward"] and forward["start"] < reverse["end"]
+    left = forward["five_prime"] if facing or read["forward"] else read["start"] - _OUT_OF_SIGHT
+    right = reverse["five_prime"] if facing or not read["forward"] else read["end"] + _OUT_OF_SIGHT
+    ends = (left, right) if read["strand"] == TOP else (right, left)
+    read["fragment_start"], read["fragment_end"] = ends
+    read["filled_in"] = NOWHERE
+
+
+@inner_kernel
+def _starts_at_cut_site(read: Row, bases: UInt8s, shift: int) -> bool:
+    """Whether its first base, or its first aligned base, is that of a cut site's CpG."""
+    aligned = read["start"] if read["forward"] else read["end"] - 1
+    unclipped = read["five_prime"] if abs(read["five_prime"] - aligned) < GUARD // 2 else aligned
+    shift -= 0 if read["forward"] else 1
+    return _is_cut_site(bases, aligned + shift) or _is_cut_site(bases, unclipped + shift)
+
+
+@lean_kernel
+def find_filled_in(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
+    """Note the cytosine that end repair made where an RRBS fragment ends at a cut site."""
+    for read in rows:
+        if read["fate"] != KEPT:
+            continue
+        mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
+        top = read["strand"] == TOP
+        last = max(read["end"], mate["end"]) - 1 if top else min(read["start"], mate["start"])
+        shift = shifts[read["start"] >> CONTIG_SHIFT] - (0 if top else 1)
+        for distance in range(_FILL_IN_REACH):
+            if _is_cut_site(bases, last - distance * read["strand"] + shift):
+                read["filled_in"] = last - distance * read["strand"]
+
+
+@inner_kernel
+def _is_cut_site(bases: UInt8s, offset: int) -> bool:
+    """Whether this is the C of the CpG in MspI's C^CGG or TaqI's T^CGA."""
+    if bases[offset] != C or bases[offset + 1] != G:
+        return False
+    before, after = bases[offset - 1], bases[offset + 2]
+    return (before == C and after == G) or (before == T and after == A)

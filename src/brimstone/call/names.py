@@ -1,0 +1,87 @@
+"""What a read's name tells: which fragment it is from, and the fragment's UMI."""
+
+import numpy as np
+
+from brimstone.core.arrays import Bools, Int64s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.reads.bam_records import NAME, NAME_SIZE, PADDING, as_words
+
+SHORTEST_UMI = 4
+_COLON, _UNDERSCORE, _SPACE, _SLASH, _DOT, _ONE, _TWO, _NO, _YES = b":_ /.12NY"
+
+
+def _any_of(letters: bytes) -> Bools:
+    return np.isin(np.arange(256), list(letters))
+
+
+_IN_UMI = _any_of(b"ACGTN+-")
+_IN_COMMENT = _any_of(b"ACGTNY+-:0123456789")
+
+
+@inner_kernel
+def mix(state: int, value: int) -> int:
+    """Fold a value into a 64-bit hash."""
+    state = (state ^ value) * 0x2545F4914F6CDD1D
+    state = (state ^ (state >> 32 & 0xFFFFFFFF)) * 0x5851F42D4C957F2D
+    return state ^ (state >> 32 & 0xFFFFFFFF)
+
+
+@lean_kernel
+def hash_bytes(words: Int64s, start: int, end: int) -> int:
+    state = end - start
+    while end - start > 8:
+        state = mix(state, words[start])
+        start += 8
+    return mix(state, words[start] << 8 * (8 - (end - start))) if end > start else state
+
+
+def hash_text(text: str) -> int:
+    encoded = text.encode()
+    data = np.frombuffer(bytearray(encoded + PADDING), np.uint8)
+    return hash_bytes(as_words(data), 0, len(encoded))
+
+
+@lean_kernel
+def split_name(data: UInt8s, record: int) -> tuple[int, int, int]:
+    """Where the part of a name that mates share ends, and the start and end of its UMI.
+
+    Mates may differ in `/1`, in SRA's `.1`, or in Illumina's comment `1:N:0:INDEX`, which Bismark
+    joins on with `_`. A UMI is a last field of bases, before the comment or as a fifth field of it.
+    """
+    start = record + NAME
+    end = _before_mate_number(data, start, start + data[record + NAME_SIZE] - 1)
+    comment, colons = end, 0
+    while comment > start and _IN_COMMENT[data[comment - 1]]:
+        comment -= 1
+        colons += data[comment] == _COLON
+    shared_end = umi_end = end
+    if (
+        start < comment <= end - 3
+        and (data[comment - 1] == _UNDERSCORE or data[comment - 1] == _SPACE)
+        and data[comment + 1] == _COLON
+        and (data[comment + 2] == _NO or data[comment + 2] == _YES)
+    ):
+        shared_end = comment - 1
+        umi_end = end if colons > 3 else shared_end
+    umi = umi_end
+    while umi > start and _IN_UMI[data[umi - 1]]:
+        umi -= 1
+    is_field = umi > start and (data[umi - 1] == _COLON or data[umi - 1] == _UNDERSCORE)
+    return shared_end, umi if is_field and umi_end - umi >= SHORTEST_UMI else umi_end, umi_end
+
+
+@inner_kernel
+def _before_mate_number(data: UInt8s, start: int, end: int) -> int:
+    if end - start < 3 or not _ONE <= data[end - 1] <= _TWO:
+        return end
+    if data[end - 2] == _DOT:
+        for earlier in range(start, end - 2):  # In SRR1.2 the 2 is the fragment's own number.
+            if data[earlier] == _DOT:
+                return end - 2
+    return end - 2 if data[end - 2] == _SLASH else end
+
+
+@lean_kernel
+def hash_names(data: UInt8s, words: Int64s, offsets: Int64s, hashes: Int64s) -> None:
+    for index, record in enumerate(offsets):
+        hashes[index] = hash_bytes(words, record + NAME, split_name(data, record)[0])

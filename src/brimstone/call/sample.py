@@ -1,0 +1,38 @@
+"""One sample's inputs, opened and checked against each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brimstone.call.contigs import Contigs, Targets, read_targets, tie_contigs
+from brimstone.call.lanes import Lanes
+from brimstone.call.settings import CallSettings
+from brimstone.call.variants import read_known_variants
+from brimstone.core.arrays import Int64s
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.reference import Reference, load_reference
+from brimstone.reads.bam import BamFile
+
+
+@dataclass(frozen=True)
+class Sample:
+    bams: list[BamFile]
+    settings: CallSettings
+    contigs: Contigs
+    lanes: Lanes
+    targets: Targets | None
+    known_variants: Int64s
+
+    @classmethod
+    def open(cls, bams: list[BamFile], reference: Reference, settings: CallSettings) -> "Sample":
+        controls = load_reference(settings.controls) if settings.controls else None
+        contigs = tie_contigs(bams, reference, controls)
+        targets = read_targets(settings.targets, contigs) if settings.targets else None
+        known = np.empty(0, np.int64)
+        if settings.known_variants:
+            known = read_known_variants(settings.known_variants, contigs)
+        return cls(bams, settings, contigs, Lanes.of(bams), targets, known)
+
+    @property
+    def contexts(self) -> tuple[int, ...]:
+        return tuple(map(CONTEXT_NAMES.index, self.settings.contexts))

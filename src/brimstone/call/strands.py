@@ -1,0 +1,115 @@
+"""Finds the strand of reads with no strand tag, from their conversions and then their flags."""
+
+import numpy as np
+
+from brimstone.call.fates import KEPT, STRAND_UNKNOWN
+from brimstone.call.reads import NO_MATE, Reads, Row, Table, base_at
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.genome.bases import A, C, G, T
+from brimstone.genome.contexts import BOTTOM, TOP
+from brimstone.reads.bam_records import CONTIG_SHIFT
+
+# What flags say in a library, as a factor on the strand that they give in a directional one.
+FLAGS_HOLD, FLAGS_INVERTED, FLAGS_USELESS = 1, -1, 0
+DECISIVE_LEAN = 4
+_TELLING_LEAN = 2
+_MOST_EXCEPTIONS = 0.05
+
+_LEANS = np.zeros((5, 5), np.int8)  # by the reference's base and the read's
+_LEANS[C, T], _LEANS[G, A] = TOP, BOTTOM
+_COMPLEMENT_NIBBLE = np.array([int(f"{nibble:04b}"[::-1], 2) for nibble in range(16)], np.uint8)
+
+
+def find_strands(reads: Reads, bases: UInt8s, shifts: Int64s, flag_rule: int) -> Int64s:
+    """Give each paired-up read its strand. Returns how many went against and with their flags."""
+    if reads.rows["from_abismal"].any():
+        _restore_sequences(reads.data, reads.rows, reads.blocks, bases, shifts)
+    votes = np.zeros(2, np.int64)
+    _find_strands(reads.data, reads.rows, reads.blocks, bases, shifts, flag_rule, votes)
+    return votes
+
+
+def choose_flag_rule(votes: Int64s) -> int:
+    against, in_favour = votes
+    if against <= _MOST_EXCEPTIONS * votes.sum():
+        return FLAGS_HOLD
+    return FLAGS_INVERTED if in_favour <= _MOST_EXCEPTIONS * votes.sum() else FLAGS_USELESS
+
+
+@lean_kernel
+def _find_strands(
+    data: UInt8s,
+    rows: Table,
+    blocks: Table,
+    bases: UInt8s,
+    shifts: Int64s,
+    flag_rule: int,
+    votes: Int64s,
+) -> None:
+    for read in rows:
+        if read["strand"]:
+            read["lean"] = read["strand"] * DECISIVE_LEAN
+        elif read["fate"] == KEPT:
+            read["lean"] = _lean(data, read, blocks, bases, shifts[read["start"] >> CONTIG_SHIFT])
+    for read in rows:
+        if read["strand"] or read["fate"] != KEPT:
+            continue
+        lean = read["lean"] + (0 if read["mate"] == NO_MATE else rows[read["mate"]]["lean"])
+        by_flags = TOP if read["forward"] != read["second"] else BOTTOM
+        if abs(lean) >= _TELLING_LEAN:
+            votes[int(lean * by_flags > 0)] += 1
+        trust_flags = abs(lean) < DECISIVE_LEAN and flag_rule != FLAGS_USELESS
+        read["strand"] = by_flags * flag_rule if trust_flags else np.sign(lean)
+        if not read["strand"]:
+            read["fate"] = STRAND_UNKNOWN
+
+
+@inner_kernel
+def _lean(data: UInt8s, read: Row, blocks: Table, bases: UInt8s, shift: int) -> int:
+    lean, sequence = 0, read["sequence"]
+    for index in range(read["first_block"], read["end_block"]):
+        offset, query = blocks[index]["locus"] + shift, blocks[index]["query"]
+        for step in range(blocks[index]["length"]):
+            expected = bases[offset + step]
+            lean += _LEANS[expected, base_at(data, sequence, query + step, expected)]
+            if abs(lean) == DECISIVE_LEAN:
+                return lean
+    return lean
+
+
+@lean_kernel
+def _restore_sequences(
+    data: UInt8s, rows: Table, blocks: Table, bases: UInt8s, shifts: Int64s
+) -> None:
+    """Until 3.3.0, abismal left SEQ as sequenced. Keep whichever way round fits the reference."""
+    for read in rows:
+        if read["from_abismal"] and not read["forward"] and read["fate"] == KEPT:
+            shift = shifts[read["start"] >> CONTIG_SHIFT]
+            as_stored = _mismatches(data, read, blocks, bases, shift)
+            _reverse_complement(data, read["sequence"], read["length"])
+            if _mismatches(data, read, blocks, bases, shift) >= as_stored:
+                _reverse_complement(data, read["sequence"], read["length"])
+
+
+@lean_kernel
+def _mismatches(data: UInt8s, read: Row, blocks: Table, bases: UInt8s, shift: int) -> int:
+    count = 0
+    for block in blocks[read["first_block"] : read["end_block"]]:
+        for step in range(block["length"]):
+            expected = bases[block["locus"] + shift + step]
+            seen = base_at(data, read["sequence"], block["query"] + step, expected)
+            count += seen != expected and _LEANS[expected, seen] != read["strand"]
+    return count
+
+
+@lean_kernel
+def _reverse_complement(data: UInt8s, sequence: int, length: int) -> None:
+    for left in range((length + 1) // 2):
+        right = length - 1 - left
+        left_byte, left_shift = sequence + left // 2, 4 - 4 * (left % 2)
+        right_byte, right_shift = sequence + right // 2, 4 - 4 * (right % 2)
+        new_right = _COMPLEMENT_NIBBLE[data[left_byte] >> left_shift & 15]
+        new_left = _COMPLEMENT_NIBBLE[data[right_byte] >> right_shift & 15]
+        data[left_byte] = data[left_byte] & ~(15 << left_shift) | new_left << left_shift
+        data[right_byte] = data[right_byte] & ~(15 << right_shift) | new_right << right_shift

@@ -1,0 +1,91 @@
+"""Reads a record's tags: above all its strand, which each aligner writes in its own way."""
+
+import numpy as np
+
+from brimstone.call.names import hash_bytes
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.genome.contexts import BOTTOM, TOP
+
+NO_SCORE = -(2**31)
+
+
+def _word(text: bytes) -> int:
+    return int.from_bytes(text, "little")
+
+
+# A tag's name and type, and for some the first letter of its value.
+_XG_TOP, _XG_BOTTOM, _XR_TOP, _XR_BOTTOM = map(_word, (b"XGZC", b"XGZG", b"XRZC", b"XRZG"))
+_YD_TOP, _YD_BOTTOM = _word(b"YDZf"), _word(b"YDZr")
+_YD_LETTER_TOP, _YD_LETTER_BOTTOM = _word(b"YDAf"), _word(b"YDAr")
+_ZS_TOP, _ZS_BOTTOM, _CV_T_RICH, _CV_A_RICH = map(_word, (b"ZSZ+", b"ZSZ-", b"CVAT", b"CVAA"))
+_UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
+_SCORE = _word(b"AS")
+
+_TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
+_SIZES = np.zeros(256, np.uint8)
+_SIZES[list(b"AcCsSiIf")] = [1, 1, 1, 2, 2, 4, 4, 4]
+_IS_INTEGER = np.isin(np.arange(256), list(b"cCsSiI"))
+_LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
+
+
+@lean_kernel
+def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) -> bool:
+    """Note in a READ what its tags say. False if they are malformed."""
+    genome_strand = read_strand = other_strand = 0
+    read["mismap"], read["score"] = -1, NO_SCORE
+    while tag < end:
+        following = _skip_tag(data, words, tag, end)
+        if following > end:
+            return False
+        head, name, value = words[tag] & 0xFFFFFFFF, words[tag] & 0xFFFFFF, tag + 3
+        if head in (_XG_TOP, _XG_BOTTOM):  # Bismark, DRAGEN and our own
+            genome_strand = TOP if head == _XG_TOP else BOTTOM
+        elif head in (_XR_TOP, _XR_BOTTOM):
+            read_strand = TOP if head == _XR_TOP else BOTTOM
+        elif head in (_YD_TOP, _YD_LETTER_TOP, _ZS_TOP):
+            other_strand = TOP  # bwa-meth, BISCUIT and BSMAP
+        elif head in (_YD_BOTTOM, _YD_LETTER_BOTTOM, _ZS_BOTTOM):
+            other_strand = BOTTOM
+        elif head in (_CV_T_RICH, _CV_A_RICH):
+            other_strand = TOP if (head == _CV_T_RICH) == read["forward"] else BOTTOM
+            read["from_abismal"] = True
+        elif name == _UMI:
+            read["umi_start"], read["umi_size"] = value, following - 1 - value
+        elif name == _GROUP:
+            read["group"] = hash_bytes(words, value, following - 1)
+        elif name == _MISMAP:
+            read["mismap"] = np.uint32(words[value] & 0xFFFFFFFF).view(np.float32)
+        elif name in (_MM, _DRAFT_MM):
+            read["has_mm_tag"] = True
+        elif name & 0xFFFF == _SCORE and _IS_INTEGER[data[tag + 2]]:
+            read["score"] = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
+        tag = following
+    read["strand"] = genome_strand if genome_strand else other_strand
+    if genome_strand and read_strand:  # Bismark's flags disguise reads of the copied strands.
+        read["forward"] = genome_strand == read_strand
+    return True
+
+
+@inner_kernel
+def _skip_tag(data: UInt8s, words: Int64s, tag: int, end: int) -> int:
+    """Where the next tag starts; past `end` if this one is malformed."""
+    if tag + 4 > end:
+        return end + 1
+    kind, value = data[tag + 2], tag + 3
+    if kind in (_TEXT, _HEX):
+        # Eight letters at a time, until a word holds a zero byte.
+        while value < end and not (words[value] - _LOW_BITS) & ~words[value] & _HIGH_BITS:
+            value += 8
+        while value < end and data[value]:
+            value += 1
+        return value + 1
+    if kind == _ARRAY and _SIZES[data[value]]:
+        return value + 5 + _SIZES[data[value]] * (words[value] >> 8 & 0xFFFFFFFF)
+    return value + _SIZES[kind] if _SIZES[kind] else end + 1
+
+
+@inner_kernel
+def _integer(word: int, size: int, signed: bool) -> int:
+    unused = 64 - 8 * size
+    return word << unused >> unused if signed else word & ((1 << 8 * size) - 1)

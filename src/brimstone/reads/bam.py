@@ -1,0 +1,173 @@
+"""Reads a BAM file as buffers of records, inflating its blocks on all threads."""
+
+import os
+import struct
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from isal import isal_zlib
+
+from brimstone.core.errors import InputError
+from brimstone.core.workers import Workers
+from brimstone.reads.bam_records import PADDING, Records, find_records
+
+_BLOCK_HEAD = struct.Struct("<4s6x6sH")
+_BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
+_LAST_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_BLOCK_BYTES = 1 << 16
+_GZIP = 16 + isal_zlib.MAX_WBITS
+COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
+
+
+@dataclass(frozen=True)
+class BamFile:
+    path: Path
+    source: Path  # the user's file, of which this may be a sorted copy
+    contigs: tuple[str, ...]
+    lengths: tuple[int, ...]
+    read_groups: tuple[dict[str, str], ...]
+    first_block: int = 0  # where the block with the header's end starts in the file
+    first_record: int = 0  # and where the header ends in that block
+
+    def records(
+        self, workers: Workers, blocks: int, advance: Callable[[float], None]
+    ) -> Generator[Records, None, None]:
+        """Yield the records of so many blocks at a time. `advance` is told of the bytes read."""
+        with self.path.open("rb", buffering=1 << 20) as stream:
+            stream.seek(self.first_block)
+            waiting = _read_blocks(stream, self.source)
+
+            def groups() -> Iterator[list[bytes]]:
+                while group := list(islice(waiting, blocks)):
+                    advance(sum(map(len, group)))
+                    yield group
+
+            buffers = workers.map(partial(_inflate, self.source), groups())
+            yield from frame_records(buffers, len(self.contigs), self.source, self.first_record)
+
+
+def is_bam(path: Path) -> bool:
+    """Whether this is a BAM that can be read more than once, and so not SAM, CRAM or a pipe."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        head = stream.read(_BLOCK_HEAD.size)
+        if len(head) < _BLOCK_HEAD.size or _BLOCK_HEAD.unpack(head)[:2] != _BLOCK_MARKS:
+            return False
+        stream.seek(0)
+        return _inflate(path, [next(_read_blocks(stream, path))]).startswith(b"BAM\1")
+
+
+def open_bam(path: Path, source: Path | None = None) -> BamFile:
+    """Read the header of a file that `is_bam`, and check that the file has its end."""
+    source = source or path
+    with path.open("rb") as stream:
+        stream.seek(-len(_LAST_BLOCK), os.SEEK_END)
+        if stream.read() != _LAST_BLOCK:
+            raise InputError(source, "the BAM is truncated: its end mark is missing", COPY_AGAIN)
+        stream.seek(0)
+        header = _HeaderReader(stream, source)
+        header.take(4)
+        lines = header.take(header.number()).decode(errors="replace").splitlines()
+        contigs = [
+            (header.take(header.number())[:-1].decode(errors="replace"), header.number())
+            for _ in range(header.number())
+        ]
+    _check_aligned(source, len(contigs))
+    read_groups = tuple(
+        dict(field.partition(":")[::2] for field in line.split("\t")[1:])
+        for line in lines
+        if line.startswith("@RG\t")
+    )
+    names, lengths = zip(*contigs, strict=True)
+    return BamFile(path, source, names, lengths, read_groups, header.block_start, header.used)
+
+
+def read_header(path: Path) -> BamFile:
+    """Open a BAM, or the header alone of a SAM or CRAM file."""
+    if is_bam(path):
+        return open_bam(path)
+    import pysam
+
+    pysam.set_verbosity(0)
+    try:
+        with pysam.AlignmentFile(str(path.absolute()), check_sq=False) as file:
+            names, lengths, header = file.references, file.lengths, file.header.to_dict()
+    except (OSError, ValueError, NotImplementedError) as error:
+        cause = f"it can't be read as SAM, BAM or CRAM ({error})"
+        raise InputError(path, cause, "Give a complete file of aligned reads.") from error
+    _check_aligned(path, len(names))
+    return BamFile(path, path, names, lengths, tuple(header.get("RG", ())))
+
+
+def _check_aligned(path: Path, contigs: int) -> None:
+    if not contigs:
+        cause = "it has no header that names contigs, so these are not alignments"
+        remedy = "Align reads first. If this is SAM, keep its header (samtools view -h)."
+        raise InputError(path, cause, remedy)
+
+
+def frame_records(
+    buffers: Iterable[bytearray], contigs: int, path: Path, skip: int = 0
+) -> Iterator[Records]:
+    """Find the records in a run of padded buffers, which may cut a record anywhere."""
+    seen, unfinished = 0, bytearray()
+    for buffer in buffers:
+        data = np.frombuffer(unfinished + buffer if unfinished else buffer, np.uint8)[skip:]
+        records, end, damaged = find_records(data, contigs)
+        seen += records.offset.size
+        if damaged:
+            cause = "the record's fields are impossible, so the file is damaged"
+            raise InputError(path, cause, COPY_AGAIN, place=f"record {seen + 1:,}")
+        skip, unfinished = 0, bytearray(data[end : -len(PADDING)])
+        yield records
+    if unfinished:
+        cause = "the BAM is truncated: it stops inside this record"
+        raise InputError(path, cause, COPY_AGAIN, place=f"record {seen + 1:,}")
+
+
+class _HeaderReader:
+    def __init__(self, stream: IO[bytes], path: Path) -> None:
+        self.stream, self.path, self.blocks = stream, path, _read_blocks(stream, path)
+        self.block, self.block_start, self.used = bytearray(), 0, 0
+
+    def take(self, size: int) -> bytearray:
+        taken = bytearray()
+        while len(taken) < size:
+            if self.used == len(self.block):
+                self.block_start, self.used = self.stream.tell(), 0
+                if (block := next(self.blocks, None)) is None:
+                    raise InputError(self.path, "the BAM's header is damaged", COPY_AGAIN)
+                self.block = _inflate(self.path, [block])[: -len(PADDING)]
+            piece = self.block[self.used : self.used + size - len(taken)]
+            self.used += len(piece)
+            taken += piece
+        return taken
+
+    def number(self) -> int:
+        return int.from_bytes(self.take(4), "little")
+
+
+def _read_blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
+    while head := stream.read(_BLOCK_HEAD.size):
+        *marks, last_byte = _BLOCK_HEAD.unpack(head.ljust(_BLOCK_HEAD.size))
+        block = head + stream.read(max(last_byte + 1 - len(head), 0))
+        if tuple(marks) != _BLOCK_MARKS or len(block) != last_byte + 1:
+            place = f"byte {stream.tell() - len(block):,}"
+            raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
+        yield block
+
+
+def _inflate(path: Path, blocks: list[bytes]) -> bytearray:
+    """Inflate blocks, checking their checksums, into one padded buffer."""
+    try:
+        # With a byte to spare, the inflater never has to grow its output.
+        parts = [isal_zlib.decompress(block, _GZIP, _BLOCK_BYTES + 1) for block in blocks]
+    except isal_zlib.error as error:
+        raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
+    return bytearray().join([*parts, PADDING])

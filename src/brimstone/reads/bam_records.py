@@ -1,0 +1,128 @@
+"""BAM records in byte buffers: their layout (SAM specification, 4.2), and finding and copying them.
+
+A locus is one number for a place: its contig's number above CONTIG_SHIFT, plus its position.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+
+# Where each field stands, from the start of a record's own size.
+CONTIG, POSITION, NAME_SIZE, MAPQ, BIN, OPERATIONS, FLAG, LENGTH = 4, 8, 12, 13, 14, 16, 18, 20
+MATE_CONTIG, MATE_POSITION, NAME = 24, 28, 36
+
+PAIRED, PROPER, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
+SECOND_MATE, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
+
+CONTIG_SHIFT = 32
+POSITION_MASK = (1 << CONTIG_SHIFT) - 1
+NOWHERE = -1
+LARGEST_RECORD = 1 << 26
+PADDING = bytes(8)  # ends every buffer, so that a whole word can be read at its last byte
+
+
+class Records(NamedTuple):
+    """Some of the records in a buffer. Their fixed fields have been checked."""
+
+    data: UInt8s
+    offset: Int64s
+    size: Int64s
+    locus: Int64s  # or NOWHERE
+    mate_locus: Int64s  # NOWHERE unless there is a mapped mate
+    length: Int64s  # of the read
+
+    def subset(self, which: np.ndarray | slice) -> "Records":
+        return Records(self.data, *(column[which] for column in self[1:]))
+
+
+def as_words(data: UInt8s) -> Int64s:
+    """A view in which element `i` is the eight bytes from `data[i]` on."""
+    return np.ndarray((data.size - 7,), "<i8", data, strides=(1,))
+
+
+def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
+    """The whole records that a buffer starts with, where they end, and whether damage follows."""
+    columns = np.empty((5, data.size // NAME), np.int64)
+    count, end, damaged = _find_records(as_words(data), contigs, columns)
+    return Records(data, *columns[:, :count].copy()), end, damaged
+
+
+def copy_records(parts: list[Records]) -> tuple[UInt8s, Int64s]:
+    """The records end to end in a new buffer, and the offset of each and of their end."""
+    sizes = np.concatenate([np.zeros(1, np.int64), *(part.size for part in parts)])
+    offsets = np.cumsum(sizes)
+    data = np.empty(offsets[-1] + len(PADDING), np.uint8)
+    data[offsets[-1] :] = 0
+    filled = 0
+    for part in parts:
+        filled = _copy_records(part.data, part.offset, part.size, data, filled)
+    return data, offsets
+
+
+@inner_kernel
+def int32_at(words: Int64s, offset: int) -> int:
+    return words[offset] << 32 >> 32
+
+
+@inner_kernel
+def uint16_at(words: Int64s, offset: int) -> int:
+    return words[offset] & 0xFFFF
+
+
+@inner_kernel
+def locus_at(words: Int64s, offset: int) -> int:
+    """The locus of a contig field and the position field that follows it."""
+    contig, position = int32_at(words, offset), words[offset] >> 32
+    return NOWHERE if contig < 0 or position < 0 else (contig << CONTIG_SHIFT) + position
+
+
+@inner_kernel
+def mate_locus_at(words: Int64s, record: int) -> int:
+    has_mate = uint16_at(words, record + FLAG) & (PAIRED | MATE_UNMAPPED) == PAIRED
+    return locus_at(words, record + MATE_CONTIG) if has_mate else NOWHERE
+
+
+@lean_kernel
+def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, int, bool]:
+    count, record, end = 0, 0, len(words) - 1
+    while record + NAME <= end:
+        size = 4 + int32_at(words, record)
+        name_size, length = words[record + NAME_SIZE] & 0xFF, int32_at(words, record + LENGTH)
+        operations = uint16_at(words, record + OPERATIONS)
+        before_tags = NAME + name_size + 4 * operations + (length + 1) // 2 + length
+        if not (
+            name_size > 0
+            and length >= 0
+            and before_tags <= size <= LARGEST_RECORD
+            and -1 <= int32_at(words, record + CONTIG) < contigs
+            and -1 <= int32_at(words, record + MATE_CONTIG) < contigs
+            and int32_at(words, record + POSITION) >= -1
+        ):
+            return count, record, True
+        if record + size > end:
+            break
+        columns[0, count] = record
+        columns[1, count] = size
+        columns[2, count] = locus_at(words, record + CONTIG)
+        columns[3, count] = mate_locus_at(words, record)
+        columns[4, count] = length
+        count += 1
+        record += size
+    return count, record, False
+
+
+@lean_kernel
+def _copy_records(source: UInt8s, offset: Int64s, size: Int64s, data: UInt8s, filled: int) -> int:
+    first = 0
+    for last in range(len(offset)):
+        end = offset[last] + size[last]
+        if last + 1 == len(offset) or offset[last + 1] != end:  # Neighbours go in one run.
+            run, target = source[offset[first] : end], data[filled:]
+            for index in range(len(run)):
+                target[index] = run[index]
+            filled += len(run)
+            first = last + 1
+    return filled
