@@ -61,8 +61,8 @@ def _after_overlap(batch: ReadBatch, reads: list[str]) -> Adapter | None:
     inserts = np.zeros(len(reads), np.int32)
     find_read_through(batch, inserts)
     following = (reads[it][inserts[it] :][:SURE_OVERLAP] for it in np.flatnonzero(inserts))
-    # Simple repeats overlap at any length. Only an unconverted adapter has all four bases.
-    starts = Counter(it for it in following if len(it) == SURE_OVERLAP and set(it) == set("ACGT"))
+    # Simple repeats overlap at any length. An adapter, being unconverted, has both C and G.
+    starts = Counter(it for it in following if len(it) == SURE_OVERLAP and {*"CG"} <= {*it})
     for start, count in starts.most_common(1):
         if count >= max(_LEAST_READ_THROUGHS, starts.total() / 2):
             return _follow("unknown", start, reads)

@@ -9,7 +9,7 @@ import numpy as np
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.intrinsics import popcount
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.genome.bases import A, G, encode
+from brimstone.genome.bases import A, C, G, encode
 from brimstone.reads.batch import ReadBatch
 
 ADAPTER_WINDOW = 32
@@ -51,13 +51,14 @@ def cut_poly_g(bases: UInt8s, offsets: Int64s, is_copy: Bools, ends: Int32s) -> 
     for read in range(len(ends)):
         start, score, best, tail = offsets[read], 0, 0, 0
         for i in range(ends[read] - 1, -1, -1):
-            score += 1 if bases[start + i] == G else -_POLY_G_MISMATCH
+            may_be_call = is_copy[read] and i > 0 and bases[start + i - 1] == C
+            score += 1 if bases[start + i] == G and not may_be_call else -_POLY_G_MISMATCH
             if score > best:
                 best, tail = score, i
             elif score < best - 2 * _POLY_G_MISMATCH:
                 break
         if best >= SHORTEST_POLY_G:
-            # A methylated call next to the tail goes with it, so an unmethylated one must too.
+            # Next to the tail, a G may be part of it. So the calls there go, of either kind.
             while is_copy[read] and tail > 0 and bases[start + tail - 1] in (A, G):
                 tail -= 1
             ends[read] = tail

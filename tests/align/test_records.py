@@ -1,0 +1,160 @@
+"""Records made from random placements, read back by htslib and checked against the definitions."""
+
+import random
+import re
+import struct
+
+import numpy as np
+import pysam
+import pytest
+
+from brimstone.align.header import bam_header
+from brimstone.align.placements import Placements
+from brimstone.align.record_fields import record_fields
+from brimstone.align.records import encode_records
+from brimstone.align.targets import Targets
+from brimstone.reads import bgzf
+from brimstone.reads.library import Library, libraries_in_header
+from tests.align.helpers import batch_of, records, reverse_complement
+
+READS = 600
+
+
+def random_cigar(rng):
+    operations = [(4, rng.choice([0, 3])), (0, rng.choice([1, 30, 250]))]
+    for _ in range(rng.choice([0, 0, 1, 3])):
+        operations += [(rng.choice([1, 2]), rng.choice([1, 12])), (0, rng.randint(1, 40))]
+    return [it for it in [*operations, (4, rng.choice([0, 120]))] if it[1]]
+
+
+def random_read(rng, contig, position, cigar):
+    bases = ""
+    for code, length in cigar:
+        if code != 2:
+            bases += contig[position : position + length] if code == 0 else "C" * length
+        position += length * (code in (0, 2))
+    rate = rng.choice([0, 0.3])
+    return "".join(rng.choice("ACGTN") if rng.random() < rate else base for base in bases)
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    rng, folder = random.Random(1), tmp_path_factory.mktemp("records")
+    contigs = ["".join(rng.choices("ACGTN", [30] * 4 + [it], k=40_000)) for it in (0, 3, 1)]
+    (folder / "genome.fa").write_text(f">a\n{contigs[0]}\n>b\n{contigs[1]}\n")
+    (folder / "controls.fa").write_text(f">lambda\n{contigs[2]}\n")
+    targets = Targets.load(folder / "genome.fa", folder / "controls.fa")
+    placements, reads = Placements.unplaced(READS), []
+    for read in range(READS):
+        cigar, contig = random_cigar(rng), rng.randrange(3)
+        last = 40_000 - sum(length for code, length in cigar if code in (0, 2))
+        position, reverse = rng.choice([0, last, 16_300, rng.randrange(last)]), rng.random() < 0.5
+        bases = random_read(rng, contigs[contig], position, cigar)
+        marks = "".join(rng.choices("#5I", k=len(bases)))
+        reads.append((reverse_complement(bases) if reverse else bases, marks))
+        if rng.random() < 0.85:
+            row = (
+                contig,
+                position,
+                reverse,
+                rng.random() < 0.5,
+                True,
+                read,
+                10 ** -rng.uniform(0, 9),
+            )
+            for column, value in zip(placements, (*row, len(cigar)), strict=False):
+                column[read] = value
+            placements.cigar[read, : len(cigar)] = [length << 4 | code for code, length in cigar]
+    batch = batch_of(reads[::2], reads[1::2])
+    fields = record_fields(batch, placements)
+    body = encode_records(batch, placements, fields, targets.bases, "liver.1", True).tobytes()
+    header = bam_header(targets, "liver", [Library("pbat", "rrbs")], "brimstone")
+    (folder / "out.bam").write_bytes(bgzf.compress(header + body) + bgzf.END_OF_FILE)
+    return folder / "out.bam", contigs, reads, placements, body
+
+
+def slow_calls(record, contig):
+    calls, bottom = ["."] * record.query_length, record.get_tag("XG") == "GA"
+    for index, position in record.get_aligned_pairs(matches_only=True):
+        around, base = f"NN{contig}NN"[position : position + 5], record.query_sequence[index]
+        if bottom:
+            around, base = reverse_complement(around), reverse_complement(base)
+        if around[2] == "C" and base in "CT":
+            patterns = {"z": "G.", "x": "[ACT]G", "h": "[ACT][ACT]", "u": ".."}
+            call = next(it for it, pattern in patterns.items() if re.match(pattern, around[3:]))
+            calls[index] = call.upper() if base == "C" else call
+    return "".join(calls)
+
+
+def slow_differences(record, contig):
+    text, run, edits, index, position = "", 0, 0, 0, record.reference_start
+    for code, length in record.cigartuples:
+        stretch = contig[position : position + length]
+        if code == 0:
+            for ours, theirs in zip(record.query_sequence[index:], stretch, strict=False):
+                if ours == theirs != "N":
+                    run += 1
+                else:
+                    text, run, edits = f"{text}{run}{theirs}", 0, edits + 1
+        if code == 2:
+            text, run = f"{text}{run}^{stretch}", 0
+        edits += length * (code in (1, 2))
+        index, position = index + length * (code != 2), position + length * (code in (0, 2))
+    return f"{text}{run}", edits
+
+
+def test_reads_come_back_as_sequenced_and_in_order(written):
+    bam, _, reads, _, _ = written
+    for read, (record, (bases, marks)) in enumerate(zip(records(bam), reads, strict=True)):
+        assert (record.query_name, record.is_read2) == (f"r{read // 2}", read % 2 == 1)
+        assert record.get_forward_sequence() == bases
+        assert list(record.get_forward_qualities()) == [ord(mark) - 33 for mark in marks]
+        assert record.get_tag("RG") == "liver.1"
+
+
+def test_tags_agree_with_their_definitions(written):
+    bam, contigs, _, placements, _ = written
+    for read, record in enumerate(records(bam)):
+        assert record.is_mapped == (placements.contig[read] >= 0)
+        if record.is_mapped:
+            contig = contigs[record.reference_id]
+            assert record.get_tag("XM") == slow_calls(record, contig)
+            assert (record.get_tag("MD"), record.get_tag("NM")) == slow_differences(record, contig)
+            assert record.get_tag("XG") == ("GA" if placements.bottom[read] else "CT")
+            assert (record.get_tag("XR") == record.get_tag("XG")) == record.is_forward
+            assert (record.get_tag("AS"), record.get_tag("XP")) == (read, placements.mismap[read])
+            assert record.mapping_quality == min(round(-10 * np.log10(record.get_tag("XP"))), 60)
+
+
+def test_mates_describe_each_other(written):
+    everything = records(written[0])
+    for read, record in enumerate(everything):
+        mate = everything[read ^ 1]
+        assert record.next_reference_id == mate.reference_id
+        assert record.next_reference_start == mate.reference_start
+        assert (record.mate_is_mapped, record.mate_is_reverse) == (mate.is_mapped, mate.is_reverse)
+        assert record.is_proper_pair == (record.is_mapped and mate.is_mapped)
+        assert record.template_length == -mate.template_length
+        if mate.is_mapped:
+            assert record.get_tag("MC") == mate.cigarstring
+            assert record.get_tag("MQ") == mate.mapping_quality
+        if record.is_proper_pair and record.reference_id == mate.reference_id:
+            start = min(record.reference_start, mate.reference_start)
+            extent = max(record.reference_end, mate.reference_end) - start
+            assert abs(record.template_length) == extent
+            assert record.template_length < 0 or record.reference_start == start
+
+
+def test_bins_are_those_that_htslib_computes(written):
+    bam, *_, body = written
+    at = 0
+    for record in records(bam):
+        size, stored = struct.unpack_from("<i10xH", body, at)
+        assert stored == pysam.AlignedSegment.fromstring(record.to_string(), record.header).bin
+        at += 4 + size
+
+
+def test_the_header_lists_controls_last_and_records_the_library(written):
+    with pysam.AlignmentFile(str(written[0])) as bam:
+        assert bam.references == ("a", "b", "lambda")
+        assert libraries_in_header(bam.header.to_dict()) == [Library("pbat", "rrbs")]
