@@ -24,7 +24,7 @@ RECORD = re.compile(
 
 def slow_parse(text):
     """Each read's name, bases and qualities, or None if the text is no FASTQ."""
-    text, reads, at = text.rstrip() + b"\n\n", [], 0
+    text, reads, at = re.sub(rb"\n\s*$", b"", text) + b"\n\n", [], 0
     while text[at:].strip():
         if not (match := RECORD.match(text, at)) or len(match[2]) != len(match[3]):
             return None

@@ -1,16 +1,18 @@
 """Splits lanes into chunk files, so that the machines of a cluster can align them side by side."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from brimstone.align.plan import Lane, lane_files
 from brimstone.core.files import atomic_output
 from brimstone.core.workers import Workers
 from brimstone.reads import bgzf
+from brimstone.reads.colour import colour_files, read_colour_slices
 from brimstone.reads.lanes import RECORDS_PER_SLICE, Slice, read_slices
+
+Lane = tuple[Path, Path | None]  # read 1's file, and read 2's if there is one
 
 
 class Chunk(NamedTuple):
@@ -18,12 +20,17 @@ class Chunk(NamedTuple):
 
     lane: int
     files: tuple[Path, ...]
-    first_record: int = 0  # lets an error name its place in the lane's own files
+    first_record: int | None = None  # in the lane's own files; None if `files` are those
+
+    def slices(self, threads: int) -> Generator[Slice, None, None]:
+        if self.first_record is None and (colours := colour_files(self.files)):
+            return read_colour_slices(colours)
+        return read_slices(self.files, threads, self.first_record or 0)
 
 
 def whole_lanes(lanes: Sequence[Lane]) -> list[Chunk]:
     """Each lane as one chunk, read where it lies."""
-    return [Chunk(number, lane_files(lane)) for number, lane in enumerate(lanes)]
+    return [Chunk(number, tuple(filter(None, lane))) for number, lane in enumerate(lanes)]
 
 
 def split_lanes(
@@ -32,26 +39,28 @@ def split_lanes(
     """Write chunks of about so many fragments, and yield each as soon as it is whole."""
     workers = Workers.local(threads)
     size = max(fragments // RECORDS_PER_SLICE, 1) * RECORDS_PER_SLICE
-    for lane, files, _ in whole_lanes(lanes):
-        with closing(read_slices(files, workers.count)) as slices:
+    for whole in whole_lanes(lanes):
+        with closing(whole.slices(workers.count)) as slices:
             compressed = workers.map(_compress, slices)
             for number, pieces in groupby(compressed, lambda piece: piece.first_record // size):
-                names = (f"{lane}-{number}_{mate + 1}.fq.gz" for mate in range(len(files)))
-                chunk = Chunk(lane, tuple(folder / name for name in names), number * size)
-                _write_chunk(chunk, pieces)
-                yield chunk
+                files = _write_chunk(folder / f"{whole.lane}-{number}", pieces)
+                yield Chunk(whole.lane, files, number * size)
 
 
 def _compress(piece: Slice) -> Slice:
     return piece._replace(texts=tuple(map(bgzf.compress, piece.texts)))
 
 
-def _write_chunk(chunk: Chunk, pieces: Iterable[Slice]) -> None:
+def _write_chunk(stem: Path, pieces: Iterator[Slice]) -> tuple[Path, ...]:
+    first = next(pieces)
+    files = tuple(Path(f"{stem}_{mate + 1}.fq.gz") for mate in range(len(first.texts)))
     with ExitStack() as stack:
-        paths = [stack.enter_context(atomic_output(path)) for path in chunk.files]
-        streams = [stack.enter_context(path.open("wb")) for path in paths]
-        for piece in pieces:
+        streams = [
+            stack.enter_context(stack.enter_context(atomic_output(it)).open("wb")) for it in files
+        ]
+        for piece in chain([first], pieces):
             for stream, text in zip(streams, piece.texts, strict=True):
                 stream.write(text)
         for stream in streams:
             stream.write(bgzf.END_OF_FILE)
+    return files

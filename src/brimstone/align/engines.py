@@ -1,17 +1,30 @@
 """The aligners by name. Each is imported only when chosen, since that takes time and memory."""
 
+from typing import TYPE_CHECKING
+
 from brimstone.align.engine import Engine
-from brimstone.align.settings import DEFAULT_ALIGNER, AlignSettings
+from brimstone.align.external.programs import BOWTIE2, LAST
+from brimstone.align.settings import AlignSettings
 from brimstone.align.targets import Targets
 from brimstone.core.workers import Workers
 from brimstone.reads.library import Library
+
+if TYPE_CHECKING:
+    from brimstone.align.merman.engine import ColourEngine
+
+
+def check_aligner(settings: AlignSettings, aligner: str) -> None:
+    """Refuse an aligner that is not installed, and options that belong to another."""
+    settings.aligner_options(aligner)
+    if package := {"bowtie2": BOWTIE2, "last": LAST}.get(aligner):
+        package.require()
 
 
 def open_engine(
     settings: AlignSettings, targets: Targets, library: Library, workers: Workers
 ) -> Engine:
-    """Set the chosen aligner up, building its index if that is missing."""
-    aligner = settings.aligner or DEFAULT_ALIGNER
+    """Set up the aligner of base reads, building its index if that is missing."""
+    aligner = settings.base_aligner
     options = settings.aligner_options(aligner)
     arguments = (targets.reference, targets.controls, library, workers)
     if aligner == "bowtie2":
@@ -22,6 +35,19 @@ def open_engine(
         from brimstone.align.external.last import LastEngine
 
         return LastEngine(*arguments, **options)
+    if aligner == "merman":
+        from brimstone.align.merman.engine import MermanEngine, MermanSettings
+
+        return MermanEngine(*arguments, MermanSettings(**options))
     from brimstone.align.native.engine import NativeEngine
 
     return NativeEngine(*arguments)
+
+
+def open_colour_engine(
+    settings: AlignSettings, targets: Targets, library: Library, workers: Workers
+) -> "ColourEngine":
+    from brimstone.align.merman.engine import ColourEngine, MermanSettings
+
+    options = MermanSettings(**settings.aligner_options("merman"))
+    return ColourEngine(targets.reference, targets.controls, library, workers, options)

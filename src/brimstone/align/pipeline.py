@@ -12,10 +12,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
-from brimstone.align.chunks import Chunk, whole_lanes
-from brimstone.align.engines import open_engine
+from brimstone.align.chunks import Chunk, Lane, whole_lanes
+from brimstone.align.engines import check_aligner, open_engine
 from brimstone.align.header import bam_header, read_group
-from brimstone.align.plan import AlignmentPlan, Lane, plan_alignment
+from brimstone.align.plan import AlignmentPlan, plan_alignment
 from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
 from brimstone.align.settings import AlignSettings
@@ -28,7 +28,7 @@ from brimstone.core.workers import Workers
 from brimstone.genome.derived import find_derived
 from brimstone.genome.reference import PACKED_FOLDER
 from brimstone.reads import bgzf
-from brimstone.reads.lanes import Slice, read_slices
+from brimstone.reads.lanes import Slice
 from brimstone.reads.library import Library
 
 Files = StrPath | Sequence[StrPath]
@@ -36,8 +36,10 @@ Files = StrPath | Sequence[StrPath]
 
 def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | None = None) -> Path:
     """Build an aligner's index of a reference, unless it exists. Returns the folder it lies in."""
+    settings = AlignSettings(aligner)
+    check_aligner(settings, settings.base_aligner)
     targets = Targets.load(fasta, None)
-    open_engine(AlignSettings(aligner), targets, Library(), Workers.local(threads))
+    open_engine(settings, targets, Library(), Workers.local(threads))
     reference = targets.reference
     return cast(Path, find_derived(reference.fasta, reference.digest, PACKED_FOLDER)).parent
 
@@ -62,9 +64,7 @@ def align_reads(
     output = _check_paths([*inputs, *filter(None, [settings.controls])], output, summary)
     with ExitStack() as stack:
         # A pipe can be read only once, so each lane stays open from its first slice on.
-        opened = [
-            stack.enter_context(closing(read_slices(it.files, workers.count))) for it in chunks
-        ]
+        opened = [stack.enter_context(closing(it.slices(workers.count))) for it in chunks]
         firsts = [next(slices) for slices in opened]
         plan = plan_alignment(reference, lanes, settings, workers.count, firsts)
         for note in plan.notes:
@@ -92,11 +92,7 @@ def align_chunks(
 ) -> AlignmentSummary:
     """Align chunks into one BAM file. A read's record doesn't depend on how lanes were split."""
     workers = Workers.local(threads)
-    pieces = (
-        (chunk.lane, piece._replace(first_record=chunk.first_record + piece.first_record))
-        for chunk in chunks
-        for piece in read_slices(chunk.files, workers.count)
-    )
+    pieces = ((chunk.lane, piece) for chunk in chunks for piece in chunk.slices(workers.count))
     return _write_bam(plan, pieces, _file_bytes(chunks), Path(output), workers)
 
 

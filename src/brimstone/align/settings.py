@@ -10,14 +10,18 @@ from brimstone.reads.batch import LONGEST_READ
 from brimstone.reads.library import PROTOCOLS, STRANDS
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
-DEFAULT_ALIGNER = ALIGNERS[0]
 SHORTEST_ADAPTER = 8
 
-_OWN_OPTIONS = {"last": ("c_as_t", "min_probability")}
+_OWN_OPTIONS = {
+    "last": ("c_as_t", "min_probability"),
+    "merman": ("all_c", "iterative_trimming", "total_mismatches"),
+}
 
 _RANGES = {
     "trim_quality": (0, 60),
     "min_probability": (0, 1),
+    "iterative_trimming": (28, LONGEST_READ),
+    "total_mismatches": (0, 2),
     "min_length": (1, LONGEST_READ),
     **dict.fromkeys(("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end"), (0, LONGEST_READ)),
 }
@@ -45,6 +49,9 @@ class AlignSettings:
     # Each of these serves one aligner, which holds its default.
     c_as_t: bool | None = None
     min_probability: float | None = None
+    all_c: bool | None = None
+    iterative_trimming: int | None = None
+    total_mismatches: int | None = None
 
     def __post_init__(self) -> None:
         words = [self.library] if isinstance(self.library, str) else self.library
@@ -62,16 +69,20 @@ class AlignSettings:
 
     def aligner_options(self, aligner: str) -> dict[str, Any]:
         """The given options that belong to one aligner. Those of another are refused."""
-        given = {
-            name: owner
-            for owner, names in _OWN_OPTIONS.items()
-            for name in names
-            if getattr(self, name) is not None
-        }
-        for name, owner in given.items():
-            if owner != aligner:
-                raise OptionError(f"{_flag(name)} works only with --aligner {owner}.")
-        return {name: getattr(self, name) for name in given}
+        for owner, names in _OWN_OPTIONS.items():
+            if owner != aligner and (flags := self.changed(*names)):
+                raise OptionError(f"{flags[0]} works only with --aligner {owner}.")
+        own = _OWN_OPTIONS.get(aligner, ())
+        return {name: getattr(self, name) for name in own if self.changed(name)}
+
+    def changed(self, *names: str) -> list[str]:
+        """The flags of those of the named options that are not at their defaults."""
+        return [_flag(it) for it in names if getattr(self, it) != getattr(AlignSettings, it)]
+
+    @property
+    def base_aligner(self) -> str:
+        """The aligner for reads of bases. Colours always go to Merman."""
+        return self.aligner or ALIGNERS[0]
 
     @property
     def strands(self) -> str | None:

@@ -41,8 +41,6 @@ class AlignmentSummary:
     strands: Counter[str] = field(default_factory=Counter)  # of the placed first reads
     unplaced: Counter[str] = field(default_factory=Counter)  # those whose bases suggest a cause
     inserts: Counter[int] = field(default_factory=Counter)  # proper pairs, in steps of INSERT_STEP
-    bases: int = 0
-    kept_bases: int = 0
     placed_mates: int = 0  # placed reads that have a mate, placed or not
     on_controls: int = 0
     libraries: list[str] = field(default_factory=list)
@@ -165,6 +163,7 @@ def summarise_batch(
     firsts = slice(None, None, batch.mates)
     inserts = np.abs(record.template_length[firsts][(placements.proper & placed)[firsts]])
     steps = np.bincount((np.minimum(inserts, _LONGEST_INSERT) + INSERT_STEP // 2) // INSERT_STEP)
+    unplaced_lengths = (np.diff(batch.offsets) * ~placed).astype(np.int32)
     reasons = {
         _ADAPTER: trimmed.adapter,
         _POLY_G: trimmed.poly_g,
@@ -174,10 +173,10 @@ def summarise_batch(
         fates=_tally(FATES, fate),
         trimmed=+Counter({why: int(np.count_nonzero(it)) for why, it in reasons.items()}),
         strands=_tally(_STRANDS, strand[firsts][placed[firsts]]),
-        unplaced=_explain_unplaced(batch, trimmed.kept * ~placed[:, None], library),
+        unplaced=_explain_unplaced(
+            batch, np.minimum(trimmed.kept, unplaced_lengths[:, None]), library
+        ),
         inserts=+Counter({INSERT_STEP * step: pairs for step, pairs in enumerate(steps.tolist())}),
-        bases=batch.bases.size,
-        kept_bases=int(kept_bases.sum()),
         placed_mates=int(np.count_nonzero(placed)) if batch.mates == 2 else 0,
         on_controls=int(np.count_nonzero(placements.contig >= first_control)),
     )

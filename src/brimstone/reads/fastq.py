@@ -46,7 +46,11 @@ _FAULTS = {
         f"a read's name must be 1 to {LONGEST_NAME} printable ASCII characters",
         "Rename the reads.",
     ),
-    _BAD_BASE: (_BASES, "the read has a character that is not a base", _MAKE_AGAIN),
+    _BAD_BASE: (
+        _BASES,
+        "the read has a character that is not a base",
+        "Check that the file is whole. Colour reads can't come through a pipe.",
+    ),
     _BAD_QUALITY: (
         _QUALITIES,
         "a quality is out of range",

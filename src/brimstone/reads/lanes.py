@@ -5,11 +5,12 @@ Inflating and cutting are the only steps that can't be shared out, so nothing el
 
 import codecs
 import os
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from itertools import zip_longest
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from itertools import takewhile, zip_longest
 from pathlib import Path
+from queue import Queue
+from threading import Event, Thread
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _LINES_PER_SLICE = LINES_PER_RECORD * RECORDS_PER_SLICE
 _MOST_SLICE_BYTES = 2 * LONGEST_READ * _LINES_PER_SLICE
 _PIECE_BYTES = 1 << 17
 _THREADS_TO_READ_AHEAD = 4
+_SLICES_AHEAD = 2
 
 
 class Slice(NamedTuple):
@@ -39,23 +41,49 @@ class Slice(NamedTuple):
 _Texts = Generator[tuple[bytes, int], None, None]
 
 
-def read_slices(files: tuple[Path, ...], threads: int = 1) -> Generator[Slice, None, None]:
-    """Cut a lane's files into at least one slice. With many threads, each file gets its own."""
+def read_slices(
+    files: tuple[Path, ...], threads: int = 1, first_record: int = 0
+) -> Generator[Slice, None, None]:
+    """Cut a lane's files into at least one slice."""
+    # A program that writes to two pipes in turn stalls unless both are read at once.
+    two_pipes = sum(not path.is_file() for path in files) > 1
+    manage: Callable[[_Texts], AbstractContextManager[Iterator[tuple[bytes, int]]]]
+    manage = _read_ahead if threads >= _THREADS_TO_READ_AHEAD or two_pipes else closing
     with ExitStack() as stack:
-        cuts = [stack.enter_context(closing(_cut(path))) for path in files]
-        if threads >= _THREADS_TO_READ_AHEAD:
-            cuts = [stack.enter_context(closing(_read_ahead(cut))) for cut in cuts]
+        cuts = [stack.enter_context(manage(_cut(path))) for path in files]
         for number, together in enumerate(zip_longest(*cuts, fillvalue=(b"", 0))):
             texts, sizes = zip(*together, strict=True)
-            yield Slice(texts, number * RECORDS_PER_SLICE, sum(sizes))
+            yield Slice(texts, first_record + number * RECORDS_PER_SLICE, sum(sizes))
 
 
-def _read_ahead(cut: _Texts) -> _Texts:
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, cut, None)
-        while text := coming.result():
-            coming = reader.submit(next, cut, None)
+@contextmanager
+def _read_ahead(cut: _Texts) -> Iterator[Iterator[tuple[bytes, int]]]:
+    """Run `cut` in a thread of its own. That is a daemon, since a pipe can block it for good."""
+    ready: Queue[tuple[bytes, int] | Exception | None] = Queue(_SLICES_AHEAD)
+    abandoned = Event()
+
+    def fill() -> None:
+        try:
+            with closing(cut):
+                for text in takewhile(lambda _: not abandoned.is_set(), cut):
+                    ready.put(text)
+            ready.put(None)
+        except Exception as error:
+            ready.put(error)
+
+    def drain() -> Iterator[tuple[bytes, int]]:
+        while text := ready.get():
+            if isinstance(text, Exception):
+                raise text
             yield text
+
+    Thread(target=fill, daemon=True).start()
+    try:
+        yield drain()
+    finally:
+        abandoned.set()
+        while not ready.empty():
+            ready.get()
 
 
 def _cut(path: Path) -> _Texts:
@@ -105,5 +133,6 @@ def _end_of_file(text: bytes) -> bytes:
     """Drop blank lines at the end, and end the last record, which may be an empty read's."""
     if not text or text.isspace():
         return b""
-    text = text.rstrip() + b"\n"
+    text += b"\n"
+    text = text[: text.index(b"\n", len(text.rstrip())) + 1]
     return text + b"\n" * (-text.count(b"\n") % LINES_PER_RECORD)

@@ -22,7 +22,7 @@ from brimstone.align.external.exchange import (
     read_texts,
     write_genome,
 )
-from brimstone.align.external.programs import Package, ProgramError
+from brimstone.align.external.programs import BOWTIE2, ProgramError
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s, Int64s
 from brimstone.core.progress import say
@@ -31,7 +31,6 @@ from brimstone.genome.reference import Reference
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.library import Library
 
-_BOWTIE2 = Package(debian="bowtie2", bioconda="bowtie2")
 _INDEX_FOLDER = "bowtie2-v1"
 _STRANDS = ("watson", "crick")
 _ALIGN = (
@@ -54,7 +53,6 @@ class Bowtie2Engine:
     def __init__(
         self, reference: Reference, controls: Reference | None, library: Library, workers: Workers
     ) -> None:
-        _BOWTIE2.require("bowtie2")
         self.library = library
         build = partial(_build_index, threads=workers.count)
         self.indexes = index_genomes(reference, controls, _INDEX_FOLDER, build)
@@ -84,7 +82,7 @@ def _build_index(genome: Reference, folder: Path, threads: int) -> None:
     for strand in _STRANDS:
         write_genome(genome, fasta, C_AS_T, reverse=strand == "crick")
         command = ["bowtie2-build", "--quiet", "--threads", str(threads), fasta.name, strand]
-        _BOWTIE2.run(command, folder=folder)
+        BOWTIE2.run(command, folder=folder)
     fasta.unlink()
 
 
@@ -104,7 +102,7 @@ def _queries(batch: ReadBatch, kept: Int32s, first_is_copy: bool) -> tuple[bytes
 
 def _align(index: Indexed, bottom: bool, queries: bytes, order: Int64s) -> pl.DataFrame:
     """The hits on one strand of one genome, in the coordinates of its top strand."""
-    sam = _BOWTIE2.run([*_ALIGN, "-x", _STRANDS[bottom]], queries, index.folder)
+    sam = BOWTIE2.run([*_ALIGN, "-x", _STRANDS[bottom]], queries, index.folder)
     lines = pl.DataFrame({"line": sam.decode().splitlines()}, {"line": pl.String})
     if len(lines) != len(order):
         raise ProgramError(f"bowtie2 gave {len(lines)} records for {len(order)} reads.")

@@ -23,7 +23,7 @@ from brimstone.align.external.exchange import (
     with_pairs,
     write_genome,
 )
-from brimstone.align.external.programs import Package, ProgramError
+from brimstone.align.external.programs import LAST, ProgramError
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
 from brimstone.core.progress import say
@@ -32,7 +32,6 @@ from brimstone.genome.reference import Reference
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.library import Library
 
-_LAST = Package(debian="last-align", bioconda="last")
 _INDEX_FOLDER = "last-v1"
 _SCHEMES = ("BISF", "BISR")  # for the top strand, and for the bottom
 _FRAGMENTS_TO_FIT = 500
@@ -59,7 +58,6 @@ class LastEngine:
         c_as_t: bool = True,
         min_probability: float = 0.9,
     ) -> None:
-        _LAST.require("lastal")
         self.library, self.c_as_t, self.min_probability = library, c_as_t, min_probability
         build = partial(_build_index, threads=workers.count)
         self.indexes = index_genomes(reference, controls, _INDEX_FOLDER, build)
@@ -116,7 +114,7 @@ def _build_index(genome: Reference, folder: Path, threads: int) -> None:
     fasta = folder / "genome.fa"
     write_genome(genome, fasta, UNCHANGED)
     for scheme in _SCHEMES:
-        _LAST.run(["lastdb", f"-u{scheme}", f"-P{threads}", scheme, fasta.name], folder=folder)
+        LAST.run(["lastdb", f"-u{scheme}", f"-P{threads}", scheme, fasta.name], folder=folder)
     fasta.unlink()
 
 
@@ -125,7 +123,7 @@ def _run_lastal(
 ) -> tuple[str, pl.DataFrame]:
     scheme = _SCHEMES[bottom]
     command = ["lastal", f"-p{scheme}", f"-s{int(not reverse)}", "-Q1", "-D1000", "-fTAB", scheme]
-    text = _LAST.run(command, fastq, index.folder)
+    text = LAST.run(command, fastq, index.folder)
     if b"\n# Query sequences=" not in text[-200:]:
         raise ProgramError("lastal stopped before the last read.")
     # Each strand of a contig is a target of its own, so that mates pair up only on one strand.
@@ -152,7 +150,7 @@ def _weigh(command: list[str], header: str, hits: pl.DataFrame, reads: int) -> p
     marks = pl.DataFrame({"read": np.arange(reads)}).with_columns(line=pl.lit("# batch 0"))
     rows = hits.select(pl.col("read").cast(pl.Int64), line=pl.concat_str(_COLUMNS, separator="\t"))
     lines = pl.concat([marks, rows]).sort("read", maintain_order=True)["line"]
-    text = _LAST.run([*command, "-"], f"{header}{lines.str.join(chr(10)).item()}\n".encode())
+    text = LAST.run([*command, "-"], f"{header}{lines.str.join(chr(10)).item()}\n".encode())
     weighed = _table(text, (*_COLUMNS, "mismap")).with_columns(
         pl.col("score", "target", "position", "span", "before", "size", "length").cast(pl.Int64),
         pl.col("read").str.extract(r"(\d+)").cast(pl.Int64),

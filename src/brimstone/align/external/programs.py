@@ -22,8 +22,13 @@ class Package:
 
     debian: str
     bioconda: str
+    programs: tuple[str, ...]
 
-    def require(self, program: str) -> str:
+    def require(self) -> None:
+        for program in self.programs:
+            self._find(program)
+
+    def _find(self, program: str) -> str:
         if found := shutil.which(program):
             return str(Path(found).absolute())
         raise ProgramError(
@@ -38,7 +43,7 @@ class Package:
         """
         program, *arguments = command
         result = subprocess.run(
-            [self.require(program), *arguments],
+            [self._find(program), *arguments],
             input=text,
             capture_output=True,
             cwd=folder,
@@ -49,3 +54,7 @@ class Package:
             said = result.stderr.decode(errors="replace").splitlines()[-_LINES_OF_COMPLAINT:]
             raise ProgramError("\n  ".join([f"{program} failed ({how}).", *said]))
         return result.stdout
+
+
+BOWTIE2 = Package("bowtie2", "bowtie2", ("bowtie2", "bowtie2-build"))
+LAST = Package("last-align", "last", ("lastal", "lastdb", "last-map-probs", "last-pair-probs"))

@@ -1,0 +1,114 @@
+"""How one lane's slices become placed reads, for reads of bases and for reads of colours."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from brimstone.align.engine import Engine
+from brimstone.align.engines import check_aligner, open_colour_engine, open_engine
+from brimstone.align.placements import Placements
+from brimstone.align.records import ExtraTags
+from brimstone.align.settings import AlignSettings
+from brimstone.align.survey import survey_reads
+from brimstone.align.targets import Targets
+from brimstone.align.trimming import Trimmed, Trimming
+from brimstone.core.errors import OptionError
+from brimstone.core.workers import Workers
+from brimstone.reads.batch import ReadBatch
+from brimstone.reads.colour import ColourLayout, colour_files
+from brimstone.reads.fastq import FastqLayout, detect_layout
+from brimstone.reads.lanes import Slice
+from brimstone.reads.library import DIRECTIONAL, WGBS, Library
+
+if TYPE_CHECKING:
+    from brimstone.align.merman.engine import ColourEngine
+
+Layout = FastqLayout | ColourLayout
+
+_BASE_OPTIONS = ("adapter", "adapter2", "quality_offset", "trim_quality", "min_length")
+_CLIP_OPTIONS = ("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end")
+_READ_2_OPTIONS = ("adapter2", "clip_r2", "clip_r2_end")
+
+
+class Aligned(NamedTuple):
+    """All that a slice's BAM records are written from."""
+
+    batch: ReadBatch
+    trimmed: Trimmed
+    placements: Placements
+    extra: ExtraTags | None = None
+
+
+@dataclass(frozen=True)
+class LanePlan:
+    """It pickles small. `notes` and `warnings` are sentences about the lane's first reads."""
+
+    aligner: str
+    library: Library
+    notes: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class BaseLanePlan(LanePlan):
+    layout: FastqLayout
+    trimming: Trimming
+    engine: Engine
+
+    def align(self, piece: Slice) -> Aligned:
+        batch = self.layout.parse(piece)
+        trimmed = self.trimming.apply(batch)
+        return Aligned(batch, trimmed, self.engine.place(batch, trimmed.kept))
+
+
+@dataclass(frozen=True)
+class ColourLanePlan(LanePlan):
+    layout: ColourLayout
+    engine: "ColourEngine"
+
+    def align(self, piece: Slice) -> Aligned:
+        """Colours are not trimmed. Their records hold the bases that they were decoded to."""
+        colours = self.layout.parse(piece)
+        decoded, placements, tags, tag_offsets = self.engine.place_colours(colours)
+        whole = np.diff(colours.offsets)[:, None] * np.arange(2)
+        untrimmed = Trimmed(whole.astype(np.int32), *np.zeros((3, len(whole)), np.bool_))
+        return Aligned(decoded, untrimmed, placements, ExtraTags(tags, tag_offsets))
+
+
+def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings) -> Layout:
+    """Check a lane's first reads, and that the options and the aligner can serve them."""
+    if (colours := colour_files(files)) is None:
+        layout: Layout = detect_layout(files, first, settings.quality_offset)
+        check_aligner(settings, settings.base_aligner)
+    else:
+        layout = ColourLayout(colours)
+        unfit = settings.changed(*_BASE_OPTIONS, *_CLIP_OPTIONS)
+        if settings.aligner not in (None, "merman"):
+            unfit.append(f"--aligner {settings.aligner}")
+        if unfit:
+            raise OptionError(f"{files[0]} holds colour reads. Leave out {' and '.join(unfit)}.")
+        check_aligner(settings, "merman")
+    layout.parse(first)
+    return layout
+
+
+def plan_lane(
+    layout: Layout, first: Slice, settings: AlignSettings, targets: Targets, workers: Workers
+) -> BaseLanePlan | ColourLanePlan:
+    if isinstance(layout, ColourLayout):
+        library = Library(settings.strands or DIRECTIONAL, settings.protocol or WGBS)
+        note = f"Reads: SOLiD colours, for Merman. The library is taken to be {library.strands}."
+        decoder = open_colour_engine(settings, targets, library, workers)
+        return ColourLanePlan("merman", library, [note], [], layout, decoder)
+    batch = layout.parse(first)
+    trimming, notes, warnings = survey_reads(batch, settings)
+    if layout.mates == 1 and (idle := settings.changed(*_READ_2_OPTIONS)):
+        warnings.append(f"These are single reads, so {' and '.join(idle)} can't act on them.")
+    engine = open_engine(settings, targets, trimming.library, workers)
+    engine.fit(batch, trimming.apply(batch).kept)
+    notes = [layout.describe(), *notes]
+    return BaseLanePlan(
+        settings.base_aligner, trimming.library, notes, warnings, layout, trimming, engine
+    )
