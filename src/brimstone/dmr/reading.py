@@ -7,7 +7,8 @@ import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
-from brimstone.core.sheets import Sheet, column_key, read_columns, read_text
+from brimstone.core.progress import say
+from brimstone.core.sheets import Sheet, read_columns, read_text
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.intervals import read_intervals, rename_contigs
 
@@ -18,15 +19,12 @@ _SYNONYMS = {
     **dict.fromkeys(("meanDiff", "diff.Methy", "meth.diff", "beta", "diff"), "difference"),
     **dict.fromkeys(("qval", "fdr", "padj"), "qvalue"),
 }
-# The R packages count from 1. These are columns of bsseq and DSS, and of dmrseq and methylKit.
-_ONE_BASED_SIGNS = (
-    {"areastat", "n", "invdensity"},
-    {"areastat", "ncg"},
-    {"width", "strand"},
-    {"strand", "pvalue"},
-)
+# The header of bsseq, DSS, dmrseq or methylKit, which count from 1.
+_ONE_BASED = re.compile(r"\b(chr|seqnames)\b.*\b(areaStat|width|meth\.diff)\b")
 _DIRECTIONS = {"up": "1", "hyper": "1", "+": "1", "down": "-1", "hypo": "-1", "-": "-1"}
 _HEADER = re.compile(r"\b(chrom)?start\W+(chrom)?(end|stop)\b|\bchr(om)?\W+start\b", re.IGNORECASE)
+_HEAD_CHARACTERS = 100_000
+_MEASURES = ("difference", "qvalue")
 
 Regions = StrPath | pl.DataFrame
 
@@ -34,20 +32,22 @@ Regions = StrPath | pl.DataFrame
 def read_regions(source: Regions) -> pl.DataFrame:
     """A table's rows in their order, with `chrom`, `start` and `end` (0-based, half-open).
 
-    `difference` and `qvalue` are numbers where the table has them; other columns stay text.
+    Other tools' names for `difference` and `qvalue` become those; other columns keep theirs.
     """
     if isinstance(source, pl.DataFrame):
         return source
-    if not _HEADER.search(read_text(source)[:100_000]):
+    head = read_text(source)[:_HEAD_CHARACTERS]
+    if not _HEADER.search(head):
         return _with_direction(read_intervals(source))
-    sheet = read_columns(source, ("chrom", "start", "end"), ("difference", "qvalue"), _SYNONYMS)
-    keys = set(map(column_key, sheet.cells.columns))
-    one_based = any(signs <= keys for signs in _ONE_BASED_SIGNS)
+    sheet = read_columns(source, ("chrom", "start", "end"), _MEASURES, _SYNONYMS)
+    if one_based := bool(_ONE_BASED.search(head)):
+        say(f"{source}: its header is that of an R package, so its starts are taken as 1-based.")
     regions = sheet.cells.with_columns(
         sheet.numbers("start", whole=True) - one_based,
         sheet.numbers("end", whole=True),
-        *(sheet.numbers(name) for name in ("difference", "qvalue") if name in keys),
+        *(sheet.numbers(name) for name in _MEASURES if name in sheet.cells.columns),
     )
+    regions = regions.with_columns(map(_typed, regions.drop("chrom").select(pl.col(pl.String))))
     _check_intervals(regions, sheet)
     return regions
 
@@ -66,6 +66,13 @@ def on_contigs_of(regions: pl.DataFrame, contigs: Iterable[str], source: object)
             "Give files for one assembly, with the same names for its contigs.",
         )
     return rename_contigs(regions, known)
+
+
+def _typed(cells: pl.Series) -> pl.Series:
+    """A column as numbers, if that is all it holds."""
+    cells = cells.replace("NA", None)
+    readings = (cells.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
+    return next((it for it in readings if it.null_count() == cells.null_count()), cells)
 
 
 def _with_direction(bed: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from brimstone.core.progress import warn
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.evaluate.scores import Evaluation, share
 from brimstone.genome.intervals import overlap_bases
-from brimstone.genome.overlaps import overlapping_pairs
+from brimstone.genome.overlaps import first_hits, overlapping_pairs
 
 # A true DMR is recovered by a call that shares more than this much of both their lengths.
 OVERLAPS = {"touched": 0.0, "overlap_50": 0.5, "overlap_90": 0.9, "overlap_99": 0.99}
@@ -71,13 +71,6 @@ def matching_pairs(calls: pl.DataFrame, true: pl.DataFrame) -> pl.DataFrame:
 
 def lengths(regions: pl.DataFrame) -> Int64s:
     return (regions["end"] - regions["start"]).to_numpy()
-
-
-def first_hits(pairs: pl.DataFrame, regions: int, calls: int) -> Int64s:
-    """For each true region the row of the best call that hits it, or `calls` if none does."""
-    first = np.full(regions, calls)
-    np.minimum.at(first, pairs["right"].to_numpy(), pairs["left"].to_numpy())
-    return first
 
 
 def running_count(first: Int64s, calls: int) -> Int64s:

@@ -45,7 +45,7 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
     total = reads if isinstance(reads, int) else sum(map(_count_reads, reads))
     tallies = [_tally(alignments, records) for records in _primary_records(alignments)]
     by_mapq = pl.concat(tallies).group_by("mapq").sum().sort("mapq", descending=True)
-    aligned, wrong = by_mapq["reads"].sum(), by_mapq["wrong"].sum()
+    aligned, wrong = by_mapq.select("reads", "wrong").sum().row(0)
     if aligned > total:
         raise OptionError(
             f"{alignments} places {aligned:,} reads, but --reads holds only {total:,}. "
@@ -58,7 +58,7 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
         right_at_least=(kept - mistaken) / total,
         error_at_least=mistaken / kept,
     )
-    trusted = by_mapq.filter(pl.col("mapq") >= TRUSTED_MAPQ)
+    trusted = by_mapq.filter(pl.col("mapq") >= TRUSTED_MAPQ).sum().row(0, named=True)
     summary = {
         "reads": total,
         "aligned": share(aligned, total),
@@ -69,8 +69,8 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
             )
             for name, limit in ERROR_LIMITS.items()
         },
-        "aligned_at_q20": share(trusted["reads"].sum(), total),
-        "wrong_at_q20": share(trusted["wrong"].sum(), trusted["reads"].sum()),
+        "aligned_at_q20": share(trusted["reads"], total),
+        "wrong_at_q20": share(trusted["wrong"], trusted["reads"]),
     }
     return Evaluation(summary, {"mapq": by_mapq})
 

@@ -34,6 +34,19 @@ def overlapping_pairs(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return pairs.filter(pl.col("bases") > 0).sort("left", "right")
 
 
+def holding_pairs(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    """The overlapping pairs in which the right interval holds the whole of the left one."""
+    pairs = overlapping_pairs(left, right)
+    return pairs.filter(pairs["bases"] == (left["end"] - left["start"]).gather(pairs["left"]))
+
+
+def first_hits(pairs: pl.DataFrame, rights: int, lefts: int) -> Int64s:
+    """For each of the `rights` the first left row that it pairs with, or `lefts` if none."""
+    first = np.full(rights, lefts)
+    np.minimum.at(first, pairs["right"].to_numpy(), pairs["left"].to_numpy())
+    return first
+
+
 def _points_within(points: Int64s, start: Int64s, end: Int64s) -> tuple[Int64s, Int64s]:
     """The numbers of each range, and of each point that lies in it."""
     order = np.argsort(points)

@@ -9,7 +9,6 @@ import numpy as np
 from brimstone.core.arrays import Float32s, UInt32s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, scratch_folder
-from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import load_reference
@@ -116,13 +115,9 @@ def simulate_counts(
             write_sites(experiment.blocks(individual), folder / name, contexts=contexts)
             return name
 
-        names: list[str | None] = []
-        with progress("Simulating counts", len(population.individuals)) as advance:
-            for name in Workers.local(threads).map(write, population.individuals):
-                names.append(name)
-                advance(1)
-        population.write(folder, counts=names)
-    return population.study_in(Path(output), reference and Path(reference))
+        names = Workers.local(threads).track("Simulating counts", write, population.individuals)
+        population.write(folder, counts=list(names))
+    return population.study_in(Path(output), Path(reference) if reference else None)
 
 
 def _read_baseline(
@@ -130,11 +125,9 @@ def _read_baseline(
 ) -> tuple[Sites, Float32s, Float32s]:
     with scratch_folder() as scratch:
         cohort = open_cohort(
-            {"baseline": list(map(Path, tables))},
-            context="CG",
+            {"baseline": tables},
             reference=load_reference(reference) if reference else None,
             scratch=scratch,
-            workers=Workers.local(1),
         )
         parts = [cohort.load(chrom) for chrom in cohort.contigs]
     starts = np.cumsum([0] + [part.position.max(initial=0) + 2 for part in parts])[:-1]

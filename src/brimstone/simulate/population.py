@@ -1,5 +1,6 @@
 """Two groups of individuals: the levels that each group shares, and each sample's own."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,9 @@ class SimulatedStudy(NamedTuple):
     truth: Path  # a BED file of the DMRs
     dmrs: pl.DataFrame  # the same: chrom, start, end, difference, sites
     reference: Path | None = None
+
+    def describe(self) -> str:
+        return f"Wrote {self.sheet}, and the {self.dmrs.height:,} planted DMRs to {self.truth}"
 
 
 class Population:
@@ -80,7 +84,7 @@ class Population:
         clipped = shared.clip(_EXTREME, 1 - _EXTREME)
         return logistic(np.log(clipped / (1 - clipped)) + noise[:, np.newaxis])
 
-    def write(self, folder: Path, **files: list[str | None]) -> None:
+    def write(self, folder: Path, **files: Sequence[str | None]) -> None:
         """Write the truth, and a sample sheet with a column for each kind of file."""
         sheet = pl.DataFrame(self.individuals, orient="row").rename({"name": "sample"})
         sheet = sheet.select(

@@ -18,7 +18,6 @@ from numpy.random import Generator
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
-from brimstone.core.progress import progress
 from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import LETTERS
@@ -84,6 +83,8 @@ def simulate_reads(
     model, settings = take(MethylomeSettings, options), ReadSettings(**options)
     if fragments is not None and depth is not None:
         raise OptionError("--fragments and --depth both say how many reads to make. Give one.")
+    if not (depth is None or 0 < depth < 1e6) or not (fragments is None or fragments > 0):
+        raise OptionError("--fragments and --depth must be above 0, and --depth below a million.")
     if true_levels not in TRUE_LEVELS:
         raise OptionError(f"--true-levels must be one of {', '.join(TRUE_LEVELS)}.")
     with new_folder(output) as folder:
@@ -138,12 +139,12 @@ class Library:
         names = self.sequencer.file_names(self.name)
         firsts = range(0, fragments, BATCH_FRAGMENTS)
         with ExitStack() as stack:
-            advance = stack.enter_context(progress(f"Simulating {self.name}", len(firsts)))
             files = [stack.enter_context((folder / name).open("wb")) for name in names]
-            for members in workers.map(partial(self._batch, fragments), firsts):
+            for members in workers.track(
+                f"Simulating {self.name}", partial(self._batch, fragments), firsts
+            ):
                 for file, member in zip(files, members, strict=True):
                     file.write(member)
-                advance(1)
         return names
 
     def _batch(self, fragments: int, first: int) -> list[bytes]:
@@ -196,7 +197,7 @@ def _draw(
         end=end,
         copy=rng.integers(FIRST_COPY, SECOND_COPY + 1, count),
         bottom=bottom,
-        conversion=settings.conversion * (rng.random(count) >= settings.unconverted),
+        conversion=np.where(rng.random(count) < settings.unconverted, 0.0, settings.conversion),
         filled_in=np.maximum(overhang, protocol.filled_in),
         tail=rng.binomial(2 * protocol.tail, 0.5, count),
         cycles=cycles[by_mate],

@@ -82,7 +82,7 @@ class Repeats:
         for number, length in enumerate((kept + 100).astype(int).tolist()):
             copies.append(self.l1[-length:] if number % 2 else l1_backwards[:length])
         for _ in range(rng.poisson(bases * _MICROSATELLITE_SHARE / 70)):
-            unit = rng.bytes(rng.integers(1, 7))
+            unit = rng.bytes(int(rng.integers(1, 7)))
             copies.append(np.frombuffer((unit * 120)[: rng.integers(20, 120)], np.uint8) & 3)
         return [copies[number] for number in rng.permutation(len(copies))]
 

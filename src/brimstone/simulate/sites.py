@@ -8,7 +8,7 @@ import polars as pl
 from numpy.random import Generator
 
 from brimstone.core.arrays import Int8s, Int64s
-from brimstone.genome.contexts import CG, POOLED
+from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, site_width
 from brimstone.genome.cytosines import find_cpgs, find_cytosines
 from brimstone.genome.reference import Reference
 from brimstone.simulate.genome import contig_lengths, made_up_cpgs
@@ -45,7 +45,7 @@ class Sites(NamedTuple):
 
     @property
     def width(self) -> int:
-        return 2 if self.context == CG else 1
+        return site_width(CONTEXT_NAMES[self.context])
 
     def by_contig(self) -> Iterator[tuple[str, slice, Int64s]]:
         """Each contig's name, its rows, and their positions."""

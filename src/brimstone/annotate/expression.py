@@ -1,0 +1,131 @@
+"""How well ranked DMRs agree with differential expression, by the measures of both papers."""
+
+import numpy as np
+import polars as pl
+
+from brimstone.annotate.features import widened
+from brimstone.annotate.genes import transcription_starts
+from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.errors import InputError
+from brimstone.core.files import StrPath
+from brimstone.core.progress import say
+from brimstone.core.sheets import read_columns
+from brimstone.genome.overlaps import first_hits, holding_pairs, overlapping_pairs
+
+CHANGED_FDR, UNCHANGED_FDR = 0.05, 0.25
+_PERMUTATIONS = 200
+# The headers of DESeq2, edgeR, limma and Cuffdiff. R leaves that of its row names empty.
+_SYNONYMS = {
+    **dict.fromkeys(("gene_id", "gene_name", "symbol", "id", "name", ""), "gene"),
+    **dict.fromkeys(("padj", "adj.P.Val", "qvalue", "qval"), "fdr"),
+    **dict.fromkeys(("logFC", "log2FC", "log2(fold_change)"), "log2_fold_change"),
+}
+_MEASURES = ("fdr", "log2_fold_change")
+
+
+def read_expression(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
+    """The distinct TSSs of a table's genes, with `row`, and `fdr`, `log2_fold_change` or both.
+
+    Genes are matched by name, by ID or by transcript, whichever matches most.
+    """
+    sheet = read_columns(path, ["gene"], _MEASURES, _SYNONYMS)
+    measures = [name for name in _MEASURES if name in sheet.cells.columns]
+    if not measures:
+        raise InputError(
+            path,
+            "it has neither an `fdr` nor a `log2_fold_change` column",
+            "Add either or both. DESeq2's, edgeR's and limma's names for them also serve.",
+        )
+    table = pl.DataFrame([sheet.cells["gene"].alias("key"), *map(sheet.numbers, measures)])
+    table = table.with_row_index("row").with_columns(_unversioned("key"))
+    if (
+        "fdr" in measures
+        and (wrong := table.filter(~pl.col("fdr").fill_nan(None).is_between(0, 1))).height
+    ):
+        line = sheet.lines[wrong["row"][0]]
+        raise InputError(path, "the FDR is not between 0 and 1", "Give it as a fraction.", line)
+    starts = transcription_starts(genes)
+    joins = (
+        starts.select("chrom", "start", "end", key=_unversioned(column)).unique().join(table, "key")
+        for column in ("gene", "gene_id", "transcript")
+    )
+    matched = max(joins, key=lambda joined: joined["row"].n_unique())
+    if matched.is_empty():
+        raise InputError(
+            path,
+            f"none of its genes, such as {table['key'].first()!r}, is in the annotation, "
+            f"which has names such as {genes['gene'][0]!r}",
+            "Name the genes as the annotation does: by name, gene ID or transcript ID.",
+        )
+    say(f"{path}: {matched['row'].n_unique():,} of {table.height:,} genes are in the annotation.")
+    return matched.fill_nan(None).sort("row", "chrom", "start")
+
+
+def tss_log_odds(
+    dmrs: pl.DataFrame, starts: pl.DataFrame, tops: Int64s, window: int
+) -> pl.DataFrame:
+    """The odds of a top DMR near the TSSs of changed genes, against unchanged (Hansen et al. 2012).
+
+    The baseline is the range of 95% of the ratios when the genes' labels are shuffled.
+    """
+    starts = starts.filter((pl.col("fdr") <= CHANGED_FDR) | (pl.col("fdr") >= UNCHANGED_FDR))
+    first = first_hits(overlapping_pairs(dmrs, widened(starts, window)), starts.height, dmrs.height)
+    _, one_of_each, gene = np.unique(starts["row"], return_index=True, return_inverse=True)
+    changed = (starts["fdr"] <= CHANGED_FDR).to_numpy()[one_of_each]
+    near = first < tops[:, np.newaxis]
+
+    def tally(labels: np.ndarray) -> Int64s:
+        own = labels[gene]
+        return np.array([(side & it).sum(axis=1) for it in (own, ~own) for side in (near, ~near)])
+
+    rng = np.random.default_rng(0)
+    shuffled = [_log_odds(tally(rng.permutation(changed))) for _ in range(_PERMUTATIONS)]
+    low, high = np.quantile(shuffled, [0.025, 0.975], axis=0)
+    counts = tally(changed)
+    cells = ("changed_near", "changed_far", "unchanged_near", "unchanged_far")
+    return pl.DataFrame(
+        {
+            "top": tops,
+            **dict(zip(cells, counts, strict=True)),
+            "log2_odds_ratio": _log_odds(counts),
+            "random_low": low,
+            "random_high": high,
+        }
+    )
+
+
+def expression_agreement(
+    dmrs: pl.DataFrame, starts: pl.DataFrame, tops: Int64s, window: int, fold: float
+) -> pl.DataFrame:
+    """The changed genes with a whole top DMR in a TSS's window (Saito et al. 2014).
+
+    The baseline is the number to expect if the DMRs fell in the windows of as many random genes.
+    """
+    starts = starts.drop_nulls("log2_fold_change")
+    first = first_hits(holding_pairs(dmrs, widened(starts, window)), starts.height, dmrs.height)
+    genes = (
+        starts.with_columns(first=first)
+        .group_by("row")
+        .agg(pl.min("first"), changed=pl.first("log2_fold_change").abs() >= np.log2(fold))
+    )
+    changed = genes["changed"].to_numpy()
+    hit = genes["first"].to_numpy() < tops[:, np.newaxis]
+    return pl.DataFrame(
+        {
+            "top": tops,
+            "changed_genes": changed.sum(),
+            "with_dmr": (hit & changed).sum(axis=1),
+            "random": hit.sum(axis=1) * changed.sum() / max(changed.size, 1),
+        }
+    )
+
+
+def _log_odds(counts: Int64s) -> Floats:
+    """Where a cell is empty, a half is added to each, which keeps the ratio finite."""
+    a, b, c, d = counts + 0.5 * (counts == 0).any(axis=0)
+    return np.log2(a * d / (b * c))
+
+
+def _unversioned(column: str) -> pl.Expr:
+    """ENSG00000141510.18 is ENSG00000141510, but AC008993.1 and AC008993.2 are two genes."""
+    return pl.col(column).str.replace(r"^(ENS\w+|[NX][MR]_\d+)\.\d+$", "$1")

@@ -1,0 +1,101 @@
+"""Gives each region its nearest gene, its part of a gene, and its relation to CpG islands."""
+
+import numpy as np
+import polars as pl
+
+from brimstone.annotate.genes import transcription_starts
+from brimstone.dmr.reading import on_contigs_of
+from brimstone.genome.intervals import overlap_bases
+from brimstone.genome.overlaps import on_one_line, overlapping_pairs
+
+PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
+# A region takes the first of these that it overlaps.
+FEATURES = ("promoter", "exon", "intron", "intergenic")
+ISLAND_REACH = {"island": 0, "shore": 2000, "shelf": 4000}
+OPEN_SEA = "open sea"
+
+
+def annotate_regions(
+    regions: pl.DataFrame,
+    genes: pl.DataFrame | None,
+    islands: pl.DataFrame | None = None,
+    promoter: tuple[int, int] = PROMOTER,
+) -> pl.DataFrame:
+    """Add columns to `regions`, from the frames of `read_genes` and `read_intervals`.
+
+    `gene` has the nearest TSS, and `tss_distance` runs from that to the region's nearer edge: it is
+    negative upstream, and 0 if the region holds the TSS. `feature` is one of FEATURES, and belongs
+    to `feature_gene`. `island` is island, shore, shelf or open sea. On a contig with no genes at
+    all, the gene columns are null.
+    """
+    if genes is not None:
+        genes = on_contigs_of(genes, regions["chrom"].unique(), "the genes")
+        nearest = _nearest_start(regions, transcription_starts(genes))
+        regions = regions.with_columns(
+            *nearest, *_gene_parts(regions, genes, nearest["gene"], promoter)
+        )
+    if islands is not None:
+        islands = on_contigs_of(islands, regions["chrom"].unique(), "the islands")
+        labels = [
+            pl.when(overlap_bases(regions, widened(islands, reach)) > 0).then(pl.lit(name))
+            for name, reach in ISLAND_REACH.items()
+        ]
+        regions = regions.with_columns(island=pl.coalesce(*labels, pl.lit(OPEN_SEA)))
+    return regions
+
+
+def widened(intervals: pl.DataFrame, reach: int) -> pl.DataFrame:
+    return intervals.with_columns(pl.col("start") - reach, pl.col("end") + reach)
+
+
+def _nearest_start(regions: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
+    (first, after), (tss, _) = on_one_line(regions, starts)
+    order = np.argsort(tss, kind="stable")
+    # The TSS nearest to a region's middle is also the nearest to its edges.
+    following = np.searchsorted(tss[order], (first + after) // 2)
+    either_side = order[np.clip([following - 1, following], 0, tss.size - 1)]
+    from_middle = np.abs(2 * tss[either_side] - (first + after - 1))
+    nearest = np.where(from_middle[0] <= from_middle[1], *either_side)
+    chosen = starts[nearest]
+    rightwards = np.clip(tss[nearest], first, after - 1) - tss[nearest]
+    on_contig = pl.when(chosen["chrom"] == regions["chrom"])
+    return pl.select(
+        gene=on_contig.then(chosen["gene"]),
+        tss_distance=on_contig.then(np.where(chosen["strand"] == "+", rightwards, -rightwards)),
+    )
+
+
+def _gene_parts(
+    regions: pl.DataFrame, genes: pl.DataFrame, nearest: pl.Series, promoter: tuple[int, int]
+) -> pl.DataFrame:
+    forward, (before, after) = pl.col("strand") == "+", promoter
+    parts = {
+        "promoter": transcription_starts(genes).with_columns(
+            pl.col("start") - pl.when(forward).then(before).otherwise(after),
+            pl.col("end") + pl.when(forward).then(after).otherwise(before),
+        ),
+        "exon": genes.select("chrom", "gene", start="exon_starts", end="exon_ends").explode(
+            "start", "end"
+        ),
+        "intron": genes,
+    }
+    owners = {name: _owners(regions, part, nearest) for name, part in parts.items()}
+    labels = [pl.when(owner.is_not_null()).then(pl.lit(name)) for name, owner in owners.items()]
+    return pl.select(
+        feature=pl.coalesce(*labels, pl.when(nearest.is_not_null()).then(pl.lit(FEATURES[-1]))),
+        feature_gene=pl.coalesce(*owners.values()),
+    )
+
+
+def _owners(regions: pl.DataFrame, parts: pl.DataFrame, nearest: pl.Series) -> pl.Series:
+    """For each region a gene with a part that overlaps it: the nearest gene, if that is one."""
+    pairs = overlapping_pairs(regions, parts)
+    gene = parts["gene"].gather(pairs["right"])
+    best = (
+        pairs.with_columns(gene, is_nearest=gene == nearest.gather(pairs["left"]))
+        .sort("is_nearest", "bases", descending=True, maintain_order=True)
+        .unique("left", keep="first")
+    )
+    return pl.repeat(None, regions.height, dtype=pl.String, eager=True).scatter(
+        best["left"], best["gene"]
+    )

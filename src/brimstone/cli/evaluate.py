@@ -1,0 +1,143 @@
+"""`brimstone evaluate`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from brimstone.cli.options import (
+    PATH,
+    given,
+    output_option,
+    reference_option,
+    stack,
+    threads_option,
+)
+from brimstone.cli.smooth import layout_option
+
+_shared = stack(
+    click.argument("results", type=PATH, nargs=-1, required=True),
+    output_option("The summary, a row for each result. Tables and a figure go beside it."),
+    threads_option,
+)
+
+
+@click.group()
+def command() -> None:
+    """Score any tool's alignments, levels or DMRs against a known truth.
+
+    Give several results to see them side by side.
+
+    \b
+    Example:
+      brimstone evaluate dmrs ours.tsv theirs.tsv --truth study/truth.bed -o scores.tsv
+    """
+
+
+@command.command()
+@_shared
+@click.option(
+    "--reads",
+    type=PATH,
+    multiple=True,
+    required=True,
+    metavar="FASTQ",
+    help="The simulated reads that were aligned. Repeat it for the second mate.",
+)
+def placements(results: tuple[Path], output: Path, threads: int | None, reads: tuple[Path]) -> None:
+    """Score where reads were placed, and their MAPQ, in SAM or BAM files.
+
+    \b
+    Example:
+      brimstone evaluate placements a.bam b.bam --reads sim/reads_1.fq.gz -o scores.tsv
+    """
+    from brimstone.evaluate.placements import evaluate_placements
+    from brimstone.report.evaluation_files import write_evaluation
+
+    write_evaluation(partial(evaluate_placements, reads=reads), results, output, reads)
+
+
+@command.command()
+@_shared
+@click.option("--truth", type=PATH, required=True, help="The simulation's levels.tsv.gz.")
+@reference_option
+@layout_option
+def levels(
+    results: tuple[Path], output: Path, threads: int | None, truth: Path, **options: Any
+) -> None:
+    """Score mC calls and levels in count tables, by context and depth.
+
+    \b
+    Example:
+      brimstone evaluate levels calls.cov.gz --truth sim/levels.tsv.gz -o scores.tsv
+    """
+    from brimstone.evaluate.levels import evaluate_levels
+    from brimstone.report.evaluation_files import write_evaluation
+
+    inputs = [it for it in (truth, options["reference"]) if it]
+    write_evaluation(
+        partial(evaluate_levels, truth=truth, **given(options)), results, output, inputs
+    )
+
+
+@command.command()
+@_shared
+@click.option("--truth", type=PATH, required=True, metavar="BED", help="The true DMRs.")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Count the true DMRs among so many calls.  [default: 100]",
+)
+def dmrs(
+    results: tuple[Path], output: Path, threads: int | None, truth: Path, **options: Any
+) -> None:
+    """Score tables of DMRs, best first, by reciprocal overlap with the true ones.
+
+    \b
+    Example:
+      brimstone evaluate dmrs dmrs.tsv --truth study/truth.bed -o scores.tsv
+    """
+    from brimstone.evaluate.dmrs import evaluate_dmrs
+    from brimstone.report.evaluation_files import write_evaluation
+
+    write_evaluation(
+        partial(evaluate_dmrs, truth=truth, **given(options)), results, output, [truth]
+    )
+
+
+@command.command()
+@_shared
+@click.option(
+    "--gold", type=PATH, required=True, metavar="SHEET", help="A sample sheet of deep counts."
+)
+@click.option(
+    "--regions", type=PATH, required=True, metavar="BED", help="The regions that those measure."
+)
+@click.option("--contrast", nargs=2, metavar="CASE CONTROL", help="The groups to compare.")
+@click.option(
+    "--min-depth",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The least depth of a CpG in the gold standard.  [default: 30]",
+)
+def roc(
+    results: tuple[Path],
+    output: Path,
+    threads: int | None,
+    gold: Path,
+    regions: Path,
+    **options: Any,
+) -> None:
+    """Draw ROC curves of tables of DMRs against regions that were measured deeply.
+
+    \b
+    Example:
+      brimstone evaluate roc dmrs.tsv --gold capture.csv --regions probes.bed -o roc.tsv
+    """
+    from brimstone.evaluate.roc import evaluate_roc, gold_standard
+    from brimstone.report.evaluation_files import write_evaluation
+
+    standard = gold_standard(gold, regions, **given(options))
+    write_evaluation(partial(evaluate_roc, gold=standard), results, output, [gold, regions])
