@@ -28,7 +28,8 @@ def test_simulated_reads_through_align_and_call(run, tmp_path):
     run("align genome.fa sim/reads_1.fq.gz sim/reads_2.fq.gz -o reads.bam")
     run("call genome.fa reads.bam -o calls.cov.gz")
     run(
-        "evaluate placements reads.bam --reads sim/reads_1.fq.gz --reads sim/reads_2.fq.gz -o placed.tsv"
+        "evaluate placements reads.bam -o placed.tsv "
+        "--reads sim/reads_1.fq.gz --reads sim/reads_2.fq.gz"
     )
     assert scores(tmp_path / "placed.tsv")["placed_1e-3"].item() > 0.99
     run("evaluate levels calls.cov.gz --truth sim/levels.tsv.gz -o levels.tsv")

@@ -5,7 +5,7 @@ import polars as pl
 
 from brimstone.annotate.features import widened
 from brimstone.annotate.genes import transcription_starts
-from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import say
@@ -74,7 +74,7 @@ def tss_log_odds(
     changed = (starts["fdr"] <= CHANGED_FDR).to_numpy()[one_of_each]
     near = first < tops[:, np.newaxis]
 
-    def tally(labels: np.ndarray) -> Int64s:
+    def tally(labels: Bools) -> Int64s:
         own = labels[gene]
         return np.array([(side & it).sum(axis=1) for it in (own, ~own) for side in (near, ~near)])
 

@@ -37,7 +37,9 @@ def annotate_regions(
     if islands is not None:
         islands = on_contigs_of(islands, regions["chrom"].unique(), "the islands")
         labels = [
-            pl.when(overlap_bases(regions, widened(islands, reach)) > 0).then(pl.lit(name))
+            pl.when(pl.Series(overlap_bases(regions, widened(islands, reach)) > 0)).then(
+                pl.lit(name)
+            )
             for name, reach in ISLAND_REACH.items()
         ]
         regions = regions.with_columns(island=pl.coalesce(*labels, pl.lit(OPEN_SEA)))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from brimstone.cli.options import PATH, context_option, given, output_option, stack, threads_option
+from brimstone.cli.sections import SectionedCommand, section
 from brimstone.core.progress import say
 from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES
 
@@ -120,12 +121,12 @@ def genome(output: Path, threads: int | None, **options: Any) -> None:
     say(f"Wrote {simulate_genome(output, **given(options))}")
 
 
-@command.command()
+@command.command(cls=SectionedCommand)
 @click.argument("reference", type=PATH)
 @_methylome_options
 @_option("--fragments", _amount, "N", "How many reads or pairs, in place of --depth.")
 @_choice("--true-levels", ("CG", "all", "none"), "The cytosines to list", "CG")
-@_read_options
+@section("Donor, library and sequencer", _read_options)
 def reads(reference: Path, output: Path, **options: Any) -> None:
     """Simulate one sample's reads, with their origins, true levels and variants.
 
@@ -139,7 +140,7 @@ def reads(reference: Path, output: Path, **options: Any) -> None:
     say(f"Wrote {made.fragments:,} fragments to {' and '.join(map(str, made.fastqs))}")
 
 
-@command.command()
+@command.command(cls=SectionedCommand)
 @_methylome_options
 @_reference
 @click.option(
@@ -152,7 +153,7 @@ def reads(reference: Path, output: Path, **options: Any) -> None:
 @_genome_options("2M")
 @context_option
 @_choice("--format", ("cov", "store"), "Of the counts", "cov")
-@_group_options
+@section("Groups and DMRs", _group_options)
 def counts(output: Path, **options: Any) -> None:
     """Simulate two groups' counts, with a sample sheet and the true DMRs.
 
@@ -165,12 +166,12 @@ def counts(output: Path, **options: Any) -> None:
     say(simulate_counts(output, **given(options)).describe())
 
 
-@command.command()
+@command.command(cls=SectionedCommand)
 @_methylome_options
 @_reference
 @_genome_options("400k")
-@_group_options
-@_read_options
+@section("Groups and DMRs", _group_options)
+@section("Donor, library and sequencer", _read_options)
 def study(output: Path, **options: Any) -> None:
     """Simulate two groups' reads, with a sample sheet and the true DMRs.
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
@@ -64,7 +64,7 @@ def gold_standard(
     return gold
 
 
-def label_regions(levels: Floats, sites: Int64s, is_case: np.ndarray) -> pl.DataFrame:
+def label_regions(levels: Floats, sites: Int64s, is_case: Bools) -> pl.DataFrame:
     """`levels` and their numbers of deep `sites` are regions by samples."""
     from scipy.stats import ttest_ind_from_stats
 
@@ -138,8 +138,13 @@ def _share_hit(calls: pl.DataFrame, regions: pl.DataFrame) -> Floats:
     return np.append(0, running_count(first, calls.height)) / regions.height
 
 
-def _label(positive: np.ndarray, negative: np.ndarray) -> pl.Expr:
-    return pl.when(positive).then(pl.lit(POSITIVE)).when(negative).then(pl.lit(NEGATIVE))
+def _label(positive: Bools, negative: Bools) -> pl.Expr:
+    return (
+        pl.when(pl.Series(positive))
+        .then(pl.lit(POSITIVE))
+        .when(pl.Series(negative))
+        .then(pl.lit(NEGATIVE))
+    )
 
 
 def _region_levels(cohort: Cohort, regions: pl.DataFrame, min_depth: int) -> tuple[Floats, Int64s]:
