@@ -5,6 +5,7 @@ from typing import Any
 
 from brimstone.core.errors import InputError
 from brimstone.core.summaries import read_summary, write_summary
+from brimstone.core.version import VERSION
 from brimstone.study.folder import ResultsFolder
 
 
@@ -29,6 +30,11 @@ class Comparison:
     settings: dict[str, Any] = field(default_factory=dict)  # those in force, by option name
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def variable(self) -> str | None:
+        """The numeric column of a trend."""
+        return self.settings.get("variable")
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -43,6 +49,7 @@ class RunRecord:
     align_settings: dict[str, Any] = field(default_factory=dict)
     call_settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    version: str = VERSION  # of the run, which may be older than that of the report
 
     def write(self, folder: ResultsFolder) -> None:
         write_summary(asdict(self), folder.record)

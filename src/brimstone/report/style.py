@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from brimstone.core.errors import OptionError
@@ -70,6 +71,12 @@ def new_figure(width: float, height: float, *, fit: bool = True) -> Figure:
     return _StyledFigure(figsize=(width, height), layout="constrained" if fit else "none")
 
 
+def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """Axes at a place given in inches."""
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
 def colours_for(names: Iterable[str]) -> dict[str, str]:
     """A colour for each distinct name, in order of first appearance."""
     return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
@@ -88,3 +95,8 @@ def save_figure(figure: Figure, output: StrPath) -> Path:
     with atomic_output(output) as unfinished:
         figure.savefig(unfinished)
     return output
+
+
+def shorten(name: str, most: int = 22) -> str:
+    """A name that fits a label. Both ends stay, since replicates often differ only in the last."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"

@@ -1,0 +1,144 @@
+"""`brimstone plot`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from brimstone.cli.options import (
+    PATH,
+    context_option,
+    given,
+    output_option,
+    reference_option,
+    stack,
+    threads_option,
+)
+from brimstone.cli.smooth import layout_option
+
+_figure_options = stack(
+    output_option("The figure to write: .png, .svg or .pdf."),
+    click.option(
+        "--sample",
+        "samples",
+        multiple=True,
+        metavar="NAME",
+        help="Draw only this sample or group. May be repeated.",
+    ),
+)
+_dmrs_option = click.option(
+    "--dmrs", type=PATH, metavar="TABLE", help="DMRs, or a BED file.  [default: the run's]"
+)
+_genes_option = click.option(
+    "--genes", type=PATH, metavar="FILE", help="GTF, GFF3 or BED.  [default: the run's]"
+)
+_reading_options = stack(context_option, reference_option, layout_option, threads_option)
+
+
+@click.group()
+def command() -> None:
+    """Draw a region, M-bias, a heat map or a mean profile.
+
+    SOURCE is the --output folder of `brimstone run`, or a sample sheet of counts.
+
+    \b
+    Example:
+      brimstone plot region results chr19:447,992-448,345 -o region.pdf
+    """
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@click.argument("region", default="1")
+@_figure_options
+@click.option(
+    "--flank",
+    type=int,
+    metavar="BASES",
+    help="Added on each side.  [default: the region's length, and at least 1000]",
+)
+@_dmrs_option
+@_genes_option
+@_reading_options
+def region(source: Path, region: str, **options: Any) -> None:
+    """Each sample's curve and raw levels, above sites and genes.
+
+    REGION is a place as a genome browser writes it, a gene's name, or the rank of a DMR.
+    The default is the best DMR.
+
+    \b
+    Examples:
+      brimstone plot region results 3 -o third.png
+      brimstone plot region samples.csv chr7:27,183,000-27,185,000 --dmrs dmrs.tsv -o hoxa5.svg
+    """
+    from brimstone.report.plots import plot_region
+
+    plot_region(source, region, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@_figure_options
+@click.option(
+    "--by",
+    metavar="context|lane|length",
+    help="A curve for each context, or for CpGs in each lane or read length.  [default: context]",
+)
+def mbias(source: Path, **options: Any) -> None:
+    """Methylation along reads and fragments, with the masks.
+
+    SOURCE is the folder of a run, or the JSON summary that `brimstone call` wrote.
+
+    \b
+    Example:
+      brimstone plot mbias results --sample liver1 -o mbias.png
+    """
+    from brimstone.report.plots import plot_mbias
+
+    plot_mbias(source, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@_figure_options
+@click.option("--top", type=int, metavar="N", help="How many DMRs to draw.  [default: 100]")
+@_dmrs_option
+@_reading_options
+def heatmap(source: Path, **options: Any) -> None:
+    """Each sample's level in the best DMRs.
+
+    \b
+    Example:
+      brimstone plot heatmap results --top 40 -o heatmap.pdf
+    """
+    from brimstone.report.plots import plot_heatmap
+
+    plot_heatmap(source, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@click.argument("features", type=PATH, required=False)
+@_figure_options
+@click.option(
+    "--anchor",
+    metavar="body|start|centre|end",
+    help="Scale the features to one length, or line them up at one point.  [default: body]",
+)
+@click.option("--flank", type=int, metavar="BASES", help="On each side.  [default: 2000]")
+@_dmrs_option
+@_genes_option
+@_reading_options
+def profile(source: Path, features: Path | None, **options: Any) -> None:
+    """Mean methylation around genes, DMRs or other features.
+
+    FEATURES is a BED file. Without it, the genes are used if there are any, and else the DMRs.
+
+    \b
+    Examples:
+      brimstone plot profile results islands.bed -o islands.png
+      brimstone plot profile results --genes genes.gtf --anchor start -o tss.png
+    """
+    from brimstone.report.plots import plot_profile
+
+    plot_profile(source, features, **given(options))

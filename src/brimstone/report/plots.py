@@ -1,0 +1,236 @@
+"""The public plots. Each returns a Matplotlib figure, and saves it if `output` is given.
+
+A `source` is the folder of a run or a sheet of counts. The further options of the plots of counts
+are `samples` (names of samples or groups), `dmrs` and `genes` (in place of a run's own), and
+`context`, `reference` and `layout` as in `find_dmrs`.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from brimstone.call.summary import CallSummary
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath, check_output
+from brimstone.core.workers import Workers
+from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
+from brimstone.genome.contig_names import match_contigs
+from brimstone.report.feature_plots import (
+    ANCHORS,
+    draw_heatmap,
+    draw_profiles,
+    mean_profiles,
+    region_levels,
+)
+from brimstone.report.mbias_plot import SPLITS, draw_mbias
+from brimstone.report.record import RunRecord
+from brimstone.report.region_plot import draw_region
+from brimstone.report.source import (
+    SIGNIFICANCE,
+    Region,
+    Source,
+    StudyView,
+    genes_of_run,
+    longest_transcripts,
+    open_view,
+    regions_of,
+    significant,
+)
+from brimstone.report.style import check_figure_path, save_figure
+from brimstone.report.wording import bases, counted, listed
+from brimstone.study.folder import ResultsFolder
+
+WIDEST_REGION = 20_000_000
+MOST_HEATMAP_ROWS, MOST_MBIAS_ROWS = 5000, 24
+
+_PLACE = re.compile(r"(\S+?)(?:\s*:\s*|\s+)(\d+)(?:(?:\s*[-\N{EN DASH}]\s*|\.\.)(\d+))?")
+
+
+def plot_region(
+    source: Source,
+    region: str | int | tuple[str, int, int] = 1,
+    *,
+    output: StrPath | None = None,
+    flank: int | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Figure:
+    """Each sample's curve and raw levels around a region, above its sites and genes.
+
+    `region` is a DMR's rank, a gene's name, a place as a browser writes it ("chr1:1,001-2,000"),
+    or (chrom, start, end) counted from 0. `flank` is the number of bases to add on each side.
+    """
+    _check_output(output)
+    if flank is not None and flank < 0:
+        raise OptionError("--flank can't be negative.")
+    with open_view(source, Workers.local(threads), **_with_genes(source, options)) as view:
+        place = _locate(view, region)
+        if place.end - place.start + 2 * (flank or 0) > WIDEST_REGION:
+            raise OptionError(
+                f"A plot spans {bases(WIDEST_REGION)} at most. "
+                "For more, open the bigWig tracks in a genome browser."
+            )
+        return _saved(draw_region(view, place, flank), output)
+
+
+def plot_heatmap(
+    source: Source,
+    *,
+    output: StrPath | None = None,
+    top: int = 100,
+    threads: int | None = None,
+    **options: Any,
+) -> Figure:
+    """Each sample's level in the `top` best DMRs with q at most 0.05."""
+    _check_output(output)
+    if not 1 <= top <= MOST_HEATMAP_ROWS:
+        raise OptionError(f"--top must be from 1 to {MOST_HEATMAP_ROWS:,}.")
+    workers = Workers.local(threads)
+    with open_view(source, workers, **options) as view:
+        regions = regions_of(_significant_dmrs(view).head(top))
+        return _saved(draw_heatmap(view, regions, region_levels(view, regions, workers)), output)
+
+
+def plot_profile(
+    source: Source,
+    features: Regions | None = None,
+    *,
+    output: StrPath | None = None,
+    anchor: str = "body",
+    flank: int = 2000,
+    threads: int | None = None,
+    **options: Any,
+) -> Figure:
+    """Mean methylation along features and `flank` bases either side, following their strands.
+
+    The features are those of a BED file or a frame, or else the genes, or else the DMRs.
+    `anchor` is "body", which scales them to one length, or "start", "centre" or "end".
+    """
+    _check_output(output)
+    if anchor not in ANCHORS:
+        raise OptionError(f"--anchor must be one of: {', '.join(ANCHORS)}.")
+    if flank < 1:
+        raise OptionError("--flank must be 1 base or more.")
+    if features is None and options.get("dmrs") is None:
+        options = _with_genes(source, options)
+    workers = Workers.local(threads)
+    with open_view(source, workers, **options) as view:
+        table, noun = _features(view, features)
+        table = table.filter(pl.col("chrom").is_in(view.cohort.contigs))
+        profiles = mean_profiles(view, table, anchor, flank, workers)
+        if np.isnan(profiles).all():
+            raise OptionError(f"No reads lie near any {noun}. Check that the assembly is the same.")
+        figure = draw_profiles(view, profiles, anchor, flank, counted(table.height, noun))
+        return _saved(figure, output)
+
+
+def plot_mbias(
+    source: StrPath,
+    *,
+    output: StrPath | None = None,
+    samples: Sequence[str] = (),
+    by: str = "context",
+) -> Figure:
+    """Methylation by distance from the ends of reads and fragments, with the masks in force.
+
+    `source` is the folder of a run, or the JSON summary that `call` wrote. There is a curve for
+    each "context", or for CpGs in each "lane" or each "length" of read.
+    """
+    _check_output(output)
+    if by not in SPLITS:
+        raise OptionError(f"--by must be one of: {', '.join(SPLITS)}.")
+    paths = {Path(source).stem: Path(source)}
+    if Path(source).is_dir():
+        folder = ResultsFolder(Path(source))
+        paths = {it.name: folder.call_summary(it.name) for it in RunRecord.read(folder).samples}
+        paths = {name: path for name, path in paths.items() if path.exists()}
+    if not paths:
+        raise OptionError("M-bias needs reads, and every sample of this run began as counts.")
+    names = [samples] if isinstance(samples, str) else samples or list(paths)
+    if unknown := [name for name in names if name not in paths]:
+        raise OptionError(f"There is no M-bias for {listed(unknown)}, only {listed(list(paths))}.")
+    if len(names) > MOST_MBIAS_ROWS:
+        raise OptionError(f"One figure holds {MOST_MBIAS_ROWS} samples. Choose with --sample.")
+    return _saved(draw_mbias({name: CallSummary.read(paths[name]) for name in names}, by), output)
+
+
+def _check_output(output: StrPath | None) -> None:
+    if output is not None:
+        check_output(check_figure_path(output), ())
+
+
+def _saved(figure: Figure, output: StrPath | None) -> Figure:
+    if output is not None:
+        save_figure(figure, output)
+    return figure
+
+
+def _with_genes(source: Source, options: dict[str, Any]) -> dict[str, Any]:
+    """A run's own genes, unless the user names others. Only some plots pay to read them."""
+    if options.get("genes") or isinstance(source, StudyView) or not Path(source).is_dir():
+        return options
+    return options | {"genes": genes_of_run(RunRecord.read(ResultsFolder(Path(source))))}
+
+
+def _dmrs(view: StudyView) -> pl.DataFrame:
+    if view.dmrs is None:
+        raise OptionError("This needs DMRs, and the study has none. Give a table with --dmrs.")
+    return view.dmrs
+
+
+def _significant_dmrs(view: StudyView) -> pl.DataFrame:
+    if (dmrs := significant(_dmrs(view))).is_empty():
+        raise OptionError(
+            f"There is no DMR with q at most {SIGNIFICANCE}. "
+            "To draw other regions, give a BED file with --dmrs."
+        )
+    return dmrs
+
+
+def _features(view: StudyView, features: Regions | None) -> tuple[pl.DataFrame, str]:
+    if features is not None:
+        table, noun = (
+            on_contigs_of(read_regions(features), view.cohort.contigs, features),
+            "feature",
+        )
+    elif view.genes is not None:
+        table, noun = longest_transcripts(view.genes), "gene"
+    else:
+        table, noun = _significant_dmrs(view), "DMR"
+    return (table if "strand" in table.columns else table.with_columns(strand=pl.lit("+"))), noun
+
+
+def _locate(view: StudyView, region: str | int | tuple[str, int, int]) -> Region:
+    if isinstance(region, str):
+        text = region.strip()
+        if text.isdecimal():
+            return _locate(view, int(text))
+        if not (match := _PLACE.fullmatch(text.replace(",", ""))):
+            return _locate_gene(view, text)
+        region = match[1], max(int(match[2]) - 1, 0), int(match[3] or match[2])
+    if isinstance(region, int):
+        if not 1 <= region <= (dmrs := _dmrs(view)).height:
+            raise OptionError(f"There is no DMR {region}: the table has {dmrs.height:,} rows.")
+        region = regions_of(dmrs[region - 1])[0]
+    chrom, start, end = region
+    if not (matches := match_contigs([chrom], contigs := view.cohort.contigs)):
+        raise OptionError(f"No sample has sites on {chrom}. The contigs are {listed(contigs)}.")
+    if not 0 <= start < end:
+        raise OptionError("The region ends before it starts. Write it as in chr1:1,001-2,000.")
+    return Region(matches[chrom], start, end)
+
+
+def _locate_gene(view: StudyView, name: str) -> Region:
+    if view.genes is not None:
+        named = view.genes.filter(pl.col("gene").str.to_lowercase() == name.lower())
+        if named.height:
+            return _locate(view, regions_of(longest_transcripts(named))[0])
+    raise OptionError(
+        f"{name!r} is not a place such as chr1:1,001-2,000, the rank of a DMR, "
+        "or the name of a gene in --genes."
+    )

@@ -1,0 +1,60 @@
+"""Everything that the page, the JSON summary and the MultiQC files tell of a run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from brimstone.core.workers import Workers
+from brimstone.dmr.reading import read_regions
+from brimstone.dmr.regions import blocks_path
+from brimstone.report.findings import Finding, check_samples
+from brimstone.report.quality import SampleQuality, read_quality
+from brimstone.report.record import RunRecord
+from brimstone.report.source import StudyView, significant
+from brimstone.report.survey import Survey, survey_study
+from brimstone.study.folder import ResultsFolder
+
+
+@dataclass(frozen=True)
+class Results:
+    record: RunRecord
+    view: StudyView
+    samples: list[SampleQuality]
+    survey: Survey
+    findings: list[Finding]
+    blocks: pl.DataFrame | None  # the significant ones
+
+    @cached_property
+    def found(self) -> pl.DataFrame:
+        """The significant DMRs, best first."""
+        return pl.DataFrame() if self.view.dmrs is None else significant(self.view.dmrs)
+
+    @cached_property
+    def flagged(self) -> set[str]:
+        return {name for finding in self.findings if finding.is_warning for name in finding.samples}
+
+    def directions(self) -> tuple[int, int]:
+        """How many of the DMRs are higher in the case, and how many lower."""
+        higher = int((self.found["difference"] > 0).sum())
+        return higher, self.found.height - higher
+
+
+def gather_results(
+    folder: ResultsFolder, record: RunRecord, view: StudyView, workers: Workers
+) -> Results:
+    samples = [read_quality(folder, sample, record.context) for sample in record.samples]
+    survey = survey_study(view, workers)
+    blocks = blocks_path(folder.dmrs)
+    return Results(
+        record,
+        view,
+        samples,
+        survey,
+        check_samples(record, samples, survey.tiles),
+        significant(read_regions(blocks)) if record.comparison and blocks.exists() else None,
+    )
+
+
+def total_length(regions: pl.DataFrame) -> int:
+    return int((regions["end"] - regions["start"]).sum())

@@ -1,0 +1,165 @@
+"""What the figures draw from: a study's counts and groups, with any DMRs and genes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from brimstone.annotate.genes import read_genes
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, scratch_folder
+from brimstone.core.progress import warn
+from brimstone.core.workers import Workers
+from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
+from brimstone.genome.reference import load_reference
+from brimstone.methylome.cohort import Cohort, open_cohort
+from brimstone.methylome.sites import SiteCounts
+from brimstone.report.record import RunRecord
+from brimstone.report.style import PALETTE, colours_for
+from brimstone.report.wording import listed
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.sheet import read_sheet
+
+SIGNIFICANCE = 0.05
+
+
+class Region(NamedTuple):
+    chrom: str
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        """As a genome browser writes it, counting from 1."""
+        return f"{self.chrom}:{self.start + 1:,}-{self.end:,}"
+
+
+def regions_of(table: pl.DataFrame) -> list[Region]:
+    return [Region(*row) for row in table.select(Region._fields).iter_rows()]
+
+
+def has_qvalues(dmrs: pl.DataFrame) -> bool:
+    return "qvalue" in dmrs.columns and (dmrs.is_empty() or dmrs["qvalue"].is_not_null().any())
+
+
+def significant(dmrs: pl.DataFrame) -> pl.DataFrame:
+    """The rows with q at most 0.05, or all of them where the method gives no q-values."""
+    return dmrs.filter(pl.col("qvalue") <= SIGNIFICANCE) if has_qvalues(dmrs) else dmrs
+
+
+@dataclass(frozen=True, eq=False)
+class StudyView:
+    cohort: Cohort
+    groups: Mapping[str, str | None]  # by sample; the first group gets the first colour
+    dmrs: pl.DataFrame | None = None  # best first
+    genes: pl.DataFrame | None = None
+
+    @property
+    def samples(self) -> tuple[str, ...]:
+        return self.cohort.samples
+
+    @property
+    def site_name(self) -> str:
+        return "CpGs" if self.cohort.context == "CG" else f"{self.cohort.context} sites"
+
+    @cached_property
+    def legend(self) -> dict[str, tuple[str, list[int]]]:
+        """Each label's colour and columns. Without groups, a few samples stand for themselves."""
+        few = len(self.groups) <= len(PALETTE)
+        labels = {
+            sample: group or (sample if few else "samples") for sample, group in self.groups.items()
+        }
+        columns: dict[str, list[int]] = {}
+        for column, sample in enumerate(self.samples):
+            columns.setdefault(labels[sample], []).append(column)
+        colours = colours_for(labels.values())
+        return {label: (colours[label], columns[label]) for label in colours if label in columns}
+
+    def select(self, names: Sequence[str]) -> "StudyView":
+        """Only these samples and groups, in the colours that they have in the whole study."""
+        if unknown := [it for it in names if it not in {*self.samples, *self.groups.values()}]:
+            raise OptionError(
+                f"There is no sample or group {listed(unknown)}. "
+                f"The samples are {listed(self.samples, 12)}."
+            )
+        chosen = [it for it in self.samples if it in names or self.groups[it] in names]
+        return replace(self, cohort=self.cohort.select(chosen))
+
+    def load(self, region: tuple[str, int, int]) -> SiteCounts:
+        return self.cohort.load(*region)
+
+
+def overlapping(table: pl.DataFrame, region: Region) -> pl.DataFrame:
+    return table.filter(
+        pl.col("chrom") == region.chrom, pl.col("start") < region.end, pl.col("end") > region.start
+    )
+
+
+def longest_transcripts(genes: pl.DataFrame) -> pl.DataFrame:
+    longest_first = genes.sort(pl.col("start") - pl.col("end"), maintain_order=True)
+    return longest_first.unique(["chrom", "gene"], keep="first", maintain_order=True)
+
+
+Source = StrPath | StudyView
+
+
+@contextmanager
+def open_view(
+    source: Source,
+    workers: Workers,
+    *,
+    samples: Sequence[str] = (),
+    dmrs: Regions | None = None,
+    genes: StrPath | None = None,
+    **reading: Any,
+) -> Iterator[StudyView]:
+    """Open a run's folder or a sheet of counts. `reading` has `context`, `reference`, `layout`."""
+    with scratch_folder() as scratch:
+        if isinstance(source, StudyView):
+            if reading:
+                raise OptionError(f"Give {listed(list(reading))} when the study is loaded.")
+            view = source
+        else:
+            if reference := reading.pop("reference", None):
+                reading["reference"] = load_reference(reference)
+            opener = _open_run if Path(source).is_dir() else _open_sheet
+            view = opener(Path(source), scratch=scratch, workers=workers, **reading)
+        contigs = view.cohort.contigs
+        if dmrs is not None:
+            view = replace(view, dmrs=on_contigs_of(read_regions(dmrs), contigs, dmrs))
+        if genes is not None:
+            view = replace(view, genes=on_contigs_of(read_genes(genes), contigs, genes))
+        yield view.select([samples] if isinstance(samples, str) else samples) if samples else view
+
+
+def genes_of_run(record: RunRecord) -> str | None:
+    if record.genes and not Path(record.genes).exists():
+        warn(f"{record.genes} is gone, so no genes are drawn.")
+        return None
+    return record.genes
+
+
+def _open_run(root: Path, **options: Any) -> StudyView:
+    folder = ResultsFolder(root)
+    record = RunRecord.read(folder)
+    stores = {sample.name: [folder.store(sample.name)] for sample in record.samples}
+    cohort = open_cohort(stores, **{"context": record.context, **options})
+    control = record.comparison and record.comparison.control
+    ordered = sorted(record.samples, key=lambda sample: sample.group != control)
+    dmrs = read_regions(folder.dmrs) if record.comparison else None
+    return StudyView(cohort, {sample.name: sample.group for sample in ordered}, dmrs)
+
+
+def _open_sheet(sheet: Path, **options: Any) -> StudyView:
+    samples = read_sheet(sheet).samples
+    if lacking := [sample.name for sample in samples if not sample.counts]:
+        raise InputError(
+            sheet,
+            f"it has reads or alignments, but no counts, for {listed(lacking)}",
+            "Give the --output folder of `brimstone run` in its place.",
+        )
+    cohort = open_cohort({sample.name: sample.counts for sample in samples}, **options)
+    return StudyView(cohort, {sample.name: sample.group for sample in samples})
