@@ -1,0 +1,30 @@
+import pytest
+
+from brimstone.genome import contig_names as names
+
+
+def test_names_match_across_sources():
+    found = names.match_contigs(
+        ["1", "MT", "chrX", "2", "lost"], ["chr1", "chrM", "X", "chr2", "Chr2"]
+    )
+    assert found == {"1": "chr1", "MT": "chrM", "chrX": "X"}
+
+
+def test_natural_order():
+    assert sorted(["chr10", "chrX", "2"], key=names.natural_order) == ["2", "chr10", "chrX"]
+
+
+@pytest.mark.parametrize(
+    ("test", "yes", "no"),
+    [
+        (names.is_unmethylated_control, "Lambda phage_lambda NC_001416.1 chrLambda", "pUC19 chr1"),
+        (names.is_methylated_control, "pUC19 plasmid_puc19c", "lambda chr19"),
+        (names.is_control, "phage_T4 phage_Xp12 phiX174 lambda", "chrM T4 scaffold_4 chrL"),
+        (names.is_chloroplast, "ChrC Pt chloroplast", "C chr1 Mt"),
+        (names.is_mitochondrion, "chrM MT Mito", "chrX Pt"),
+        (names.sex_chromosome, "X chrY chrY_random NC_000023.11", "chrXI XV chr1 NC_000022.11"),
+    ],
+)
+def test_kinds_of_contig(test, yes, no):
+    assert all(map(test, yes.split()))
+    assert not any(map(test, no.split()))
