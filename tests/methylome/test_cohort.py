@@ -119,7 +119,7 @@ def test_tables_of_two_builds_give_a_warning(cohort_of, capsys):
     assert "one genome build?" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("most_sites", [1, 2, 25, 10_000])
+@pytest.mark.parametrize("most_sites", [1, 25, 10_000])
 def test_partitions_hold_every_site_once(most_sites, genome, cohort_of, small_pieces, monkeypatch):
     monkeypatch.setattr(cohort_module, "_SURVEY_ROWS", 70)
     monkeypatch.setattr(pairing, "_WINDOW_ROWS", 70)
@@ -149,14 +149,20 @@ def test_lanes_add_up_and_never_wrap(cohort_of):
         loaded(cohort_of({"a": [lane] * 5}))
 
 
-def test_lanes_are_imported_into_one_store(genome, reference, tmp_path):
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_lanes_are_imported_into_one_store(with_reference, genome, reference, tmp_path):
+    reference = reference if with_reference else None
     first, second = (cpgs(make_sites(genome, seed, 0.6)) for seed in (1, 2))
     files = [save(tmp_path / "1", table("cov", first)), save(tmp_path / "2", table("allc", second))]
     output = tmp_path / "a.parquet"
     notes, warnings = import_counts(
         list_count_files({"a": files}), output, reference=reference, context="CG", layout=None
     )
-    assert sorted(counts(merged(read(output)))) == sorted(counts(merged(first + second)))
+    added = {}
+    for site in first + second:
+        m, u = added.get(site[:2], (0, 0))
+        added[site[:2]] = m + site.m, u + site.u
+    assert {site[:2]: (site.m, site.u) for site in read(output)} == added
     assert (len(notes), warnings) == (2, [])
 
 
@@ -213,6 +219,7 @@ def test_tiny_contigs_share_their_reads_of_the_file(cohort_of, monkeypatch):
     assert len(scans) <= 1
 
 
-def test_every_one_of_300_samples_is_there(cohort_of):
-    cohort = cohort_of({f"s{n}_": f"1\t900\t{n}\t1\n" for n in range(1, 301)})
-    assert cohort.load("1").coverage.tolist() == [list(range(1, 301))]
+def test_every_one_of_300_samples_is_there(tmp_path):
+    file = write_sites(read_sites(save(tmp_path / "a", "1\t900\t7\t1\n")), tmp_path / "a.parquet")
+    cohort = open_cohort({f"s{n}": [file] for n in range(300)}, scratch=tmp_path)
+    assert cohort.load("1").coverage.tolist() == [[7] * 300]

@@ -143,8 +143,8 @@ LOAD_IN_R = """
 suppressMessages(library(DSS))
 tell <- function(bs) cat(length(bs), sum(start(bs)), sum(getCoverage(bs, type="M")),
                          sum(getCoverage(bs)), "\\n")
-tell(read.bismark("a.cov.gz", verbose=FALSE, strandCollapse=FALSE))
-tell(read.bismark("a.CpG_report.txt", verbose=FALSE, strandCollapse=TRUE))
+tell(read.bismark("a.cov.gz", BPPARAM=BiocParallel::SerialParam(), strandCollapse=FALSE))
+tell(read.bismark("a.CpG_report.txt", BPPARAM=BiocParallel::SerialParam(), strandCollapse=TRUE))
 tell(makeBSseqData(list(read.table("a.dss", header=TRUE)), "a"))
 """
 

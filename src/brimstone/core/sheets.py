@@ -19,6 +19,8 @@ LARGEST_TABLE = 1 << 30
 _SEPARATORS = "\t,;| "
 _ROWS_ABOVE_HEADER = 200
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# A sheet has too few accents to choose among all code pages by.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
 
 
@@ -64,9 +66,9 @@ def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
         raise InputError(path, cause, "Check that it is the file that you meant.")
     if content.startswith(_WORKBOOKS):
         raise InputError(path, "this is a workbook or a zip archive", "Save the sheet as CSV.")
-    text = charset_normalizer.from_bytes(content).best()
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if text is None:
-        raise InputError(path, "this is not text", "Give a table saved as CSV or with tabs.")
+        raise InputError(path, "this is not text in a known encoding", "Save it as CSV UTF-8.")
     return str(text)
 
 
@@ -113,6 +115,11 @@ def _split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, li
     line = 1
     try:
         for row in reader:
+            # A cell may hold a line break, but one that holds whole rows has a stray quote.
+            if reader.line_num > line and any(
+                cell.partition("\n")[2].count(separator) >= max(len(row) - 1, 1) for cell in row
+            ):
+                raise csv.Error("a quoted cell runs on into the next rows")
             if any(cells := [_tidy(cell) for cell in row]):
                 yield line, cells
             line = reader.line_num + 1

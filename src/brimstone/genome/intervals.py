@@ -11,11 +11,11 @@ import polars as pl
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
-from brimstone.core.sheets import Sheet, column_key, read_text
+from brimstone.core.sheets import Sheet, read_text
 from brimstone.genome.contig_names import match_contigs
 
 _NO_INTERVAL = re.compile(r"\"?(#|track\s|browser\s)|[\s,;\"]*$")
-_START_HEADERS = ("start", "chromstart", "begin")
+_START_HEADERS = ("start", "chromstart", "chrom_start", "begin")
 _BED_FIELDS = ("chrom", "start", "end", "name", "score", "strand")
 
 
@@ -51,10 +51,12 @@ def _read_fields(bed: Path) -> Sheet:
         cells = text.strip().split((separator and separator[1]) or None)
         fields = [cell.strip().strip('"') or None for cell in cells[: len(_BED_FIELDS)]]
         fields += [None] * (len(_BED_FIELDS) - len(fields))
-        if not rows and column_key(fields[1] or "") in _START_HEADERS:
-            continue
-        lines.append(line)
-        rows.append(fields)
+        is_header = str(fields[1]).lower() in _START_HEADERS
+        if is_header and not any(str(row[1]).isdigit() for row in rows):
+            lines, rows = [], []  # What stands above the header is a title.
+        else:
+            lines.append(line)
+            rows.append(fields)
     schema = dict.fromkeys(_BED_FIELDS, pl.String)
     return Sheet(bed, pl.DataFrame(rows, schema=schema, orient="row"), lines)
 

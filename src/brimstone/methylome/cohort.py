@@ -17,11 +17,11 @@ from brimstone.core.files import StrPath
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import BOTTOM, CG
-from brimstone.genome.contig_names import is_control, natural_order
+from brimstone.genome.contig_names import is_control
 from brimstone.genome.intervals import inside
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
 from brimstone.methylome.exclusions import read_exclusions
-from brimstone.methylome.importing import import_lanes
+from brimstone.methylome.importing import import_lanes, in_order
 from brimstone.methylome.lane import Lane, common_windows
 from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
 from brimstone.methylome.reference_check import list_some
@@ -187,9 +187,10 @@ def open_cohort(
     known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
     unwanted, excluded = read_exclusions(exclude or (), known)
     totals = totals.filter(pl.col("sites") > 0)
-    contigs, foreign = _order_contigs(set(totals["chrom"].unique()), reference)
-    if foreign:
-        notes.append(f"Left out as spike-in controls: {list_some(foreign)}.")
+    covered = set(totals["chrom"].unique())
+    contigs = tuple(name for name in in_order(covered, reference) if not is_control(name))
+    if foreign := sorted(covered.difference(contigs)):
+        notes.append(f"Left out as spike-ins or as not in the reference: {list_some(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
     _check_shared_contigs(lanes, totals)
     if contigs and unwanted.issuperset(contigs):
@@ -221,15 +222,6 @@ def open_cohort(
 
 def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
     return pl.concat([lane.totals() for lane in lanes])
-
-
-def _order_contigs(
-    names: set[str], reference: Reference | None
-) -> tuple[tuple[str, ...], list[str]]:
-    """The contigs to analyse, in order, and the spike-ins, which a reference need not have."""
-    ordered = reference.names if reference else sorted(names, key=natural_order)
-    contigs = tuple(name for name in ordered if name in names and not is_control(name))
-    return contigs, sorted(names.difference(contigs))
 
 
 def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:

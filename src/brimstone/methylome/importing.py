@@ -15,7 +15,7 @@ from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import say, warn
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CONTEXT_NAMES
-from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.contig_names import match_contigs, natural_order
 from brimstone.genome.reference import Reference
 from brimstone.methylome.lane import Lane, common_windows
 from brimstone.methylome.readers import SiteReader
@@ -65,12 +65,15 @@ def import_lanes(
     lanes, notes = [], []
     make_lane = partial(_make_lane, context, reference, layout, folder)
     files = list(enumerate(list_count_files(counts)))
+    has_tables = not all(is_parquet(file.path) for _, file in files)
     for outcome in workers.track("Reading counts", make_lane, files):
         lanes.append(outcome.lane)
-        say(outcome.account)
+        if has_tables or outcome.lane.store != outcome.lane.source:
+            say(outcome.account)
+            notes.append(outcome.account)
         for warning in outcome.warnings:
             warn(warning)
-        notes += [outcome.account, *outcome.warnings]
+            notes.append(warning)
     lanes, renamings = _name_contigs_alike(lanes, reference)
     for note in renamings:
         say(note)
@@ -81,7 +84,7 @@ def import_counts(
     files: Sequence[CountFile],
     store: Path,
     *,
-    reference: Reference,
+    reference: Reference | None,
     context: str,
     layout: str | None,
 ) -> tuple[list[str], list[str]]:
@@ -94,13 +97,19 @@ def import_counts(
         covered = {chrom for lane in lanes for chrom in lane.totals()["chrom"]}
         blocks = (
             _add_up(lanes, chrom, *window)
-            for chrom in reference.names
-            if chrom in covered
+            for chrom in in_order(covered, reference)
             for window in common_windows(lanes, chrom, _WINDOW_ROWS)
         )
         provenance = {"step": "import", "read": accounts}
         write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
     return accounts, [warning for outcome in outcomes for warning in outcome.warnings]
+
+
+def in_order(contigs: set[str], reference: Reference | None) -> list[str]:
+    """The contigs that the reference has, in its order; with none, all in natural order."""
+    if reference is None:
+        return sorted(contigs, key=natural_order)
+    return [name for name in reference.names if name in contigs]
 
 
 def _add_up(lanes: list[Lane], chrom: str, start: int, end: int) -> SiteBlock:

@@ -15,8 +15,8 @@ from brimstone.core.files import open_input
 from brimstone.methylome.layouts import COUNT_ROLES, LEVEL_ROLES, PATTERNS, Layout
 
 LONGEST_LINE = 1 << 16
-CHUNK_BYTES = 1 << 21
-_ROWS_TO_JUDGE = 500
+CHUNK_BYTES = 1 << 20
+_ROWS_TO_JUDGE = 100
 _MOST_HEADER_LINES = 10
 _NO_ROW = r"^([\s,;]*$|\"?(#|track\s|browser\s))"
 _OTHER_FILES = {

@@ -77,14 +77,11 @@ def _column(rows: list[list[str]], at: int) -> Floats:
 
 
 def _share_fitting(layout: Layout, rows: list[list[str]]) -> float:
-    patterns = [PATTERNS[role].fullmatch for role in layout.roles]
-    fits = np.array(
-        [[bool(it(cell)) for it, cell in zip(patterns, row, strict=True)] for row in rows]
-    )
-    if layout.widths:
-        width = _column(rows, 2) - _column(rows, 1)
-        fits[:, 2] &= np.isin(width, layout.widths)
-    return float(fits.all(axis=1).mean())
+    patterns = [PATTERNS[role] for role in layout.roles]
+    fits = np.array([all(map(re.Pattern.fullmatch, patterns, row)) for row in rows])
+    if layout.widths and fits.any():
+        fits &= np.isin(_column(rows, 2) - _column(rows, 1), layout.widths)
+    return float(fits.mean())
 
 
 def _header_allows(layout: Layout, header: list[str]) -> bool:
