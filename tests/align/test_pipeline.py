@@ -1,0 +1,281 @@
+"""`align` and `index` from files to BAM, with our own aligner."""
+
+import gzip
+import os
+import pickle
+import random
+import shutil
+import subprocess
+import threading
+from collections import Counter
+
+import pysam
+import pytest
+
+from brimstone.align.chunks import split_lanes, whole_lanes
+from brimstone.align.pipeline import align_chunks, align_reads, build_index
+from brimstone.align.plan import check_lanes, plan_alignment
+from brimstone.align.settings import AlignSettings
+from brimstone.align.summary import CONFIDENT, TOO_SHORT, AlignmentSummary
+from brimstone.core.errors import InputError, OptionError
+from brimstone.evaluate.placements import evaluate_placements
+from brimstone.simulate.genome import simulate_controls, simulate_genome
+from brimstone.simulate.reads import simulate_reads
+from tests.align.helpers import convert, fastq, random_dna, read_pair, records, reverse_complement
+
+FRAGMENTS = 9000  # three slices
+
+
+@pytest.fixture(scope="module")
+def genome(tmp_path_factory):
+    fasta = tmp_path_factory.mktemp("pipeline") / "genome.fa"
+    simulate_genome(fasta, 200_000)
+    return fasta
+
+
+@pytest.fixture(scope="module")
+def lane(genome):
+    return simulate_reads(genome, genome.parent / "lane", fragments=FRAGMENTS, insert=150).fastqs
+
+
+@pytest.fixture(scope="module")
+def whole(genome, lane):
+    return align_reads(genome, *lane, output=genome.with_name("whole.bam"), threads=1, sample="s")
+
+
+@pytest.fixture
+def align(genome, tmp_path):
+    """Aligns files, or FASTQ texts. Returns the BAM and the summary."""
+
+    def run(*mates, **options):
+        files = list(mates)
+        for mate, text in enumerate(mates):
+            if isinstance(text, bytes):
+                files[mate] = tmp_path / f"{mate}.fq"
+                files[mate].write_bytes(text)
+        bam, summary = tmp_path / "out.bam", tmp_path / "out.json"
+        align_reads(genome, *files, output=bam, summary=summary, sample="s", **options)
+        return bam, AlignmentSummary.read(summary)
+
+    return run
+
+
+def text_of(path):
+    return gzip.decompress(path.read_bytes())
+
+
+def lines(*bams):
+    return [record.to_string() for bam in bams for record in records(bam)]
+
+
+def first_contig(genome):
+    return next(iter(pysam.FastxFile(str(genome)))).sequence.upper()
+
+
+def calls(bam):
+    return Counter("".join(record.get_tag("XM") for record in records(bam)))
+
+
+def test_the_file_is_the_same_for_any_thread_count(align, lane, whole):
+    bam, summary = align(*lane, threads=5)
+    assert bam.read_bytes() == whole.read_bytes()
+    assert (summary.reads, summary.placed) == (2 * FRAGMENTS, len(records(bam)))
+    assert summary.mapping_rate > 0.99
+    assert summary.median_insert == pytest.approx(150, abs=20)
+    assert not summary.likely_causes()
+
+
+def test_chunks_give_the_records_and_the_summary_of_the_whole(genome, lane, whole, tmp_path):
+    plan = pickle.loads(pickle.dumps(plan_alignment(genome, [lane], AlignSettings(sample="s"))))
+    chunks = list(split_lanes([lane], tmp_path, 4096))
+    bams = [tmp_path / f"{number}.bam" for number in range(3)]
+    parts = [align_chunks(plan, [chunk], bam) for chunk, bam in zip(chunks, bams, strict=True)]
+    assert lines(*bams) == lines(whole)
+    at_once = align_chunks(plan, whole_lanes([lane]), tmp_path / "all.bam")
+    assert sum(parts, AlignmentSummary()) == at_once
+
+
+def test_a_fault_in_a_chunk_is_named_in_the_users_file(genome, tmp_path):
+    path = tmp_path / "user.fq"
+    path.write_bytes(fastq(["ATGT" * 8] * 5000 + ["AT!T"]))
+    plan = plan_alignment(genome, [(path, None)], AlignSettings())
+    _, second = split_lanes([(path, None)], tmp_path, 4096)
+    with pytest.raises(InputError, match=r"user.fq, line 20002, record 5001"):
+        align_chunks(plan, [second], tmp_path / "out.bam")
+
+
+def test_interleaved_reads_from_a_pipe_give_the_same_records(
+    brimstone, genome, lane, whole, tmp_path
+):
+    first, second = (text_of(path).decode().splitlines(keepends=True) for path in lane)
+    text = "".join("".join(first[i : i + 4] + second[i : i + 4]) for i in range(0, 4 * 2000, 4))
+    bam = tmp_path / "piped.bam"
+    result = brimstone("align", genome, "-", "-o", bam, "--sample", "s", input=text)
+    assert "interleaved" in result.stderr
+    assert "4,000 reads" in result.stderr
+    piped = [line.split("\t")[:4] for line in lines(bam)]
+    assert piped == [line.split("\t")[:4] for line in lines(whole)][: len(piped)]
+
+
+def test_two_pipes_that_one_program_fills_in_turn_do_not_stall(align, lane, whole, tmp_path):
+    pipes = [tmp_path / "1", tmp_path / "2"]
+    first, second = (path.read_bytes() for path in lane)
+
+    def fill():
+        with pipes[1].open("wb") as two, pipes[0].open("wb") as one:
+            for start in range(0, max(len(first), len(second)), 1000):
+                one.write(first[start : start + 1000])
+                two.write(second[start : start + 1000])
+
+    for pipe in pipes:
+        os.mkfifo(pipe)
+    threading.Thread(target=fill, daemon=True).start()
+    assert align(*pipes, threads=1)[0].read_bytes() == whole.read_bytes()
+
+
+def test_each_lane_is_a_read_group_with_its_own_library_and_encoding(align, genome, tmp_path):
+    new = simulate_reads(genome, tmp_path / "a", fragments=300).fastqs
+    old = simulate_reads(genome, tmp_path / "b", fragments=200, library="pbat", quality_offset=64)
+    bam, summary = align(*zip(new, old.fastqs, strict=True), unmapped=True)
+    assert Counter(it.get_tag("RG") for it in records(bam)) == {"s.1": 600, "s.2": 400}
+    assert max(max(it.query_qualities) for it in records(bam)) < 45
+    assert summary.libraries == ["directional wgbs", "pbat wgbs"]
+    assert summary.mapping_rate > 0.98
+    assert any("Phred+64" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"library": "pbat"},
+        {"library": "non-directional"},
+        {"library": "non-directional", "single": True},
+        {"library": "adaptase"},
+        {"library": "rrbs"},
+        {"adapter": "nextera", "insert": 90, "poly_g": 0.2},
+        {"read_length": 300, "shortest_read": 25},
+    ],
+    ids=str,
+)
+def test_libraries_align_with_no_option_and_keep_their_levels(align, genome, tmp_path, options):
+    simulated = {"fragments": 1500, "cpg_level": 1, "substitutions": 0, "conversion": 1}
+    reads = simulate_reads(genome, tmp_path, chg_level=0, chh_level=0, **simulated, **options)
+    bam, summary = align(*reads.fastqs)
+    assert evaluate_placements(bam, summary.reads).summary["right"] > 0.97
+    seen = calls(bam)
+    assert seen["z"] / seen["Z"] < 0.01
+    assert seen["H"] / seen["h"] < 0.005
+
+
+def test_amplicon_reads_of_all_four_strands_report_on_their_own(align, genome):
+    locus = first_contig(genome)[5000:5120]
+    top, bottom = convert(locus, True), convert(reverse_complement(locus), True)
+    reads = [top, reverse_complement(top), bottom, reverse_complement(bottom)]
+    bam, summary = align(fastq(reads * 5))
+    seen = [(it.flag, it.get_tag("XR"), it.get_tag("XG")) for it in records(bam)]
+    assert seen == [(0, "CT", "CT"), (16, "GA", "CT"), (16, "CT", "GA"), (0, "GA", "GA")] * 5
+    assert summary.strands == dict.fromkeys(["OT", "CTOT", "OB", "CTOB"], 5)
+
+
+def test_clips_are_soft_and_act_on_the_sequenced_end_on_both_strands(align, genome):
+    locus = first_contig(genome)[7000:7300]
+    pairs = [read_pair(convert(strand), 100) for strand in (locus, reverse_complement(locus))]
+    bam, _ = align(*map(fastq, zip(*pairs, strict=True)), clip_r2=9, clip_r1_end=4)
+    assert [it.cigarstring for it in records(bam)] == ["96M4S", "91M9S", "4S96M", "9S91M"]
+
+
+def test_every_read_is_accounted_for_and_kept_on_request(align, genome):
+    good = convert(first_contig(genome)[9000:9080])
+    junk = convert(random_dna(random.Random(1), 80))
+    bam, summary = align(fastq([good, "", "N" * 80, junk, good[:10]]), unmapped=True)
+    assert [it.is_mapped for it in records(bam)] == [True, False, False, False, False]
+    assert (summary.reads, summary.fates[CONFIDENT], summary.fates[TOO_SHORT]) == (5, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "cause"),
+    [
+        (lambda rng, _: convert(random_dna(rng, 80)), {}, "another species"),
+        (lambda rng, _: random_dna(rng, 80), {}, "unconverted"),
+        (lambda _, real: reverse_complement(real), {"library": "directional"}, "non-directional"),
+        (lambda *_: read_pair("", 80)[0], {}, "adapter dimers"),
+        (lambda *_: "G" * 80, {}, "poly-G"),
+        (lambda _, real: (real, "#" * 80), {}, "qualities are poor"),
+    ],
+)
+def test_a_low_mapping_rate_comes_with_its_cause(align, genome, make, options, cause):
+    rng, contig = random.Random(2), first_contig(genome)
+    reads = [make(rng, convert(contig[start : start + 80])) for start in range(0, 9000, 100)]
+    assert cause in align(fastq(reads), **options)[1].likely_causes()[0]
+
+
+def test_controls_add_contigs_and_may_not_repeat_the_references(align, genome, tmp_path):
+    simulate_controls(controls := tmp_path / "controls.fa")
+    reads = simulate_reads(genome, tmp_path, fragments=500, controls=controls, control_share=0.3)
+    bam, summary = align(*reads.fastqs, controls=controls)
+    assert evaluate_placements(bam, 1000).summary["right"] > 0.98
+    assert summary.on_controls == pytest.approx(300, abs=70)
+    with pytest.raises(InputError, match="already has a contig"):
+        align(*reads.fastqs, controls=genome)
+
+
+def test_a_late_fault_leaves_the_old_output_and_nothing_else(brimstone, genome, lane, tmp_path):
+    (cut := tmp_path / "cut.fq.gz.1").write_bytes(lane[1].read_bytes()[:-2000])
+    (bam := tmp_path / "out.bam").write_text("old")
+    result = brimstone("align", genome, lane[0], cut, "-o", bam, "-t", 4, fails=True)
+    assert "cut.fq.gz.1: the compressed data are cut short" in result.stderr
+    assert bam.read_text() == "old"
+    assert sorted(tmp_path.iterdir()) == [cut, bam]
+
+
+def test_unusable_arguments_are_refused_before_any_work(genome, lane, tmp_path):
+    for r1, r2, options, message in [
+        (lane[0], lane[1], {"output": lane[1]}, "also an input"),
+        (lane[0], lane[0], {}, "given twice"),
+        (lane, lane[1], {}, "one of each"),
+        (lane[0], None, {"output": tmp_path / "out.sam"}, "BAM"),
+        (lane[0], None, {"summary": tmp_path / "out.bam"}, "same file"),
+        (lane[0], None, {"all_c": True}, "only with --aligner merman"),
+    ]:
+        with pytest.raises(OptionError, match=message):
+            align_reads(genome, r1, r2, **{"output": tmp_path / "out.bam", **options})
+    with pytest.raises(InputError, match="this is FASTA"):
+        check_lanes([(genome, None)], AlignSettings())
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_copied_and_touched_reference_keeps_its_index(genome, tmp_path):
+    shutil.copytree(build_index(genome).parent, tmp_path / "genome.fa.brimstone")
+    copy = shutil.copyfile(genome, tmp_path / "genome.fa")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert build_index(copy).is_relative_to(tmp_path)
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_colour_reads_choose_merman_whole_or_in_chunks(align, genome, tmp_path):
+    files = simulate_reads(genome, tmp_path, fragments=4200, colour=True, read_length=50).fastqs
+    bam, summary = align(files[0], unmapped=True)
+    assert summary.mapping_rate > 0.8
+    assert all(len(record.get_tag("CS")) == 51 for record in records(bam))
+    lanes = [(files[0], None)]
+    plan = plan_alignment(genome, lanes, AlignSettings(sample="s", unmapped=True))
+    align_chunks(plan, list(split_lanes(lanes, tmp_path, 4096)), tmp_path / "chunks.bam")
+    assert lines(tmp_path / "chunks.bam") == lines(bam)
+    with pytest.raises(OptionError, match="colour reads. Leave out --aligner last"):
+        align(files[0], aligner="last")
+
+
+def test_samtools_finds_nothing_to_mend(program, genome, whole):
+    subprocess.run([program("samtools"), "quickcheck", whole], check=True)
+    result = subprocess.run([program("samtools"), "calmd", whole, genome], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_real_untrimmed_pairs_align_with_their_known_levels(real_data, tmp_path):
+    folder = real_data / "capture-pairs"
+    fasta = shutil.copy(folder / "reference.fa", tmp_path)
+    bam = align_reads(fasta, folder / "R1.fq.gz", folder / "R2.fq.gz", output=tmp_path / "out.bam")
+    assert len(records(bam)) > 0.99 * 2 * 46_363
+    seen = calls(bam)
+    assert seen["Z"] / (seen["Z"] + seen["z"]) == pytest.approx(0.62, abs=0.02)
+    assert seen["H"] / (seen["H"] + seen["h"]) == pytest.approx(0.004, abs=0.002)
