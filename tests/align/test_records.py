@@ -13,7 +13,7 @@ from brimstone.align.placements import Placements
 from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
 from brimstone.align.targets import Targets
-from brimstone.reads import bgzf
+from brimstone.core import bgzf
 from brimstone.reads.library import Library, libraries_in_header
 from tests.align.helpers import batch_of, records, reverse_complement
 

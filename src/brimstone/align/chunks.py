@@ -6,9 +6,9 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from brimstone.core import bgzf
 from brimstone.core.files import atomic_output
 from brimstone.core.workers import Workers
-from brimstone.reads import bgzf
 from brimstone.reads.colour import colour_files, read_colour_slices
 from brimstone.reads.lanes import RECORDS_PER_SLICE, Slice, read_slices
 

@@ -21,13 +21,13 @@ from brimstone.align.records import encode_records
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import AlignmentSummary, summarise_batch
 from brimstone.align.targets import Targets
+from brimstone.core import bgzf
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, check_input, check_output
 from brimstone.core.progress import progress, say, warn
 from brimstone.core.workers import Workers
 from brimstone.genome.derived import find_derived
 from brimstone.genome.reference import PACKED_FOLDER
-from brimstone.reads import bgzf
 from brimstone.reads.lanes import Slice
 from brimstone.reads.library import Library
 

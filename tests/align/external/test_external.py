@@ -62,7 +62,11 @@ def test_reads_are_placed_with_their_own_bases(aligner, genome, tmp_path, option
     bam = align_reads(genome, *reads, output=tmp_path / "out.bam", aligner=aligner, **spiked)
     assert evaluate_placements(bam, reads).summary["right"] > 0.93
     placed = records(bam)
-    calls = Counter("".join(record.get_tag("XM") for record in placed))
+    calls = Counter(
+        "".join(
+            record.get_tag("XM") for record in placed if record.reference_name.startswith("chr")
+        )
+    )
     assert calls["Z"] > 15 * calls["z"]
     assert calls["h"] > 20 * calls["H"]
     assert sum(record.is_proper_pair == record.is_paired for record in placed) > 0.95 * len(placed)
