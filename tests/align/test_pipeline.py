@@ -261,7 +261,7 @@ def test_colour_reads_choose_merman_whole_or_in_chunks(align, genome, tmp_path):
     plan = plan_alignment(genome, lanes, AlignSettings(sample="s", unmapped=True))
     align_chunks(plan, list(split_lanes(lanes, tmp_path, 4096)), tmp_path / "chunks.bam")
     assert lines(tmp_path / "chunks.bam") == lines(bam)
-    with pytest.raises(OptionError, match="colour reads. Leave out --aligner last"):
+    with pytest.raises(OptionError, match=r"colour reads. Leave out --aligner last"):
         align(files[0], aligner="last")
 
 
