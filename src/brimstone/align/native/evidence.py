@@ -8,20 +8,24 @@ odds tell the search when it may stop.
 
 from brimstone.align.native.inserts import Pairing
 from brimstone.align.native.scores import DECIBEL
+from brimstone.align.native.text import WORD, mismatches
 from brimstone.align.native.ungapped import likelihood
 from brimstone.align.native.workspace import NONE, Hit, Read
+from brimstone.core.arrays import Int64s
+from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
 
 _FOREIGN = 0.01  # share of reads that come from no place in the reference
 # Odds that the genome has a place that fits better than a flawless hit, had no seed been tried.
 _HIDDEN_COPY = 1e-3
-_HIDDEN_PER_POINT = 0.6  # They rise with each point that the hit loses, up to a limit.
+_COPY_DIVERGENCE = 0.05
+_PER_GAP_OR_CLIP = 10.0
 _MOST_HIDDEN = 100.0
 _SHARED_COPY = 30  # A repeat that hides one mate's origin tends to hide the other's.
 
 
 @lean_kernel
-def weigh_hits(read: Read) -> None:
+def weigh_hits(read: Read, text: Int64s) -> None:
     """Set the likelihood of each hit, and that of all unseen places, as shares of the best."""
     best = NONE
     for number in range(read.hit_count):
@@ -33,12 +37,28 @@ def weigh_hits(read: Read) -> None:
         read.unseen = 1
         return
     hit = read.hits[best]
-    lost = read.matched[hit.after] - read.matched[hit.first] - hit.score
-    hidden = _HIDDEN_COPY * (1 + read.tried / 30) / likelihood(int(lost * _HIDDEN_PER_POINT))
+    hidden = _HIDDEN_COPY * (1 + read.tried / 30) * _copy_advantage(read, text, hit)
     escape = _escape_chance(read, hit)
     read.unseen = read.dropped + (1 if escape == 1 else min(hidden, _MOST_HIDDEN) * escape)
     if read.best_score < read.least_score:
         read.unseen += 1
+
+
+@inner_kernel
+def _copy_advantage(read: Read, text: Int64s, hit: Hit) -> float:
+    """How much more readily a diverged copy than the hit would explain the hit's flaws."""
+    flaws = hit.operation_count // 2 + (hit.first > 0) + (hit.after < read.length)
+    advantage = _PER_GAP_OR_CLIP**flaws
+    for word in range((read.length + WORD - 1) // WORD):
+        wrong = read.present[word]
+        for diagonal in hit.start_diagonal, hit.end_diagonal:
+            wrong &= mismatches(text, diagonal + word * WORD, read.pyrimidines[word], read.gs[word])
+        while wrong:
+            offset = word * WORD + trailing_zeros(wrong)
+            wrong &= wrong - 1
+            if hit.first <= offset < hit.after:
+                advantage *= 1 + _COPY_DIVERGENCE / (read.errors[offset + 1] - read.errors[offset])
+    return advantage
 
 
 @inner_kernel
@@ -90,13 +110,16 @@ def _set_odds(read: Read, mate_unseen: float, unseen_support: float) -> None:
     if read.chosen == NONE:
         read.rivalry, read.doubt = 0, read.length > 0
         return
-    rivals, doubt = _foreign(read), read.unseen * unseen_support
+    weight, rivals, doubt = 0.0, _foreign(read), read.unseen * unseen_support
+    diagonal = read.hits[read.chosen].start_diagonal
     for number in range(read.hit_count):
         hit = read.hits[number]
-        if number != read.chosen:
+        # In a tandem repeat, hits that mostly overlap are one place.
+        if 2 * abs(hit.start_diagonal - diagonal) < read.length:
+            weight += hit.likelihood * hit.support
+        else:
             rivals += hit.likelihood * hit.support
             doubt += 0 if hit.rescued_from else hit.likelihood * mate_unseen
-    weight = read.hits[read.chosen].likelihood * read.hits[read.chosen].support
     read.rivalry, read.doubt = rivals / weight, doubt / weight
 
 

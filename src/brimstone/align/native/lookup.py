@@ -17,10 +17,14 @@ _SAMPLE = 16  # matches of a seed that has too many to try
 
 
 @lean_kernel
-def choose_seeds(read: Read, index: Index) -> None:
-    read.seed_count = find_seeds(read.bases[: read.length], index.seed_bits, read.seeds[:])
+def choose_seeds(read: Read, index: Index, most: int) -> None:
+    """Find the read's seeds, and keep up to `most` that are spread along it."""
+    found = find_seeds(read.bases[: read.length], index.seed_bits, read.seeds[:])
+    read.seed_count = min(found, most)
     for number in range(read.seed_count):
-        prefetch(index.buckets, read.seeds[number].key >> (ENTRY_BITS - index.position_bits))
+        seed, chosen = read.seeds[number], read.seeds[(number + 1) * found // read.seed_count - 1]
+        seed.key, seed.offset, seed.bits = chosen.key, chosen.offset, chosen.bits
+        prefetch(index.buckets, seed.key >> (ENTRY_BITS - index.position_bits))
 
 
 @lean_kernel

@@ -17,7 +17,7 @@ from brimstone.align.native.lookup import choose_seeds, find_buckets, list_candi
 from brimstone.align.native.placing import write_placement
 from brimstone.align.native.rescue import rescue
 from brimstone.align.native.ungapped import check_candidates
-from brimstone.align.native.workspace import READ, Read, load_read
+from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
@@ -25,6 +25,7 @@ from brimstone.reads.batch import ReadBatch
 
 _GROUP = 16  # reads
 # For each round: a read's matches to try, hits to try gaps in, and hits to seek its mate beside.
+_SEEDS = np.array([6, MOST_SEEDS])  # in the first round, and after it
 _MATCHES = np.array([0, 96, 768, 4096])
 _EXTENSIONS = np.array([2, 3, 4, 6])
 _RESCUES = np.array([2, 4, 8, 24])
@@ -73,7 +74,7 @@ def _search_all(
             load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)
-            choose_seeds(read, index)
+            choose_seeds(read, index, _SEEDS[0])
         for slot in range(count):
             find_buckets(reads[slot], index)
         for slot in range(count):
@@ -98,6 +99,10 @@ def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, matrix: 
     left, right = (reads[-1], reads[0]) if reads[0].turned else (reads[0], reads[-1])
     for round_ in range(len(_MATCHES)):
         for read in reads:
+            if round_ == 1:
+                choose_seeds(read, index, _SEEDS[1])
+                find_buckets(read, index)
+                locate_seeds(read, index)
             if round_ > 0:
                 list_candidates(read, index, _MATCHES[round_], round_ == len(_MATCHES) - 1)
             _check(read, index.text, matrix, round_, np.bool_(False))
@@ -117,7 +122,7 @@ def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, matrix: 
 def _check(read: Read, text: Int64s, matrix: Int16s, round_: int, near_mate: bool) -> None:
     check_candidates(read, text, near_mate)
     extend_hits(read, text, matrix, _EXTENSIONS[round_])
-    weigh_hits(read)
+    weigh_hits(read, text)
 
 
 @inner_kernel

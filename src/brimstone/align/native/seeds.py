@@ -4,21 +4,23 @@ A key is the sequence from the seed's first base on, in a Huffman code: C or T i
 G is 11. Each bit then halves the matches whatever the sequence, and any prefix of a key is a
 shorter seed, so one sorted table serves seeds of every length.
 
-Whether a seed starts at a base depends only on the pattern of purines and pyrimidines that
-follows, so a read and its origin choose the same ones. The pattern goes through a band-pass
-filter, and a seed starts where the output rises through zero. That spaces seeds more evenly than
-minimizers or syncmers do, which matters in a short read.
+Whether a seed starts at a base depends only on the first bits of its key, so a read and its
+origin choose the same ones. The bits go through a band-pass filter, and a seed starts where the
+output crosses zero upwards. That leaves few long gaps between seeds, which matters in a short read.
 """
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, UInt8s
-from brimstone.core.kernels import lean_kernel
+from brimstone.core.arrays import Int16s, UInt8s
+from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import N
 
 KEY_BITS = 56
-SPACING = 8
-_CONTEXT = 14  # bases
+# The filter's period, in bits, gives a seed every 5 bases. A genome with longer seeds than
+# _DENSE_UP_TO (one past 500 Mb) has one every 8, so that a human index fits in memory.
+_PERIODS = 7, 13
+_DENSE_UP_TO = 27
+_HALF = 9  # of the bits that the filter sees
 
 _CODES = np.array([0b10, 0, 0b11, 0, 0]) << (KEY_BITS - 2)
 
@@ -37,38 +39,42 @@ SEED = np.dtype(
 )
 
 
-def _starts_by_pattern() -> Bools:
-    signs = (np.arange(1 << _CONTEXT)[:, None] >> np.arange(_CONTEXT) & 1) * 2 - 1
-    places = np.arange(_CONTEXT - 1) - (_CONTEXT - 2) / 2
-    wave = np.sin(2 * np.pi * places / SPACING) * np.cos(np.pi * places / (_CONTEXT + 4))
-    taps = np.rint(1000 * wave).astype(np.int64)  # Integers give one answer on every machine.
-    return (signs[:, 1:] @ taps <= 0) & (signs[:, :-1] @ taps > 0)
+def _filter_table(period: int) -> Int16s:
+    """The filter's output for each value of the first half of its bits, and of the second."""
+    places = np.arange(2 * _HALF) - _HALF + 0.5
+    wave = np.sin(2 * np.pi * places / period) * np.cos(np.pi * places / (2.6 * _HALF))
+    taps = np.rint(1000 * wave).reshape(2, _HALF)  # Integers give one answer on every machine.
+    bits = np.arange(1 << _HALF)[:, None] >> np.arange(_HALF)[::-1] & 1
+    return (taps @ bits.T).astype(np.int16)
 
 
-_STARTS = _starts_by_pattern()
+_FILTERS = np.array([_filter_table(period) for period in _PERIODS])
 
 
 @lean_kernel
 def find_seeds(bases: UInt8s, seed_bits: int, seeds: np.ndarray) -> int:
     """Fill `seeds`, last first, with those of at least `seed_bits` bits, and count them."""
-    key = pattern = bits = count = 0
+    key = bits = count = 0
+    was_positive, outputs = True, _FILTERS[int(seed_bits > _DENSE_UP_TO)]
     for offset in range(len(bases) - 1, -1, -1):
         base = bases[np.uint64(offset)]
-        pyrimidine = base & 1
-        key = key >> (2 - pyrimidine) | _CODES[base]
-        bits = 0 if base == N else bits + 2 - pyrimidine
-        pattern = (pattern << 1 | pyrimidine) & (len(_STARTS) - 1)
+        width = 2 - (base & 1)
+        key = key >> width | _CODES[base]
+        bits = 0 if base == N else bits + width
+        first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
+        positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
         # Writing every seed and keeping some is quicker than a branch that can't be predicted.
-        seed = seeds[min(count, len(seeds) - 1)]
+        seed = seeds[np.uint64(min(count, len(seeds) - 1))]
         seed.key, seed.offset, seed.bits = key, offset, min(bits, KEY_BITS)
-        count += _STARTS[pattern] & (bits >= seed_bits)
+        count += positive & ~was_positive & (bits >= seed_bits)
+        was_positive = positive
     count = min(count, len(seeds) - 1)
     for number in range(count):
         seeds[number].key = _scattered(seeds[number].key, seed_bits)
     return count
 
 
-@lean_kernel
+@inner_kernel
 def _scattered(key: int, seed_bits: int) -> int:
     """Permute the keys' first `seed_bits` bits, so that the chosen seeds fill all buckets alike."""
     rest = KEY_BITS - seed_bits

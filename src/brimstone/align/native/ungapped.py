@@ -70,20 +70,21 @@ def note_score(read: Read, score: int) -> None:
 
 @inner_kernel
 def _keep(read: Read, diagonal: int, score: int, first: int, after: int, near_mate: bool) -> None:
-    worst, worst_score = NONE, 1 << 30
+    worst, worst_rank = NONE, 1 << 30
     for number in range(read.hit_count):
         hit = read.hits[number]
         if hit.start_diagonal == diagonal or hit.end_diagonal == diagonal:
             hit.near_mate |= near_mate
             return
-        if hit.score < worst_score and not (hit.near_mate or hit.rescued_from):
-            worst, worst_score = number, hit.score
+        rank = hit.score + _MATE_CAN_OVERTURN * (hit.near_mate | hit.rescued_from)
+        if rank < worst_rank:
+            worst, worst_rank = number, rank
     note_score(read, score)
     if read.hit_count < MOST_HITS:
         worst = read.hit_count
         read.hit_count += 1
-    elif worst != NONE and (near_mate or score > worst_score):
-        read.dropped += likelihood(read.best_score - worst_score)
+    elif score + _MATE_CAN_OVERTURN * near_mate > worst_rank:
+        read.dropped += likelihood(read.best_score - read.hits[worst].score)
     else:
         read.dropped += likelihood(read.best_score - score)
         return
