@@ -118,9 +118,10 @@ _commet_options = stack(
     _choice("--architecture", "naive|dual", "One or two spacings of sites.", "dual for CG"),
     _choice("--emissions", "beta|pseudocount", "The model of the counts.", "beta"),
     _option("--components", int, "N", "High and low components of the beta mixture.", 1),
+    _option("--unchanged-chance", float, "P", "That a site inside a DMR is unchanged.", "1e-5"),
     _option("--pseudocount", float, "READS", "The pseudocount.", 8),
     _option("--chunk-gap", int, "BASES", "Start afresh after a longer gap.", 100000),
-    _option("--training-rounds", int, "N", "The most rounds of EM.", 500),
+    _option("--training-rounds", int, "N", "The most rounds of training.", 100),
     _option("--min-score", float, "SCORE", "The lowest score to report.", 0),
 )
 _fisher_options = stack(

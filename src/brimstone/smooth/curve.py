@@ -80,7 +80,7 @@ def fit_curve(
     """BSmooth's fit to one sample's sites, which are sorted and distinct and may lack coverage."""
     covered = coverage > 0
     at, reads = position[covered].astype(float), coverage[covered].astype(float)
-    hits = np.clip(methylated[covered], _CLAMP, reads - _CLAMP)
+    hits = np.clip(methylated[covered].astype(float), _CLAMP, reads - _CLAMP)
     return Curve(
         [
             _fit_cluster(at[sites], hits[sites], reads[sites], settings, errors)

@@ -125,7 +125,7 @@ class BSmoothSettings(MethodSettings, SmoothSettings):
                 "--variance paired and --paired COLUMN go together. Give both, or neither."
             )
         if variance == "control":
-            controls = design.nuisance[design.members(design.control)] if design.levels else []
+            controls = design.nuisance[np.flatnonzero(design.members(design.control))]
             if len(controls) < 2 or np.linalg.matrix_rank(controls) == len(controls):
                 raise OptionError(
                     "Variation is to be measured in the control group alone, which has too few "

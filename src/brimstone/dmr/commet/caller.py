@@ -98,7 +98,7 @@ def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitte
             mixtures.append(mixture)
             weights, a, b = np.exp(mixture.log_weight), mixture.a, mixture.b
             summary[name] = {"weight": weights.tolist(), "a": a.tolist(), "b": b.tolist()}
-        emissions = BetaMixtures(*mixtures)
+        emissions = BetaMixtures(mixtures[0], mixtures[1], settings.unchanged_chance)
     methylated = np.hstack([piece.pooled.methylated for piece in pieces])
     coverage = np.hstack([piece.pooled.coverage for piece in pieces])
     loops = [count_loops(piece.pooled.position, settings.chunk_gap, context) for piece in pieces]

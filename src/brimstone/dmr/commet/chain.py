@@ -24,7 +24,7 @@ STATE_NAMES = ("U", "D", "N", "U'", "D'", "N'", "gU", "gD", "gN", "gU'", "gD'", 
 ADJACENT, NEW_CHUNK = -1, -2
 
 # Initial values. Each row for D mirrors that for U.
-_NAIVE = {
+_NAIVE: dict[str, dict[str, float]] = {
     "start": {"U": 1, "D": 1, "N": 1},
     "U": {"gU": 0.9, "gN": 0.1},
     "N": {"gN": 1},

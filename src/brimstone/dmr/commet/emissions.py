@@ -17,6 +17,9 @@ _MOST_ROUNDS = 500
 _SETTLED = 1e-4
 _SHAPE_PENALTY = 1e-4  # for each observation; keeps a shape finite where levels are all 0 or 1
 _LEAST_WEIGHT = 1e-6
+# Where few sites are low, the likeliest low component is flat. "Down" would then fit any site, and
+# regions would run for megabases. This is the shape that ComMet uses when it fits nothing.
+_LEAST_SHAPE = 8.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class BetaMixtures:
 
     control: Mixture
     case: Mixture
+    unchanged_chance: float  # that a site inside a DMR has one level in both groups after all
 
     def log_emissions(self, methylated: Int64s, coverage: Int64s) -> Floats:
         unmethylated = coverage - methylated
@@ -77,14 +81,17 @@ class BetaMixtures:
         case_high, case_low = _once(self.case.high_and_low, methylated[1], unmethylated[1])
         both = self.control.times(self.case)
         shared = _once(both.marginal, methylated.sum(axis=0), unmethylated.sum(axis=0))
-        return np.column_stack([case_high + control_low, case_low + control_high, shared])
+        changed = np.array([case_high + control_low, case_low + control_high])
+        if chance := self.unchanged_chance:
+            changed = np.logaddexp(changed + np.log1p(-chance), shared + np.log(chance))
+        return np.column_stack([*changed, shared])
 
 
 def fit_mixture(methylated: Int64s, unmethylated: Int64s, components: int) -> Mixture:
     """EM for so many Beta(a, 1), then as many Beta(1, b), then one uniform component."""
     hits, misses, which = _distinct(methylated, unmethylated)
     share = np.bincount(which) / len(which)
-    shape = np.tile(np.linspace(1, 11, components + 2)[1:-1], 2)
+    shape = np.tile(_LEAST_SHAPE * 2.0 ** np.arange(components), 2)
     weight = np.r_[np.full(2 * components, 0.1 / components), 0.8]
     favoured = np.repeat([hits, misses], components, axis=0)
     for _ in range(_MOST_ROUNDS):
@@ -97,7 +104,7 @@ def fit_mixture(methylated: Int64s, unmethylated: Int64s, components: int) -> Mi
         # The shape s that maximises weight log s - total s - penalty (s - 1)^2 / 2.
         linear = (claim[:-1] * shortfall).sum(axis=1) - _SHAPE_PENALTY
         root = np.sqrt(linear**2 + 4 * _SHAPE_PENALTY * weight[:-1])
-        shape = np.maximum((root - linear) / (2 * _SHAPE_PENALTY), 1)
+        shape = np.maximum((root - linear) / (2 * _SHAPE_PENALTY), _LEAST_SHAPE)
         if np.abs(np.r_[weight, np.log(shape)] - old).max() < _SETTLED:
             break
     return _mixture(weight, shape)

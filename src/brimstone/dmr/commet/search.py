@@ -114,10 +114,10 @@ def _take_regions(
     taken, start, score = np.zeros(sites, np.bool_), np.full(sites, -1), np.empty(sites)
     ends, found = np.empty(sites, np.int64), 0
     queue = [(math.inf, -1)]  # the best score first; this entry stays to the last
-    resume = np.int64(0)
+    priority, last = queue[0]
     while True:
-        stop = _scan(resume, emission, loops, chances, kind, taken, start, score)
-        for site in range(resume, stop):
+        stop = _scan(last + 1, emission, loops, chances, kind, taken, start, score)
+        for site in range(last + 1, stop):
             if score[site] >= min_score:
                 heapq.heappush(queue, (-score[site], site))
         priority, last = heapq.heappop(queue)
@@ -128,4 +128,3 @@ def _take_regions(
         taken[start[last] : last + 1] = True
         ends[found] = last
         found += 1
-        resume = last + 1

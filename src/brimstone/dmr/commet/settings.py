@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 from brimstone.core.errors import OptionError
 from brimstone.dmr.pooling import check_poolable
-from brimstone.dmr.regions import MethodSettings
+from brimstone.dmr.regions import MethodSettings, option_name
 from brimstone.study.design import Design
 
 ARCHITECTURES = ("naive", "dual")
 EMISSIONS = ("beta", "pseudocount")
 MOST_COMPONENTS = 5
+_EMISSIONS_OF_OPTION = {
+    "components": "beta",
+    "unchanged_chance": "beta",
+    "pseudocount": "pseudocount",
+}
 
 
 @dataclass(frozen=True)
@@ -18,9 +23,10 @@ class CommetSettings(MethodSettings):
     architecture: str | None = None  # dual for CpGs; other contexts have only the naive one
     emissions: str = "beta"
     components: int = 1  # of the beta mixture, for high levels and as many for low ones
+    unchanged_chance: float = 1e-5  # of a site inside a DMR; keeps one such from splitting it
     pseudocount: float = 8.0
     chunk_gap: int = 100_000  # the chain starts afresh after a longer gap
-    training_rounds: int = 500
+    training_rounds: int = 100
     min_score: float = 0.0
     min_sites: int = 2
 
@@ -36,10 +42,11 @@ class CommetSettings(MethodSettings):
             raise OptionError(f"--components can be {MOST_COMPONENTS} at most.")
         if not 0 < self.pseudocount < math.inf or math.isnan(self.min_score):
             raise OptionError("--pseudocount must be above 0, and --min-score a number.")
-        if self.emissions == "beta" and self.pseudocount != CommetSettings.pseudocount:
-            raise OptionError("--pseudocount needs --emissions pseudocount.")
-        if self.emissions != "beta" and self.components != CommetSettings.components:
-            raise OptionError("--components needs --emissions beta.")
+        if not 0 <= self.unchanged_chance < 1:
+            raise OptionError("--unchanged-chance must be 0 or more, and under 1.")
+        for name, emissions in _EMISSIONS_OF_OPTION.items():
+            if self.emissions != emissions and getattr(self, name) != getattr(CommetSettings, name):
+                raise OptionError(f"{option_name(name)} needs --emissions {emissions}.")
 
     def architecture_for(self, context: str) -> str:
         return self.architecture or ("dual" if context == "CG" else "naive")
