@@ -27,6 +27,8 @@ TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
 _LEAST_Z = 5.0  # Thousands of stretches are tested, again and again.
 _REACH = 64
 _WIDEST_BUMP = 8
+_HANDICAP_OF_BUMPS = 0.9  # Where an end explains a bias about as well, the end is masked.
+_READ_STARTS = (ORIGINS.index("read 1 start"), ORIGINS.index("read 2 start"))
 # Calls of one read are alike, so a wide stretch holds less information than their number suggests.
 _EXTRA_VARIANCE_A_BASE = 0.05
 _CROWDED = 4
@@ -61,17 +63,16 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
 
     One fault shows from several origins, so the rest must be judged again once it is masked.
     """
-    starts, ends = _stretches(tables.longest_read)
     lanes = [slice(lane, lane + 1) for lane in range(len(masks))]
-    best_z, best = _LEAST_Z, None
+    longest_read, best_z, best = tables.longest_read, _LEAST_Z, None
     for chosen in [slice(None), *lanes] if len(lanes) > 1 else lanes:
-        table = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0)
-        for origin, z in enumerate(_bias_scores(table, starts, ends).max(axis=1)):
-            if z.max() > best_z:
-                best_z, best = (
-                    z.max(),
-                    (chosen, origin, slice(starts[z.argmax()], ends[z.argmax()])),
-                )
+        pooled = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0) / [1, _UNIT, _UNIT**2]
+        for origin, by_context in enumerate(pooled):
+            starts, ends = _stretches(longest_read if origin in _READ_STARTS else 0)
+            z = np.max([_bias_scores(curve, starts, ends) for curve in by_context], axis=0)
+            z[starts > 0] *= _HANDICAP_OF_BUMPS
+            if z[at := z.argmax()] > best_z:
+                best_z, best = z[at], (chosen, origin, slice(starts[at], ends[at]))
     if best is None:
         return None
     widened = masks.copy()
@@ -79,38 +80,41 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
     return widened
 
 
-def _stretches(longest_read: int) -> tuple[Int64s, Int64s]:
-    """Runs that start at an end, and then short ones anywhere, such as a bad cycle."""
-    starts, widths = np.mgrid[1 : max(longest_read, 1), 1 : _WIDEST_BUMP + 1].reshape(2, -1)
-    from_end = np.arange(1, _REACH + 1)
-    ends = np.concatenate([from_end, np.minimum(starts + widths, FAR)])
-    return np.concatenate([np.zeros_like(from_end), starts]), ends
+def _stretches(cycles: int) -> tuple[Int64s, Int64s]:
+    """Runs that start at the origin, and then short bumps in so many cycles of the sequencer."""
+    starts, widths = np.mgrid[1 : max(cycles, 1), 1 : _WIDEST_BUMP + 1].reshape(2, -1)
+    from_origin = np.arange(1, _REACH + 1)
+    ends = np.concatenate([from_origin, np.minimum(starts + widths, FAR)])
+    return np.concatenate([np.zeros_like(from_origin), starts]), ends
 
 
-def _bias_scores(table: Int64s, starts: Int64s, ends: Int64s) -> Floats:
-    """By origin, context and stretch: how many standard errors it lies from the other calls."""
-    moments = np.moveaxis(table / [1, _UNIT, _UNIT**2], -1, 0)
-    running = np.cumsum(np.pad(moments, [(0, 0)] * 3 + [(1, 0)]), axis=-1)
-    calls, residuals, squares = running[..., ends] - running[..., starts]
-    all_calls, all_residuals, all_squares = running[..., -1:]
+def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s) -> Floats:
+    """How many standard errors each stretch lies from the plateau, or 0 if it is within tolerance.
+
+    It must differ from both the nearer and the further half of the other calls. Else it may be
+    the sound part, and they the odd one.
+    """
+    calls = curve[:FAR, 0]
+    if not calls.any():
+        return np.zeros(starts.size)
+    # A position so rich in calls is an enzyme's site, whose loci are not those of the others.
+    crowded = np.append(calls > _CROWDED * np.median(calls[calls > 0][:_REACH]), False)
+    running = np.cumsum(np.vstack([np.zeros(3), curve * ~crowded[:, np.newaxis]]), axis=0)
+    all_calls, _, all_squares = running[-1]
+    middle = np.searchsorted(running[:, 0], all_calls / 2)
+    inside, residuals, squares = (running[ends] - running[starts]).T
     with np.errstate(divide="ignore", invalid="ignore"):
-        bias = residuals / calls - (all_residuals - residuals) / (all_calls - calls)
-        variance = np.maximum(squares / calls, all_squares / all_calls)
-        variance *= (1 / calls + 1 / (all_calls - calls)) * (
-            1 + _EXTRA_VARIANCE_A_BASE * (ends - starts)
-        )
-        z = np.abs(bias) / np.sqrt(variance)
-    matters = (np.abs(bias) >= TOLERANCE) & (calls <= all_calls / 2)
-    matters &= ~_at_recognition_site(moments[0], starts, ends)
-    return np.where(matters, z, 0)
-
-
-def _at_recognition_site(calls: Floats, starts: Int64s, ends: Int64s) -> Bools:
-    """Stretches with a position so rich in calls that an enzyme must have chosen its loci."""
-    near = calls[..., :_REACH]
-    typical = near.sum(axis=-1, keepdims=True) / np.maximum((near > 0).sum(-1, keepdims=True), 1)
-    crowded = np.cumsum(np.pad(calls > _CROWDED * typical, [(0, 0), (0, 0), (1, 0)]), axis=-1)
-    return crowded[..., ends] > crowded[..., starts]
+        variance = np.maximum(squares / inside, all_squares / all_calls)
+        variance *= 1 + _EXTRA_VARIANCE_A_BASE * (ends - starts)
+        scores = []
+        for first, last in ((0, middle), (middle, FAR + 1)):
+            shared = running[np.clip(ends, first, last)] - running[np.clip(starts, first, last)]
+            others, other_residuals, _ = (running[last] - running[first] - shared).T
+            bias = residuals / inside - other_residuals / others
+            z = bias / np.sqrt(variance * (1 / inside + 1 / others))
+            scores.append(np.where((np.abs(bias) >= TOLERANCE) & (others >= 1), z, 0))
+    near, far = scores
+    return np.where(near * far > 0, np.minimum(np.abs(near), np.abs(far)), 0)
 
 
 @lean_kernel

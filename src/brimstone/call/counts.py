@@ -79,7 +79,7 @@ class Ledger:
 
 
 def _join(first: Counts, second: Counts) -> Counts:
-    return Counts(*map(np.concatenate, zip(first, second, strict=True)))
+    return Counts(*(np.concatenate([first[at], second[at]]) for at in range(len(first))))
 
 
 @lean_kernel

@@ -11,6 +11,7 @@ KEPT = 0
     NOT_IN_FASTA,
     NOT_PROPER,
     STRAND_UNKNOWN,
+    WRONG_STRAND,
     TOO_SHORT,
     LOW_MAPQ,
     OFF_TARGET,
@@ -23,7 +24,7 @@ KEPT = 0
     OVERLAP,
     VARIANT,
     TOO_SHALLOW,
-) = range(1, 20)
+) = range(1, 21)
 
 FATE_NAMES = (
     COUNTED,
@@ -34,6 +35,7 @@ FATE_NAMES = (
     "not in the FASTA",
     "not a proper pair",
     "strand unknown",
+    "wrong strand",
     "short read",
     "low MAPQ",
     "off target",

@@ -21,7 +21,8 @@ class Lanes:
 
     @classmethod
     def of(cls, bams: list[BamFile]) -> "Lanes":
-        names, first_of_file, keys = [], [], []
+        names: list[str] = []
+        first_of_file, keys = [], []
         for file, bam in enumerate(bams):
             first_of_file.append(len(names))
             for group in [group.get("ID", "") for group in bam.read_groups] or [""]:

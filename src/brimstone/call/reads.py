@@ -86,10 +86,11 @@ READ = np.dtype(
         ("mapq", "u1"),
         ("fate", "u1"),
         ("strand", "i1"),  # TOP, BOTTOM, or 0 while unknown
-        ("lean", "i1"),  # for reads with no strand tag: C-to-T changes less G-to-A changes
+        ("lean", "i1"),  # C-to-T changes less G-to-A changes, up to DECISIVE_LEAN
         ("second", "u1"),  # 1 for read 2
         ("forward", "?"),  # it was sequenced from left to right
         ("at_cut_site", "?"),  # it starts where an enzyme of RRBS cuts
+        ("strand_is_sure", "?"),
         ("from_abismal", "?"),
         ("has_mm_tag", "?"),
     ],

@@ -34,6 +34,7 @@ _FILTERS_OFF = {
     "overlap": "first",
     "auto_mask": False,
     "variant_filter": False,
+    "strand_check": False,
 }
 
 
@@ -54,6 +55,7 @@ class CallSettings:
     min_base_quality: int = 10
     min_read_length: int = 0
     proper_pairs: bool = False
+    strand_check: bool = True
     max_unconverted: int | None = None
     overlap: str = "best"
 

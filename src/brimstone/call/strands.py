@@ -4,7 +4,7 @@ import numpy as np
 
 from brimstone.call.fates import KEPT, STRAND_UNKNOWN
 from brimstone.call.reads import NO_MATE, Reads, Row, Table, base_at
-from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
@@ -30,6 +30,11 @@ def find_strands(reads: Reads, bases: UInt8s, shifts: Int64s, flag_rule: int) ->
     return votes
 
 
+def contradict_their_tags(rows: Table) -> Bools:
+    """Reads that an aligner forced onto the wrong strand, where they would look unconverted."""
+    return rows["lean"] == -DECISIVE_LEAN * rows["strand"]
+
+
 def choose_flag_rule(votes: Int64s) -> int:
     against, in_favour = votes
     if against <= _MOST_EXCEPTIONS * votes.sum():
@@ -48,7 +53,7 @@ def _find_strands(
     votes: Int64s,
 ) -> None:
     for read in rows:
-        if read["strand"]:
+        if read["strand_is_sure"]:
             read["lean"] = read["strand"] * DECISIVE_LEAN
         elif read["fate"] == KEPT:
             read["lean"] = _lean(data, read, blocks, bases, shifts[read["start"] >> CONTIG_SHIFT])

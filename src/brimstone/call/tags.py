@@ -62,6 +62,7 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
             read["score"] = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
         tag = following
     read["strand"] = genome_strand if genome_strand else other_strand
+    read["strand_is_sure"] = genome_strand != 0  # These aligners weigh all four strands.
     if genome_strand and read_strand:  # Bismark's flags disguise reads of the copied strands.
         read["forward"] = genome_strand == read_strand
     return True

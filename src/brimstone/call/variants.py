@@ -86,7 +86,11 @@ def read_known_variants(path: Path, contigs: Contigs) -> Int64s:
         raise InputError(path, cause, remedy, place=f"record {records + 1:,}") from error
     found = np.frombuffer(loci, np.int64)
     unmatched = bool(contig_of) and set(contig_of.values()) == {None}
-    if unmatched or _share_unlike(found, CODES[letters], contigs) > _MOST_WRONG_BASES:
+    if (
+        unmatched
+        or _share_unlike(found, CODES[np.frombuffer(letters, np.uint8)], contigs)
+        > _MOST_WRONG_BASES
+    ):
         cause = f"its contigs or reference bases are not those of {contigs.reference.fasta}"
         raise InputError(path, cause, "Give variants for the same genome build.")
     return np.unique(found)

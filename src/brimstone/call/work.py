@@ -31,13 +31,14 @@ from brimstone.call.fates import (
     OFF_TARGET,
     TOO_SHORT,
     UNCONVERTED,
+    WRONG_STRAND,
 )
 from brimstone.call.fragments import describe_fragments, find_filled_in, pair_mates
 from brimstone.call.plan import Plan
 from brimstone.call.reads import NO_MATE, Reads, Table, decode_reads
 from brimstone.call.sample import Sample
 from brimstone.call.settings import RRBS
-from brimstone.call.strands import find_strands
+from brimstone.call.strands import contradict_their_tags, find_strands
 from brimstone.call.tallies import Tallies, count_each
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.genome.bases import C
@@ -85,6 +86,8 @@ def sift_reads(sample: Sample, plan: Plan, batch: Batch) -> Sifted:
 
     if settings.proper_pairs:
         _drop(rows, rows["flag"] & (PAIRED | PROPER) == PAIRED, NOT_PROPER)
+    if settings.strand_check:
+        _drop(rows, contradict_their_tags(rows), WRONG_STRAND)
     if settings.min_read_length:
         aligned = rows["end_aligned"] - rows["first_aligned"]
         _drop(rows, aligned < settings.min_read_length, TOO_SHORT)

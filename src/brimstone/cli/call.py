@@ -57,6 +57,11 @@ call_options = stack(
     _number("--min-base-quality", "The lowest base quality.  [default: 10]"),
     _number("--min-read-length", "The fewest aligned bases.  [default: 0]"),
     _flag("--proper-pairs", "Drop paired reads that the aligner didn't mark as a proper pair."),
+    click.option(
+        "--strand-check/--no-strand-check",
+        default=None,
+        help="Drop reads whose conversions contradict their strand tag.  [default: on]",
+    ),
     _number("--max-unconverted", "Drop fragments with over N methylated calls outside CpGs."),
     _choice(
         "--overlap",
