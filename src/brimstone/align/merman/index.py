@@ -14,9 +14,9 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from brimstone.align.merman.strands import ALLELE_SHIFT, SYMBOL_BITS, Y, write_strands
-from brimstone.core.arrays import Int64s, UInt8s, UInt32s
+from brimstone.core.arrays import Int64s, UInt8s, UInt32s, UInt64s
 from brimstone.core.errors import OptionError
-from brimstone.core.kernels import inner_kernel, kernel
+from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import A, C, G, T
@@ -27,23 +27,25 @@ SEED_LENGTH = 28
 SEED_MISMATCHES = 2
 SEED_COLUMNS = 24
 STRIDE = SEED_LENGTH - SEED_COLUMNS + 1
-COLUMNS_IN_CLASS = 5
+CLASSES = 5
 PLACES_IN_BUCKET = 4
 MOST_PLACES = 2**32 - 1
 
 # Each mask leaves out two of the five classes of columns, so one of them avoids any two
 # mismatches. The first alone finds all seeds with none, and the first three all with one.
-_FIRST_LEFT_OUT = [(3, 4), (0, 1), (1, 2)]
-_LEFT_OUT = _FIRST_LEFT_OUT + sorted(set(combinations(range(5), 2)) - set(_FIRST_LEFT_OUT))
+# The classes interleave, so that a short run of T can't fill a whole key.
+_FIRST_LEFT_OUT = [(2, 4), (0, 3), (1, 4)]
+_LEFT_OUT = _FIRST_LEFT_OUT + sorted(set(combinations(range(CLASSES), 2)) - set(_FIRST_LEFT_OUT))
 MASKS = np.array(
     [
-        sum(3 << 2 * at for at in range(SEED_COLUMNS) if at // COLUMNS_IN_CLASS not in classes)
+        sum(3 << 2 * at for at in range(SEED_COLUMNS) if at % CLASSES not in classes)
         for classes in _LEFT_OUT
     ],
     np.int64,
 )
 MASKS_TO_FIND = (1, len(_FIRST_LEFT_OUT), len(MASKS))  # by the number of seed mismatches
 
+_QUEUE = 4096
 _C_TO_T = C ^ T
 # A set of alleles as one base: Y is T, and N is anything, since it is a mismatch anyway.
 _BASE_OF = np.zeros(16, np.int64)
@@ -53,6 +55,7 @@ _BASE_OF[[1 << A, 1 << G, 1 << T, Y]] = [A, G, T, T]
 class MermanIndex(NamedTuple):
     colours: bool
     strands: UInt8s
+    octets: UInt64s  # the eight bytes of `strands` from each offset on
     contig_starts: Int64s  # of the contigs on both strands, in order along `strands`
     contig_ends: Int64s
     buckets: UInt32s  # masks by buckets + 1: where each bucket starts among its mask's places
@@ -72,6 +75,7 @@ def open_index(reference: Reference, colours: bool, all_c: bool, workers: Worker
     return MermanIndex(
         colours,
         strands,
+        np.ndarray(strands.size - 7, np.uint64, strands, strides=1),
         np.concatenate([starts, strands.size - ends[::-1]]),
         np.concatenate([ends, strands.size - starts[::-1]]),
         buckets,
@@ -136,6 +140,7 @@ def _check_size(reference: Reference, places_by_mask: Int64s, folder: Path) -> N
 def _file_seeds(strands: UInt8s, colours: bool, mask: int, slots: UInt32s, places: UInt32s) -> int:
     """Add each seed to its bucket's slot, storing it there if there are `places`. Counts them."""
     flips = np.empty(SEED_COLUMNS + 1, np.int64)
+    queue = np.empty((_QUEUE, 2), np.int64)
     word = ys = unmatched = total = 0
     for last in range(strands.size - 1):
         symbol = _BASE_OF[strands[last] >> ALLELE_SHIFT]
@@ -155,14 +160,26 @@ def _file_seeds(strands: UInt8s, colours: bool, mask: int, slots: UInt32s, place
             key = word
             for flip in range(flip_count):
                 key ^= flips[flip] * (assignment >> flip & 1)
-            bucket = bucket_of(key, mask, slots.size)
-            if places.size:
-                places[slots[bucket]] = first // STRIDE
-            slots[bucket] += 1
-        total += 1 << flip_count
+            queue[total % _QUEUE, 0] = bucket_of(key, mask, slots.size)
+            queue[total % _QUEUE, 1] = first // STRIDE
+            total += 1
+            if total % _QUEUE == 0:
+                _file_queue(queue, _QUEUE, slots, places)
         if total > MOST_PLACES:
             break
+    _file_queue(queue, total % _QUEUE, slots, places)
     return total
+
+
+@lean_kernel
+def _file_queue(queue: Int64s, count: int, slots: UInt32s, places: UInt32s) -> None:
+    """In loops this short, the processor waits for many scattered accesses at once."""
+    for seed in range(count):
+        bucket = queue[seed, 0]
+        queue[seed, 0] = slots[bucket]
+        slots[bucket] += 1
+    for seed in range(count if places.size else 0):
+        places[queue[seed, 0]] = queue[seed, 1]
 
 
 @inner_kernel

@@ -14,8 +14,8 @@ from brimstone.align.merman.index import (
     bucket_of,
 )
 from brimstone.align.merman.strands import ALLELE_SHIFT, NEXT_BASES
-from brimstone.core.arrays import Bools, Int64s, UInt8s
-from brimstone.core.intrinsics import prefetch
+from brimstone.core.arrays import Bools, Int64s, UInt8s, UInt64s
+from brimstone.core.intrinsics import popcount, prefetch
 from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
 from brimstone.genome.bases import COMPLEMENT, C, N, T
 
@@ -23,7 +23,7 @@ from brimstone.genome.bases import COMPLEMENT, C, N, T
 MISMATCHES, CLIPPED, PENALTY, LOTTERY, ANCHOR, STEP = range(6)
 NO_HIT = SEED_MISMATCHES + 1
 
-_VECTOR = 32  # seeds are compared at this width, which one instruction covers
+_SEED_OCTETS = 4
 _PREFETCH_AHEAD = 16
 
 
@@ -47,11 +47,12 @@ class Queries(NamedTuple):
 def find_hits(index: MermanIndex, policy: Policy, reads: Queries, most_hits: int) -> Int64s:
     """The best hits of each read, as reads by `most_hits` by columns.
 
+    The last is only the runner-up: it may be missing if it has more seed mismatches than the rest.
     ANCHOR is where the read's first base lies on the strands, and STEP is 1 or -1 from there.
     """
     hits = np.zeros((reads.starts.size, most_hits, STEP + 1), np.int64)
     hits[:, :, MISMATCHES] = NO_HIT
-    seed = np.zeros(_VECTOR, np.uint8)
+    seed = np.empty(_SEED_OCTETS, np.uint64)
     lookups = np.empty((MASKS.size * STRIDE, 2), np.int64)
     for read in range(reads.starts.size):
         if reads.ends[read] - reads.starts[read] >= SEED_LENGTH:
@@ -65,7 +66,7 @@ def _search_read(
     policy: Policy,
     reads: Queries,
     read: int,
-    seed: UInt8s,
+    seed: UInt64s,
     lookups: Int64s,
     hits: Int64s,
 ) -> None:
@@ -84,10 +85,10 @@ def _search_read(
                         prefetch(index.strands, index.places[entry + _PREFETCH_AHEAD] * STRIDE)
                     start = index.places[entry] * STRIDE - lookup % STRIDE
                     bound = min(hits[-1, MISMATCHES], SEED_MISMATCHES)
-                    if _fewest_mismatches(index.strands, start, seed) <= bound:
+                    if _fewest_mismatches(index.octets, start, seed) <= bound:
                         anchor = start if step > 0 else start + SEED_LENGTH - 1 + index.colours
                         _extend(index, policy, reads, read, anchor, step, hits)
-        if hits[-1, MISMATCHES] <= mismatches:
+        if hits[-2, MISMATCHES] <= mismatches:
             return  # The other masks can find only worse hits.
         first_mask = end_mask
 
@@ -98,13 +99,13 @@ def _oriented(symbol: int, step: int, colours: bool) -> int:
 
 
 @inner_kernel
-def _pack_seed(symbols: UInt8s, start: int, step: int, colours: bool, seed: UInt8s) -> int:
-    """The read's first symbols in the strand's direction: as a word, and as sets in `seed`."""
-    word = 0
+def _pack_seed(symbols: UInt8s, start: int, step: int, colours: bool, seed: UInt64s) -> int:
+    """The read's first symbols in the strand's direction: as a word, and as a byte each in `seed`."""
+    word = seed[:] = 0
     for column in range(SEED_LENGTH):
         cycle = column if step > 0 else SEED_LENGTH - 1 - column
         symbol = _oriented(symbols[start + cycle], step, colours)
-        seed[column] = 0 if symbol == N else 1 << symbol
+        seed[column // 8] |= np.uint64(symbol != N) << np.uint64(symbol + 8 * (column % 8))
         word |= (T if symbol == C and not colours else symbol & 3) << 2 * column
     return word
 
@@ -128,13 +129,12 @@ def _look_up(index: MermanIndex, word: int, first: int, end: int, lookups: Int64
 
 
 @inner_kernel
-def _fewest_mismatches(strands: UInt8s, start: int, seed: UInt8s) -> int:
+def _fewest_mismatches(octets: UInt64s, start: int, seed: UInt64s) -> int:
     """Seed mismatches if each symbol could choose its own alleles: a quick lower bound."""
-    window = strands[start : start + _VECTOR]
-    matches = np.uint8(0)
-    for column in range(_VECTOR):
-        matches = np.uint8(matches + (window[column] & seed[column] != 0))
-    return SEED_LENGTH - np.int64(matches)  # type: ignore[return-value]
+    matches = 0
+    for part in range(_SEED_OCTETS):
+        matches += popcount(octets[start + 8 * part] & seed[part])
+    return SEED_LENGTH - matches
 
 
 @lean_kernel
