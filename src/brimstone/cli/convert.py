@@ -8,11 +8,11 @@ import click
 from brimstone.cli.options import (
     PATH,
     given,
+    layout_option,
     output_option,
     reference_option,
     threads_option,
 )
-from brimstone.cli.smooth import layout_option
 from brimstone.methylome.output_formats import OUTPUT_FORMATS
 
 

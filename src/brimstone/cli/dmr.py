@@ -12,13 +12,14 @@ from brimstone.cli.options import (
     Command,
     context_option,
     given,
+    layout_option,
     output_option,
     reference_option,
     stack,
     threads_option,
 )
 from brimstone.cli.sections import SectionedCommand, section
-from brimstone.cli.smooth import layout_option, window_options
+from brimstone.cli.smooth import window_options
 
 
 def _option(

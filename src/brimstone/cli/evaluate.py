@@ -9,12 +9,12 @@ import click
 from brimstone.cli.options import (
     PATH,
     given,
+    layout_option,
     output_option,
     reference_option,
     stack,
     threads_option,
 )
-from brimstone.cli.smooth import layout_option
 
 _shared = stack(
     click.argument("results", type=PATH, nargs=-1, required=True),

@@ -1,6 +1,7 @@
 """The `brimstone` command: finds the chosen subcommand, and is the one place that prints errors."""
 
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -74,4 +75,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A batch system's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    brimstone(prog_name="brimstone")
+    # Numba's many lasting objects cost the collector half a second, at import and at exit.
+    gc.set_threshold(100_000)
+    try:
+        brimstone(prog_name="brimstone")
+    finally:
+        gc.freeze()

@@ -74,3 +74,6 @@ context_option = click.option(
     metavar="CG|CHG|CHH",
     help="The cytosines to analyse.  [default: CG]",
 )
+layout_option = click.option(
+    "--layout", metavar="NAME", help="The count tables' format, where their columns leave it open."
+)

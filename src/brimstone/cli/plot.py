@@ -9,12 +9,12 @@ from brimstone.cli.options import (
     PATH,
     context_option,
     given,
+    layout_option,
     output_option,
     reference_option,
     stack,
     threads_option,
 )
-from brimstone.cli.smooth import layout_option
 
 _figure_options = stack(
     output_option("The figure to write: .png, .svg or .pdf."),

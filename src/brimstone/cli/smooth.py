@@ -9,15 +9,13 @@ from brimstone.cli.options import (
     PATH,
     context_option,
     given,
+    layout_option,
     output_option,
     reference_option,
     stack,
     threads_option,
 )
 
-layout_option = click.option(
-    "--layout", metavar="NAME", help="The count tables' format, where their columns leave it open."
-)
 window_options = stack(
     click.option(
         "--window-sites",

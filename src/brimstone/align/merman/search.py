@@ -100,7 +100,7 @@ def _oriented(symbol: int, step: int, colours: bool) -> int:
 
 @inner_kernel
 def _pack_seed(symbols: UInt8s, start: int, step: int, colours: bool, seed: UInt64s) -> int:
-    """The read's first symbols in the strand's direction: as a word, and as a byte each in `seed`."""
+    """The read's first symbols in the strand's direction: as a word, and as bytes in `seed`."""
     word = seed[:] = 0
     for column in range(SEED_LENGTH):
         cycle = column if step > 0 else SEED_LENGTH - 1 - column

@@ -1,0 +1,54 @@
+"""`brimstone run`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from brimstone.cli.align import align_options
+from brimstone.cli.call import call_options
+from brimstone.cli.dmr import dmr_options
+from brimstone.cli.options import (
+    PATH,
+    context_option,
+    controls_option,
+    given,
+    memory_option,
+    output_option,
+    threads_option,
+)
+from brimstone.cli.sections import SectionedCommand, section
+
+
+@click.command(cls=SectionedCommand)
+@click.argument("sheet", type=PATH)
+@click.option(
+    "--reference", type=PATH, metavar="FASTA", help="The genome. Only counts can do without."
+)
+@output_option("The folder for the results.")
+@click.option(
+    "--genes", type=PATH, metavar="FILE", help="Name each DMR's gene, from GTF, GFF3 or BED."
+)
+@context_option
+@controls_option
+@threads_option
+@memory_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster's workers.")
+@click.option("--dry-run", is_flag=True, help="List the steps, with their memory and disk.")
+@section("Comparing", dmr_options)
+@section("Aligning", align_options)
+@section("Calling", call_options)
+def command(sheet: Path, **options: Any) -> None:
+    """Take a study from reads, alignments or counts to DMRs and a report.
+
+    SHEET has the columns sample and group, and then fastq_1 and fastq_2, or bam, or counts.
+    Without --contrast, the group listed first is the control. The same command resumes a run that
+    stopped, and after a change it redoes only what depends on that.
+
+    \b
+    Example:
+      brimstone run samples.csv --reference genome.fa --output results --contrast tumour normal
+    """
+    from brimstone.workflow.run import run_study
+
+    run_study(sheet, **given(options))

@@ -1,0 +1,107 @@
+"""The steps that take one sample from reads to a sorted, indexed BAM."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from brimstone.align.chunks import Chunk, Lane, split_lanes, whole_lanes
+from brimstone.align.pipeline import align_chunks
+from brimstone.align.plan import AlignmentPlan, check_lanes, plan_alignment
+from brimstone.align.summary import AlignmentSummary
+from brimstone.core.progress import say, warn
+from brimstone.reads.bam_sort import sort_alignments
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.samples import Sample
+from brimstone.workflow import needs
+from brimstone.workflow.machines import Machines
+from brimstone.workflow.settings import RunSettings
+from brimstone.workflow.steps import Step, recipe
+
+# A minute or two of one core: long enough to hide a task's start, and little to lose with a worker.
+FRAGMENTS_PER_CHUNK = 4_000_000
+_SUMMARY = "summary.json"
+
+
+def alignment_steps(
+    sample: Sample, fasta: Path, settings: RunSettings, folder: ResultsFolder
+) -> list[Step]:
+    fastqs = tuple(path for lane in sample.fastqs for path in lane if path)
+    options, files = recipe(settings.align)
+    unsorted = folder.work / f"{sample.name}.unsorted"
+    align = Step(
+        "align",
+        sample.name,
+        partial(_align, sample, fasta, settings, unsorted),
+        outputs=(unsorted,),
+        needs=needs.to_align(fasta, fastqs),
+        settings=(options, [r2 is not None for _, r2 in sample.fastqs]),
+        inputs=(fasta, *fastqs, *files),
+        check=partial(check_lanes, sample.fastqs, settings.align),
+        intermediate=True,
+    )
+    bam, summary = folder.alignments(sample.name), folder.alignment_summary(sample.name)
+    sort = Step(
+        "sort",
+        sample.name,
+        partial(_sort, unsorted, bam, summary, settings.call.memory),
+        outputs=(bam, Path(f"{bam}.bai"), Path(f"{bam}.csi"), summary),
+        needs=needs.to_sort(fastqs, settings.call.memory),
+        after=(align,),
+    )
+    return [align, sort]
+
+
+def _align(
+    sample: Sample,
+    fasta: Path,
+    settings: RunSettings,
+    unsorted: Path,
+    machines: Machines,
+    work: Path,
+) -> None:
+    own = replace(settings.align, sample=sample.name)
+    plan = machines.call(plan_alignment, fasta, sample.fastqs, own, machines.threads)
+    for note in plan.notes:
+        say(f"{sample.name}: {note}")
+    for warning in plan.warnings:
+        warn(f"{sample.name}: {warning}")
+    # Each way of working has its own folder, since a run may be resumed in the other.
+    parts = work / ("chunks" if machines.is_cluster else "whole")
+    if machines.is_cluster:
+        chunks = machines.call(_split, sample.fastqs, work / "reads", machines.threads)
+        align_part = partial(_align_part, plan, parts, machines.threads)
+        summaries = list(machines.workers.map(align_part, enumerate([it] for it in chunks)))
+    else:
+        summaries = [_align_part(plan, parts, machines.threads, (0, whole_lanes(sample.fastqs)))]
+    total = sum(summaries[1:], summaries[0])
+    total.write(parts / _SUMMARY)
+    shutil.rmtree(unsorted, ignore_errors=True)
+    parts.rename(unsorted)
+    say(f"{sample.name}: {total.mapping_rate:.1%} of {total.reads:,} reads were placed.")
+    for cause in total.likely_causes():
+        warn(f"{sample.name}: {cause}")
+
+
+def _split(lanes: Sequence[Lane], folder: Path, threads: int) -> list[Chunk]:
+    return list(split_lanes(lanes, folder, FRAGMENTS_PER_CHUNK, threads))
+
+
+def _align_part(
+    plan: AlignmentPlan, folder: Path, threads: int, numbered: tuple[int, list[Chunk]]
+) -> AlignmentSummary:
+    """Align some chunks, unless an interrupted run has done so."""
+    number, chunks = numbered
+    bam, summary = folder / f"{number:06}.bam", folder / f"{number:06}.json"
+    if not summary.exists():
+        align_chunks(plan, chunks, bam, threads).write(summary)
+    return AlignmentSummary.read(summary)
+
+
+def _sort(
+    unsorted: Path, bam: Path, summary: Path, memory: int, machines: Machines, _work: Path
+) -> None:
+    parts = sorted(unsorted.glob("*.bam"))
+    machines.call(partial(sort_alignments, parts, bam, threads=machines.threads, memory=memory))
+    AlignmentSummary.read(unsorted / _SUMMARY).write(summary)

@@ -1,0 +1,102 @@
+"""The steps that take one sample from alignments or count tables to its store, and on to tracks."""
+
+from functools import partial
+from pathlib import Path
+
+from brimstone.call.pipeline import call_sample, check_alignments
+from brimstone.core.progress import say, warn
+from brimstone.genome.reference import Reference, load_reference
+from brimstone.methylome.importing import CountFile, import_counts
+from brimstone.methylome.readers import check_table
+from brimstone.methylome.store import open_store
+from brimstone.methylome.tracks import write_tracks
+from brimstone.methylome.writers import write_sites
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.samples import Sample
+from brimstone.workflow import needs
+from brimstone.workflow.machines import Machines
+from brimstone.workflow.settings import RunSettings
+from brimstone.workflow.steps import Step, recipe
+
+
+def call_step(
+    sample: Sample, sort: Step | None, fasta: Path, settings: RunSettings, folder: ResultsFolder
+) -> Step:
+    """Count from the BAM that the step `sort` leaves, or else from the sample's own."""
+    bams = sample.bams or (folder.alignments(sample.name),)
+    store, summary = folder.store(sample.name), folder.call_summary(sample.name)
+
+    def work(machines: Machines, _work: Path) -> None:
+        reference = load_reference(fasta)
+        called = machines.call(call_sample, reference, bams, store, settings.call, machines.threads)
+        called.write(summary)
+        for note in called.notes:
+            say(f"{sample.name}: {note}")
+        for warning in called.warnings:
+            warn(f"{sample.name}: {warning}")
+
+    options, files = recipe(settings.call, "memory")
+    return Step(
+        "call",
+        sample.name,
+        work,
+        outputs=(store, summary),
+        needs=needs.to_call(fasta, settings.call),
+        settings=options,
+        inputs=(fasta, *sample.bams, *files),
+        after=(sort,) if sort else (),
+        check=lambda: check_alignments(load_reference(fasta), sample.bams, settings.call),
+    )
+
+
+def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFolder) -> Step:
+    name, paths = files[0].sample, [file.path for file in files]
+    store, context, layout = folder.store(name), settings.dmr.context, settings.dmr.layout
+
+    def work(machines: Machines, _work: Path) -> None:
+        reading = partial(import_counts, context=context, layout=layout)
+        notes, warnings = machines.call(
+            partial(reading, files, store, reference=_reference(settings))
+        )
+        for note in notes:
+            say(note)
+        for warning in warnings:
+            warn(warning)
+
+    def check() -> None:
+        for file in files:
+            check_table(file.path, _reference(settings), layout, file.listing)
+
+    return Step(
+        "import",
+        name,
+        work,
+        outputs=(store,),
+        needs=needs.to_import(paths),
+        settings=(context, layout, [file.listing for file in files]),
+        inputs=(*paths, *filter(None, [settings.reference])),
+        check=check,
+    )
+
+
+def export_step(name: str, counted: Step, settings: RunSettings, folder: ResultsFolder) -> Step:
+    context = settings.dmr.context
+    outputs = (folder.coverage(name, context), folder.level_track(name), folder.depth_track(name))
+    return Step(
+        "export",
+        name,
+        lambda machines, _: machines.call(_export, folder.store(name), context, *outputs),
+        outputs=outputs,
+        needs=needs.to_export(counted.needs),
+        settings=context,
+        after=(counted,),
+    )
+
+
+def _export(store: Path, context: str, coverage: Path, level: Path, depth: Path) -> None:
+    write_sites(open_store(store).blocks(), coverage, contexts=[context])
+    write_tracks(store, level, depth, context=context)
+
+
+def _reference(settings: RunSettings) -> Reference | None:
+    return load_reference(settings.reference) if settings.reference else None

@@ -1,0 +1,108 @@
+"""Where steps do their work: on this machine's threads, or on a Dask cluster's workers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from brimstone.core.errors import BrimstoneError, OptionError
+from brimstone.core.progress import say
+from brimstone.core.version import VERSION
+from brimstone.core.workers import Workers, usable_cores
+
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Machines:
+    threads: int  # that one call may use
+    client: Any = None  # a Dask client
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.client is not None
+
+    @property
+    def workers(self) -> Workers:
+        """For a step's independent parts. A cluster is measured anew, since it may have grown."""
+        if not self.is_cluster:
+            return Workers(self.threads)
+        room = max(sum(self.client.nthreads().values()), 1)
+        return Workers(room, self.client.get_executor(pure=False))
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function here or on a worker. It is called again if that worker dies."""
+        if not self.is_cluster:
+            return function(*arguments)
+        return self.client.submit(function, *arguments, pure=False).result()
+
+
+@contextmanager
+def open_machines(
+    scheduler: str | None, threads: int | None, shared: list[Path]
+) -> Iterator[Machines]:
+    """Local threads, or the cluster at `scheduler`, whose workers must see the `shared` paths."""
+    if scheduler is None:
+        yield Machines(threads or usable_cores())
+        return
+    with _connect(scheduler) as client:
+        from distributed import KilledWorker
+        from distributed.client import FutureCancelledError
+
+        if not client.nthreads():
+            say(f"Waiting for the first worker of {scheduler}")
+            client.wait_for_workers(1)
+        _check_workers(client, shared)
+        try:
+            yield Machines(threads or 1, client)
+        except KilledWorker as error:
+            raise BrimstoneError(
+                "One task killed every worker that tried it, most likely for want of memory. "
+                "Give the workers what --dry-run lists, and run the same command again."
+            ) from error
+        except FutureCancelledError as error:
+            raise BrimstoneError(
+                f"The scheduler at {scheduler} went away. Start it again; the same command resumes."
+            ) from error
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise OptionError(
+            "--scheduler needs Dask. In brimstone's source folder, run: pip install '.[cluster]'"
+        ) from error
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OptionError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`, "
+            "and give the address that it prints, such as tcp://HOST:8786."
+        ) from error
+
+
+def _check_workers(client: Any, shared: list[Path]) -> None:
+    try:
+        views = client.run(_worker_view, shared)
+    except ImportError as error:
+        raise OptionError(
+            f"A worker can't load brimstone ({error}). Start the workers in its environment."
+        ) from error
+    for worker, (version, unseen) in views.items():
+        if version != VERSION:
+            raise OptionError(
+                f"The worker {worker} has brimstone {version}, not {VERSION}. Install one version."
+            )
+        if unseen:
+            raise OptionError(
+                f"The worker {worker} can't see {unseen[0]}. The inputs and the output folder "
+                "must be on a file system that all workers share, under the same paths."
+            )
+
+
+def _worker_view(shared: list[Path]) -> tuple[str, list[Path]]:
+    return VERSION, [path for path in shared if not path.exists()]

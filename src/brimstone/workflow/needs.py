@@ -1,0 +1,70 @@
+"""Estimates of each step's memory and disk, from the sizes of its input files alone.
+
+The factors are the measurements of docs/scaling.md, rounded up.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from brimstone.call.settings import CallSettings
+from brimstone.core.files import open_input
+from brimstone.workflow.steps import Needs
+
+GB = 1e9
+PROCESS = 0.4 * GB  # Python, its libraries and a few threads' batches
+
+# Bytes for each base of the reference.
+INDEX = 3.5
+INDEX_BUILDING = 5
+CPG_STORE = 0.05
+ALL_CONTEXTS_STORE = 1.5
+
+BAM_FOR_FASTQ_TEXT = 0.35
+_PACKED_TO = 0.25  # a compressed file's share of its text
+
+
+def to_index(fasta: Path) -> Needs:
+    bases = _text_bytes([fasta])
+    return Needs(PROCESS + INDEX_BUILDING * bases, INDEX * bases)
+
+
+def to_align(fasta: Path, fastqs: Sequence[Path]) -> Needs:
+    return Needs(PROCESS + to_index(fasta).disk, BAM_FOR_FASTQ_TEXT * _text_bytes(fastqs))
+
+
+def to_sort(fastqs: Sequence[Path], memory: int) -> Needs:
+    text = _text_bytes(fastqs)
+    return Needs(PROCESS + min(memory, 2 * text), BAM_FOR_FASTQ_TEXT * text)
+
+
+def to_call(fasta: Path, settings: CallSettings) -> Needs:
+    bases = _text_bytes([fasta])
+    store = CPG_STORE if settings.contexts == ("CG",) else ALL_CONTEXTS_STORE
+    return Needs(PROCESS + min(settings.memory, 10 * bases), store * bases)
+
+
+def to_import(tables: Sequence[Path]) -> Needs:
+    text = _text_bytes(tables)
+    return Needs(PROCESS + min(1.5 * GB, 3 * text), 0.1 * text)
+
+
+def to_export(store: Needs) -> Needs:
+    return Needs(PROCESS + min(GB, 10 * store.disk), 6 * store.disk)
+
+
+def to_compare(stores: Sequence[Needs]) -> Needs:
+    stored = sum(store.disk for store in stores)
+    return Needs(PROCESS + min(3.5 * GB, 20 * stored), min(0.1 * GB, stored))
+
+
+def to_report() -> Needs:
+    return Needs(GB, 0.01 * GB)
+
+
+def _text_bytes(paths: Sequence[Path]) -> float:
+    return sum(path.stat().st_size / (_PACKED_TO if _is_packed(path) else 1) for path in paths)
+
+
+def _is_packed(path: Path) -> bool:
+    with path.open("rb") as raw, open_input(path) as text:
+        return raw.read(4) != text.read(4)

@@ -1,0 +1,99 @@
+"""Turns a sample sheet and the options of a run into steps, and describes them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import check_input, check_output
+from brimstone.core.progress import say
+from brimstone.dmr.find import plan_comparison
+from brimstone.methylome.importing import list_count_files
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.samples import Sample, Study
+from brimstone.workflow import needs
+from brimstone.workflow.alignment import alignment_steps
+from brimstone.workflow.counting import call_step, export_step, import_step
+from brimstone.workflow.results import Results
+from brimstone.workflow.settings import RunSettings
+from brimstone.workflow.steps import Step
+
+
+def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> list[Step]:
+    """Every step of the run, in order. Nothing is written, and only the sheet is read in full."""
+    samples = study.samples
+    compares = any(sample.group for sample in samples) or "variable" in settings.given
+    settings.refuse_unused(
+        aligns=any(sample.fastqs for sample in samples),
+        calls=not all(sample.counts for sample in samples),
+        compares=compares,
+    )
+    design = plan_comparison(study, settings.dmr) if compares else None
+    say(design.describe() if design else "The sheet has no groups, so there will be no DMRs.")
+    if settings.reference:
+        check_input(settings.reference)
+    steps, counted = [], []
+    tables = list_count_files({sample.name: sample.counts for sample in samples})
+    for sample in samples:
+        if own := [table for table in tables if table.sample == sample.name]:
+            steps.append(import_step(own, settings, folder))
+        else:
+            steps += _calling_steps(study, sample, settings, folder)
+        counted.append(steps[-1])
+        steps.append(export_step(sample.name, steps[-1], settings, folder))
+    steps += Results(study, design, settings, folder).steps(counted)
+    _check_paths(study, steps)
+    return steps
+
+
+def _calling_steps(
+    study: Study, sample: Sample, settings: RunSettings, folder: ResultsFolder
+) -> list[Step]:
+    if settings.reference is None:
+        raise OptionError(
+            f"{study.sheet}: the sample {sample.name} starts from reads or alignments, which need "
+            "the genome. Give its FASTA file with --reference."
+        )
+    aligning = (
+        alignment_steps(sample, settings.reference, settings, folder) if sample.fastqs else []
+    )
+    sort = aligning[-1] if aligning else None
+    return [*aligning, call_step(sample, sort, settings.reference, settings, folder)]
+
+
+def _check_paths(study: Study, steps: Sequence[Step]) -> None:
+    inputs = {check_input(path) for step in steps for path in step.inputs}
+    for path in inputs:
+        if not path.is_file():
+            raise InputError(path, "a run can't resume from a pipe", "Save it as a file.")
+    resolved = {path.resolve() for path in (study.sheet, *inputs)}
+    for output in (path for step in steps if not step.intermediate for path in step.outputs):
+        check_output(output, resolved & {output.resolve()})
+
+
+def describe_steps(steps: Sequence[Step], waiting: Sequence[Step], fasta: Path | None) -> list[str]:
+    """A table of the steps with what each needs, and the totals."""
+    width = max(len(step.name) for step in steps)
+    lines = [f"{'Step':{width}}  {'State':8}  {'Memory':>8}  {'Disk':>8}"]
+    for step in steps:
+        state = "to do" if step in waiting else "finished"
+        memory, disk = map(_size, step.needs)
+        lines.append(f"{step.name:{width}}  {state:8}  {memory:>8}  {disk:>8}")
+    memory = max((step.needs.memory for step in waiting), default=0)
+    lines.append(
+        f"{len(waiting)} of {len(steps)} steps to do, in about {_size(memory)} of memory and "
+        f"{_size(disk_needed(waiting))} of disk. These are estimates from the inputs' sizes."
+    )
+    if fasta and any(step.action == "align" for step in waiting):
+        memory, disk = map(_size, needs.to_index(fasta))
+        lines.append(f"The index, if not yet built, takes {memory} of memory and {disk} of disk.")
+    return lines
+
+
+def disk_needed(steps: Sequence[Step]) -> float:
+    """What the steps leave, and one sample's unsorted BAM with the parts that sorting spills."""
+    passing = max((step.needs.disk for step in steps if step.intermediate), default=0)
+    return 2 * passing + sum(step.needs.disk for step in steps if not step.intermediate)
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"

@@ -1,0 +1,81 @@
+"""A whole study, from its sample sheet to DMRs and a report."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath
+from brimstone.core.progress import say, warn
+from brimstone.dmr.bed import SIGNIFICANT
+from brimstone.dmr.reading import read_regions
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.sheet import read_sheet
+from brimstone.workflow.execution import claim_folder, run_steps
+from brimstone.workflow.ledger import Ledger
+from brimstone.workflow.machines import open_machines
+from brimstone.workflow.plan import describe_steps, disk_needed, plan_steps
+from brimstone.workflow.settings import RunSettings
+from brimstone.workflow.steps import Step
+
+
+def run_study(
+    sheet: StrPath,
+    *,
+    output: StrPath,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> ResultsFolder:
+    """Take every sample of a sheet to counts, find DMRs, and write the report, in `output`.
+
+    The options are those of `brimstone run`, such as reference="genome.fa" or contrast=("tumour",
+    "normal"). Steps that an earlier call finished in that folder are not repeated.
+    """
+    settings = RunSettings.from_options(**options)
+    study, folder = read_sheet(Path(sheet).absolute()), ResultsFolder(Path(output).absolute())
+    if folder.root.exists() and not folder.root.is_dir():
+        raise OptionError(f"{output} is a file. Name a folder for the results.")
+    steps = plan_steps(study, settings, folder)
+    if dry_run:
+        waiting = Ledger(folder.state).unfinished(steps)
+        print("\n".join(describe_steps(steps, waiting, settings.reference)))
+        return folder
+    with claim_folder(folder):
+        ledger = Ledger(folder.state)
+        waiting = ledger.unfinished(steps)
+        _check(waiting, folder)
+        if len(waiting) < len(steps):
+            say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
+        shared = [folder.state, *{path for step in waiting for path in step.inputs}]
+        with open_machines(scheduler, threads, shared) as machines:
+            run_steps(waiting, folder, machines, ledger)
+    _say_where(ResultsFolder(Path(output)))
+    return folder
+
+
+def _check(waiting: list[Step], folder: ResultsFolder) -> None:
+    for step in waiting:
+        step.check()
+    needed, free = disk_needed(waiting), shutil.disk_usage(folder.root).free
+    if needed > free:
+        warn(
+            f"The run may need {needed / 1e9:.1f} GB in {folder.root}, where {free / 1e9:.1f} GB "
+            "are free. If the disk fills, make room and give the same command again."
+        )
+
+
+def _say_where(folder: ResultsFolder) -> None:
+    places = {"Report": folder.report}
+    if folder.dmrs.exists():
+        regions = read_regions(folder.dmrs)
+        found = f"{regions.height:,} regions"
+        if "qvalue" in regions.columns:
+            significant = (regions["qvalue"] <= SIGNIFICANT).sum()
+            found = f"{significant:,} DMRs with q <= {SIGNIFICANT}, among {found} listed"
+        say(f"Finished: {found}.")
+        places["DMRs"] = folder.dmrs
+    places |= {it.name.capitalize(): it for it in folder.sample_folders if it.exists()}
+    for what, path in places.items():
+        say(f"  {what + ':':12}{path}")
