@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from brimstone.core.bgzf import END_OF_FILE
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
 from brimstone.methylome.layouts import COUNT_ROLES, LEVEL_ROLES, PATTERNS, Layout
@@ -28,7 +29,6 @@ _OTHER_FILES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or a zip archive",
     rb"(?s).{0,1000}\0": "is binary, or text saved as UTF-16",
 }
-_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
 class Chunk(NamedTuple):
@@ -69,10 +69,10 @@ def _refuse_other_files(path: Path, text: bytes) -> None:
             raise InputError(path, f"this file {what}", remedy, 1)
     if path.is_file():
         with path.open("rb") as raw:
-            start = raw.read(16)
-            raw.seek(max(raw.seek(0, os.SEEK_END) - len(_BGZF_END), 0))
+            is_bgzf = re.match(rb"(?s)\x1f\x8b\x08\x04.{8}BC", raw.read(14))
+            raw.seek(max(raw.seek(0, os.SEEK_END) - len(END_OF_FILE), 0))
             # Cut between two of its blocks, such a file is still sound gzip.
-            if start[:4] + start[12:] == _BGZF_END[:4] + b"BC\x02\0" and raw.read() != _BGZF_END:
+            if is_bgzf and raw.read() != END_OF_FILE:
                 cause = "the file is cut short: it lacks the mark with which bgzip ends a file"
                 raise InputError(path, cause, "Copy or download the file again.")
 

@@ -1,7 +1,7 @@
 """Writes a stream of one sample's sites in our store or in another program's format."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
+from brimstone.core import bgzf
 from brimstone.core.files import StrPath, atomic_output, scratch_folder
+from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import Reference
 from brimstone.methylome import text_formats
@@ -19,7 +21,7 @@ from brimstone.methylome.sites import SiteBlock, context_codes, context_filter, 
 from brimstone.methylome.store import as_frame, open_store, write_store
 from brimstone.methylome.tracks import contig_lengths, write_bigwig
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 17
 _LONGEST_FOR_TBI = 1 << 29
 _COLUMNS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
     "cov": text_formats.bismark_coverage,
@@ -90,11 +92,12 @@ def _write_text(
     format: str,
     columns: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> None:
+    # BGZF is gzip to any reader, and can be indexed as well.
+    is_gzip = path.suffix.lower() in (".gz", ".bgz")
+    pack = bgzf.compress if is_gzip else bytes
     last_position = 0
-
-    def pieces() -> Iterator[bytes]:
-        nonlocal last_position
-        yield _HEADERS.get(format, b"")
+    with path.open("wb") if is_gzip else xopen(path, "wb", threads=0) as stream:
+        stream.write(pack(_HEADERS.get(format, b"")))
         for batch in in_batches(blocks, _BATCH_ROWS):
             last_position = max(last_position, *(int(block.position[-1]) for block in batch))
             # Given the file, Polars would write to its descriptor and so skip the compression.
@@ -106,18 +109,14 @@ def _write_text(
                 quote_style="never",
                 float_scientific=False,
             )
-            yield text.getvalue()
+            stream.write(pack(text.getvalue()))
+        stream.write(bgzf.END_OF_FILE if is_gzip else b"")
+    if is_gzip and format in ("bedmethyl", "bedgraph"):
+        _index(path, csi=last_position + 1 >= _LONGEST_FOR_TBI)
 
-    is_compressed = path.suffix.lower() in (".gz", ".bgz")
-    if is_compressed and (format.startswith("bed") or path.suffix.lower() == ".bgz"):
-        import pysam
 
-        with pysam.BGZFile(str(path), "wb", index=None) as blocked:
-            for piece in pieces():
-                blocked.write(piece)
-        if format.startswith("bed"):
-            pysam.tabix_index(str(path), preset="bed", csi=last_position + 2 >= _LONGEST_FOR_TBI)
-    else:
-        with xopen(path, "wb", threads=0, format="gz" if is_compressed else None) as stream:
-            for piece in pieces():
-                stream.write(piece)
+def _index(path: Path, csi: bool) -> None:
+    import pysam
+
+    # In a thread, so that Ctrl-C doesn't wait for htslib.
+    next(Workers(2).map(partial(pysam.tabix_index, preset="bed", csi=csi), [str(path)]))
