@@ -160,6 +160,12 @@ def test_a_layout_settles_what_the_columns_leave_open(tmp_path):
         ("chr\tpos\tN\tX\nchr1\t10\t11\t3\n", (3, 8)),
         ("chr\tpos\tX\tN\nchr1\t10\t3\t5\n", (3, 2)),
         ("chr\tpos\tmethylated\tunmethylated\nchr1\t10\t5\t3\n", (5, 3)),
+        ('"chr" "pos" "N" "X"\n"1" "chr1" 10 11 3\n', (3, 8)),
+        (
+            '"","chr","start","end","strand","coverage","numCs","numTs"\n"1","chr1",10,10,"+",9,4,5\n',
+            (4, 5),
+        ),
+        ("X\tN\tpos\tchr\n3\t11\t10\tchr1\n", (3, 8)),
         ("chr1.10\tchr1\t10\tF\t8\t0.75\t0.25\n", (6, 2)),
         ("chr1.10\tchr1\t10\tF\t10\t60.00\t20.00\n", (6, 2)),
         (

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -19,9 +20,9 @@ LARGEST_TABLE = 1 << 30
 _SEPARATORS = "\t,;| "
 _ROWS_ABOVE_HEADER = 200
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# A sheet has too few accents to choose among all code pages by.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+# In order of preference: a sheet has too little prose to rank encodings by.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_LOOKALIKES = str.maketrans("\xa0\u2212", " -", "\ufeff\u200b")
 
 
 class Sheet(NamedTuple):
@@ -66,10 +67,10 @@ def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
         raise InputError(path, cause, "Check that it is the file that you meant.")
     if content.startswith(_WORKBOOKS):
         raise InputError(path, "this is a workbook or a zip archive", "Save the sheet as CSV.")
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if text is None:
+    texts = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not texts:
         raise InputError(path, "this is not text in a known encoding", "Save it as CSV UTF-8.")
-    return str(text)
+    return str(min(texts, key=lambda text: _ENCODINGS.index(text.encoding)))
 
 
 def read_columns(
@@ -105,7 +106,7 @@ def read_columns(
 
 def _tidy(cell: str) -> str:
     if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+        cell = unicodedata.normalize("NFC", cell.translate(_LOOKALIKES))
     return cell.strip()
 
 

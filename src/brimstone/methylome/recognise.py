@@ -12,7 +12,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.sheets import column_key
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.reference import Reference
-from brimstone.methylome.layouts import LAYOUTS, PATTERNS, Layout
+from brimstone.methylome.layouts import COUNT_ROLES, LAYOUTS, PATTERNS, Layout
 from brimstone.methylome.lines import Head, describe_roles, split_fields
 from brimstone.methylome.reference_check import contradicts_context, describe_by_reference
 from brimstone.methylome.rows import RowDecoder, as_blocks, level_disagrees
@@ -23,7 +23,11 @@ _HEADERS = {
     "methylated": r"x|m|mc|numcs|(n|num|count)?meth(ylated)?(reads|counts?)?",
     "unmethylated": r"u|numts|(n|num|count)?(un|non)meth(ylated)?(reads|counts?)?",
     "coverage": r"n|cov|coverage|depth|total(reads|counts?)?",
-    "start": r"pos|position|start|chromstart",
+    "chrom": r"chr|chrom|chromosome|contig|seqnames?",
+    "start": r"pos|position|base|start|chromstart",
+    "end": r"end|chromend",
+    "direction": r"strand",
+    "context": r"context",
     "share_c": r"freqc",
     "share_t": r"freqt",
 }
@@ -47,6 +51,8 @@ def recognise(
         return named[0], "as --layout says"
     _refuse_bedgraph(path, head, rows)
     fitting = [layout for layout in fitting if _header_allows(layout, head.header)]
+    if (not fitting or fitting[0].weighted) and (layout := _layout_by_header(head.header, rows)):
+        return layout, "by its header"
     if not fitting:
         raise _unknown_layout(path, head, size)
     best = max(fitting, key=shares.__getitem__)
@@ -84,18 +90,41 @@ def _share_fitting(layout: Layout, rows: list[list[str]]) -> float:
     return float(fits.mean())
 
 
+def _role_named(header: str) -> str:
+    key = column_key(header)
+    return next((role for role, names in _HEADERS.items() if re.fullmatch(names, key)), "_")
+
+
 def _header_allows(layout: Layout, header: list[str]) -> bool:
-    if len(header) != len(layout.roles):
-        return True
-    for role, name in zip(layout.roles, map(column_key, header), strict=True):
-        named = [it for it, pattern in _HEADERS.items() if re.fullmatch(pattern, name)]
-        if named and role in _HEADERS and role not in named:
-            return False
-    return True
+    """False if the header gives one of the layout's counts another meaning."""
+    counts = (*COUNT_ROLES, "share_c", "share_t")
+    return len(header) != len(layout.roles) or all(
+        role not in counts or named in (role, "_")
+        for role, named in zip(layout.roles, map(_role_named, header), strict=True)
+    )
+
+
+def _layout_by_header(header: list[str], rows: list[list[str]]) -> Layout | None:
+    """The layout of a table saved from R or a spreadsheet, if its header says enough."""
+    if len(rows[0]) == len(header) + 1 and len({row[0] for row in rows}) == len(rows):
+        header = ["", *header]  # R's row names have no header.
+    roles = tuple(map(_role_named, header))
+    named = [role for role in roles if role != "_"]
+    counts = {"methylated", "unmethylated", "coverage"}.intersection(named)
+    has_counts = "methylated" in counts and len(counts) > 1
+    has_shares = {"coverage", "share_c", "share_t"}.issubset(named) and len(counts) == 1
+    is_clear = len(roles) == len(rows[0]) and len(set(named)) == len(named)
+    if not (is_clear and {"chrom", "start"}.issubset(named) and (has_counts or has_shares)):
+        return None
+    title, start = "a table with named columns", roles.index("start")
+    if "end" in roles and (_column(rows, start) == _column(rows, roles.index("end"))).any():
+        return Layout("named", title, roles, 1, (0,))
+    # A position counts from 1 by custom, but a start may count from either.
+    return None if "start" in header[start].lower() else Layout("named", title, roles, 1)
 
 
 def _refuse_bedgraph(path: Path, head: Head, rows: list[list[str]]) -> None:
-    names_counts = any(re.fullmatch(_HEADERS["coverage"], column_key(it)) for it in head.header)
+    names_counts = any(_role_named(it) in COUNT_ROLES for it in head.header[2:3])
     if len(rows[0]) == 4 and not names_counts:
         width = _column(rows, 2) - _column(rows, 1)
         if np.isin(width, (1, 2, 3)).all():
