@@ -70,7 +70,8 @@ def _align(
     # Each way of working has its own folder, since a run may be resumed in the other.
     parts = work / ("chunks" if machines.is_cluster else "whole")
     if machines.is_cluster:
-        chunks = machines.call(_split, sample.fastqs, work / "reads", machines.threads)
+        split = partial(_split, sample.fastqs, work / "reads", FRAGMENTS_PER_CHUNK)
+        chunks = machines.call(split, machines.threads)
         align_part = partial(_align_part, plan, parts, machines.threads)
         summaries = list(machines.workers.map(align_part, enumerate([it] for it in chunks)))
     else:
@@ -84,8 +85,8 @@ def _align(
         warn(f"{sample.name}: {cause}")
 
 
-def _split(lanes: Sequence[Lane], folder: Path, threads: int) -> list[Chunk]:
-    return list(split_lanes(lanes, folder, FRAGMENTS_PER_CHUNK, threads))
+def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) -> list[Chunk]:
+    return list(split_lanes(lanes, folder, fragments, threads))
 
 
 def _align_part(

@@ -16,6 +16,7 @@ from brimstone.dmr.find import compare_study
 from brimstone.dmr.reading import on_contigs_of
 from brimstone.dmr.regions import DmrResult, blocks_path, write_result
 from brimstone.genome.reference import load_reference
+from brimstone.methylome.exclusions import read_exclusions
 from brimstone.methylome.store import open_store
 from brimstone.report.page import write_report
 from brimstone.report.record import Comparison, RunRecord, SampleRecord
@@ -80,7 +81,12 @@ class Results:
             ),
             inputs=tuple(map(Path, files)),
             after=after,
+            check=self._check_exclusions,
         )
+
+    def _check_exclusions(self) -> None:
+        if contigs := self._reference_contigs():
+            read_exclusions(self.settings.dmr.exclude, contigs)
 
     @property
     def _saved(self) -> tuple[Path, Path, Path]:

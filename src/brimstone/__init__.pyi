@@ -1,0 +1,30 @@
+from brimstone.align.pipeline import align_reads as align_reads
+from brimstone.align.pipeline import build_index as build_index
+from brimstone.annotate.pipeline import annotate_dmrs as annotate_dmrs
+from brimstone.call.pipeline import call_methylation as call_methylation
+from brimstone.core.errors import BrimstoneError as BrimstoneError
+from brimstone.core.errors import InputError as InputError
+from brimstone.core.errors import OptionError as OptionError
+from brimstone.dmr.find import find_dmrs as find_dmrs
+from brimstone.evaluate.dmrs import evaluate_dmrs as evaluate_dmrs
+from brimstone.evaluate.levels import evaluate_levels as evaluate_levels
+from brimstone.evaluate.placements import evaluate_placements as evaluate_placements
+from brimstone.evaluate.roc import evaluate_roc as evaluate_roc
+from brimstone.evaluate.roc import gold_standard as gold_standard
+from brimstone.report.page import write_report as write_report
+from brimstone.report.plots import plot_heatmap as plot_heatmap
+from brimstone.report.plots import plot_mbias as plot_mbias
+from brimstone.report.plots import plot_profile as plot_profile
+from brimstone.report.plots import plot_region as plot_region
+from brimstone.simulate.counts import simulate_counts as simulate_counts
+from brimstone.simulate.genome import simulate_genome as simulate_genome
+from brimstone.simulate.reads import simulate_reads as simulate_reads
+from brimstone.simulate.study import simulate_study as simulate_study
+from brimstone.smooth.profile import smooth_counts as smooth_counts
+from brimstone.workflow.convert import convert_counts as convert_counts
+from brimstone.workflow.demo import run_demo as run_demo
+from brimstone.workflow.notebook import LoadedStudy as LoadedStudy
+from brimstone.workflow.notebook import load_study as load_study
+from brimstone.workflow.run import run_study as run_study
+
+__version__: str

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from brimstone.cli.main import SECTIONS, brimstone
+
+COMMANDS = [name for names in SECTIONS.values() for name in names]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_an_example(name):
+    result = CliRunner().invoke(brimstone, [name, "--help"])
+    assert result.exit_code == 0
+    assert "Example" in result.output
+    assert f"brimstone {name} " in result.output.partition("Example")[2]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_takes_threads_and_no_option_twice(name):
+    top = brimstone.get_command(None, name)
+    for command in getattr(top, "commands", {name: top}).values():
+        flags = [flag for option in command.params for flag in option.opts]
+        assert {"-t", "--threads"} <= set(flags), command.name
+        assert len(flags) == len(set(flags)), command.name
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "brimstone", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "numba", "polars", "scipy", "matplotlib", "pysam"}

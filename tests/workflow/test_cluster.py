@@ -1,0 +1,71 @@
+"""Runs on a real Dask scheduler with worker processes, all on loopback."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from brimstone.core.errors import BrimstoneError
+from brimstone.workflow import alignment, machines
+from brimstone.workflow.run import run_study
+from tests.workflow.runs import results_in
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
+
+
+def run(address, output="new", **options):
+    sheet, fasta = "data/samples.csv", "data/genome.fa"
+    return run_study(sheet, reference=fasta, output=output, scheduler=address, **options)
+
+
+def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(
+    cluster, copy, study, monkeypatch
+):
+    victim = next(iter(cluster.workers.values())).pid
+    killed = []
+
+    def kill_on_first_alignment(key, start, finish, *_, **__):
+        if finish == "memory" and "align_part" in str(key) and not killed:
+            killed.append(key)
+            os.kill(victim, signal.SIGKILL)
+
+    watcher = distributed.SchedulerPlugin()
+    watcher.transition = kill_on_first_alignment
+    cluster.scheduler.add_plugin(watcher, name="killer")
+    monkeypatch.setattr(alignment, "FRAGMENTS_PER_CHUNK", 4096)
+    run(cluster.scheduler_address)
+    assert killed
+    assert results_in(Path("new")) == results_in(study / "results")
+
+
+@pytest.mark.parametrize("method", ["bsmooth", "commet", "fisher"])
+def test_each_method_gives_the_same_on_a_cluster(cluster, copy, method):
+    remote = run(cluster.scheduler_address, "results", method=method).dmrs.read_text()
+    Path("results/.brimstone/compare.json").unlink()
+    Path("results/dmrs.tsv").unlink()
+    assert run(None, "results", method=method).dmrs.read_text() == remote
+
+
+def test_a_failing_step_gives_its_own_message(cluster, copy):
+    reads = next(Path("data").glob("case1*1.f*"))
+    reads.write_bytes(reads.read_bytes()[:-1000])
+    with pytest.raises(BrimstoneError, match=rf"{reads.name}.*cut short"):
+        run(cluster.scheduler_address, "results")
+    assert not Path("results/dmrs.tsv").exists()
+
+
+def test_a_missing_scheduler_is_named(copy, monkeypatch):
+    monkeypatch.setattr(machines, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(BrimstoneError, match="No Dask scheduler answers"):
+            run(f"tcp://127.0.0.1:{silent.getsockname()[1]}")

@@ -1,0 +1,53 @@
+import ast
+import gc
+from pathlib import Path
+
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+
+import brimstone
+
+
+def test_every_public_name_loads_and_is_typed():
+    stub = ast.parse(Path(brimstone.__file__).with_suffix(".pyi").read_text())
+    typed = {
+        alias.name: node.module
+        for node in stub.body
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    assert {name: getattr(brimstone, name).__module__ for name in brimstone.__all__} == typed
+
+
+def test_slices_agree_with_the_coverage_file(study):
+    loaded = brimstone.load_study(study / "results").select(["case"])
+    counts = loaded.counts("chr1:1,001-9,000")
+    assert set(counts["sample"]) == {"case1", "case2"}
+    rows = pl.read_csv(study / "results/counts/case1.cov.gz", separator="\t", has_header=False)
+    rows.columns = ["chrom", "position", "end", "percent", "methylated", "unmethylated"]
+    first, last = counts["start"].min() + 1, counts["start"].max() + 2
+    inside = rows.filter(pl.col("chrom") == "chr1", pl.col("position").is_between(first, last))
+    assert counts.filter(sample="case1")["methylated"].sum() == inside["methylated"].sum() > 0
+    assert loaded.arrays(("chr1", 1000, 9000)).coverage.sum() == counts["coverage"].sum()
+
+
+def test_smoothing_a_region_gives_the_commands_levels(study):
+    whole = brimstone.smooth_counts(study / "results/counts/case1.parquet").filter(chrom="chr1")
+    part = brimstone.load_study(study / "results").select(["case1"]).smooth("chr1:5000-9000")
+    both = part.join(whole, on="start")
+    assert both.height == part.height > 0
+    assert both["level"].to_list() == pytest.approx(both["level_right"].to_list(), abs=1e-5)
+
+
+def test_a_selection_outlives_its_study_and_finds_the_runs_dmrs(study, tmp_path):
+    names = ["control1", "control2", "case1", "case2"]
+    rows = [f"{it},{it[:-1]},{study}/results/counts/{it}.cov.gz" for it in names]
+    (tmp_path / "sheet.csv").write_text("\n".join(["sample,group,counts", *rows]))
+    loaded = brimstone.load_study(tmp_path / "sheet.csv", reference=study / "data/genome.fa")
+    loaded = loaded.select(names)
+    gc.collect()
+    dmrs = loaded.find_dmrs()
+    expected = pl.read_csv(study / "results/dmrs.tsv", separator="\t")
+    assert dmrs["chrom", "start", "end"].rows() == expected["chrom", "start", "end"].rows()
+    assert isinstance(loaded.plot(1, dmrs=dmrs), Figure)

@@ -1,0 +1,68 @@
+"""Real kills, interrupts and failed writes, after which the same command must finish the job."""
+
+import os
+import random
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.workflow.runs import RUN, results_in, start_run, steps_in
+
+
+def started_steps(process, count):
+    """Read a run's messages until it has started so many steps, or has ended."""
+    steps = []
+    while len(steps) < count and (line := process.stderr.readline()):
+        steps += steps_in(line)
+    return steps
+
+
+def test_kills_at_many_moments_lose_no_finished_step(copy, study):
+    rng = random.Random(1)
+    finished, kills = set(), 0
+    while True:
+        with start_run("new") as process:
+            steps = started_steps(process, rng.choice([2, 3]))
+            time.sleep(rng.choice([0, 0.01, 0.03, 0.1, 0.3]))
+            if steps[-1] != "report" or (kills < 8 and len(steps) > 1):
+                os.killpg(process.pid, signal.SIGKILL)
+            steps += steps_in(process.stderr.read())
+        assert not finished & set(steps)
+        if process.returncode == 0:
+            break
+        assert process.returncode == -signal.SIGKILL
+        finished |= set(steps[:-1])
+        kills += 1
+    assert kills >= 3
+    assert results_in(Path("new")) == results_in(study / "results")
+    assert not list(Path("new").rglob(".unfinished*"))
+
+
+def test_ctrl_c_stops_cleanly(copy):
+    with start_run("new") as process:
+        started_steps(process, 2)
+        os.killpg(process.pid, signal.SIGINT)
+        messages = process.stderr.read()
+    assert process.returncode == 130
+    assert "Interrupted" in messages
+    assert "Traceback" not in messages
+    assert not [*Path("new").rglob(".unfinished*"), *Path("new").glob("dmrs.tsv")]
+
+
+@pytest.mark.parametrize(
+    "lost", ["alignments/case1.bam", "counts/case1.parquet", "tracks/case1.level.bw", "report.html"]
+)
+def test_a_full_disk_is_named_and_the_run_resumes(copy, study, brimstone, lost):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    Path("results", lost).unlink()
+    failure = brimstone(*RUN, "results", fails=True, preexec_fn=little_room)
+    assert "disk space" in failure.stderr
+    assert not Path("results", lost).exists()
+    brimstone(*RUN, "results")
+    now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
+    assert now == results_in(study / "results")

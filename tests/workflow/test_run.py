@@ -1,0 +1,178 @@
+import fcntl
+import gzip
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pysam
+import pytest
+
+from brimstone.core.errors import BrimstoneError
+from brimstone.evaluate.dmrs import evaluate_dmrs
+from brimstone.simulate.study import simulate_study
+from brimstone.workflow.run import run_study
+from tests.workflow.runs import results_in, steps_in
+
+SHEET = Path("data/samples.csv")
+
+
+@pytest.fixture
+def run(copy, capsys):
+    """Runs the copied study, and returns the steps that it took."""
+
+    def run(output="results", **options):
+        run_study(SHEET, output=output, **{"reference": "data/genome.fa", **options})
+        return steps_in(capsys.readouterr().err)
+
+    return run
+
+
+def edit_sheet(change):
+    change(pl.read_csv(SHEET)).write_csv(SHEET)
+
+
+def test_a_run_finds_the_planted_dmrs_and_leaves_every_result(study):
+    scores = evaluate_dmrs(study / "results/dmrs.tsv", study / "data/truth.bed").summary
+    assert scores["top_touched"] >= 5
+    assert set(results_in(study / "results")) >= {
+        *("dmrs.tsv", "dmrs.bed", "report.html", "summary.json"),
+        *("alignments/case1.bam", "alignments/case1.bam.bai"),
+        *("counts/case1.parquet", "counts/case1.cov.gz"),
+        *("tracks/case1.level.bw", "tracks/case1.depth.bw"),
+    }
+    assert pysam.AlignmentFile(study / "results/alignments/case1.bam").count("chr1", 0, 9000) > 0
+
+
+def test_moving_the_study_redoes_only_the_report_and_then_nothing(run):
+    assert run() == ["report"]
+    assert run() == []
+
+
+def test_a_new_contrast_redoes_only_the_comparison_and_keeps_the_old_one(run):
+    before = pl.read_csv("results/dmrs.tsv", separator="\t")
+    assert run(contrast=("control", "case")) == ["compare", "report"]
+    after = pl.read_csv("results/dmrs.tsv", separator="\t")
+    assert after["difference"][0] == pytest.approx(-before["difference"][0], abs=0.01)
+    assert pl.read_csv("results/previous/dmrs.tsv", separator="\t").equals(before)
+
+
+def test_a_calling_option_realigns_nothing(run):
+    steps = run(min_mapq=30, memory=1 << 30)
+    assert {step.split()[0] for step in steps} == {"call", "export", "compare", "report"}
+    assert run(min_mapq=30) == []
+
+
+def test_changed_reads_redo_that_sample_alone(run):
+    for path in Path("data").glob("case2*.gz"):
+        lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
+        path.write_bytes(gzip.compress(b"".join(lines[:-400])))
+    own = [f"{action} case2" for action in ("align", "sort", "call", "export")]
+    assert run() == [*own, "compare", "report"]
+
+
+def test_a_deleted_result_is_made_again(run, study):
+    Path("results/alignments/case1.bam").unlink()
+    Path("results/tracks/case2.level.bw").write_text("cut short")
+    assert run() == ["align case1", "sort case1", "export case2", "report"]
+    now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
+    assert now == results_in(study / "results")
+
+
+def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps(run):
+    shutil.copy("results/alignments/case1.bam", "data/a.bam")
+    shutil.copy("results/counts/control1.cov.gz", "data/b.cov.gz")
+    more = pl.DataFrame(
+        [("a", "case", "a.bam", None), ("b", "control", None, "b.cov.gz")],
+        ["sample", "group", "bam", "counts"],
+        orient="row",
+    )
+    edit_sheet(lambda sheet: pl.concat([sheet, more], how="diagonal"))
+    assert run() == ["call a", "export a", "import b", "export b", "compare", "report"]
+    for new, old in (("a", "case1"), ("b", "control1")):
+        stores = (pl.read_parquet(f"results/counts/{name}.parquet") for name in (new, old))
+        assert next(stores).equals(next(stores))
+
+
+def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run):
+    edit_sheet(lambda sheet: sheet.drop("group"))
+    assert run() == ["report"]
+    assert Path("results/report.html").exists()
+    assert not Path("results/dmrs.tsv").exists()
+
+
+def test_genes_are_named_without_a_new_search(run):
+    Path("genes.bed").write_text("1\t100\t900\tfirst\t0\t+\n2\t100\t900\tsecond\t0\t-\n")
+    assert run(genes="genes.bed") == ["report"]
+    assert set(pl.read_csv("results/dmrs.tsv", separator="\t")["gene"]) <= {"first", "second"}
+
+
+def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
+    run_study(SHEET, reference="data/genome.fa", output="new", dry_run=True)
+    listing = capsys.readouterr().out
+    assert listing.count("to do ") == 18
+    assert "of memory and" in listing
+    assert not Path("new").exists()
+
+
+def test_two_runs_cannot_share_a_folder(run):
+    with Path("results/.brimstone/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(BrimstoneError, match="Another run"):
+            run()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": None}, "--reference"),
+        ({"reference": "data/samples.csv"}, "not FASTA"),
+        ({"contrast": ("case", "typo")}, "typo"),
+        ({"genes": "missing.gtf"}, "no such file"),
+        ({"exclude": "chr99"}, "chr99"),
+        ({"treads": 2}, "no option treads"),
+        ({"output": "data/samples.csv"}, "is a file"),
+    ],
+)
+def test_mistakes_are_refused_before_any_step(run, capsys, options, message):
+    with pytest.raises(BrimstoneError, match=message):
+        run(**{"output": "new", **options})
+    assert steps_in(capsys.readouterr().err) == []
+
+
+def test_the_last_samples_bad_file_is_found_before_any_step(run, capsys):
+    next(Path("data").glob("case2*2.f*")).write_text("not reads\n")
+    with pytest.raises(BrimstoneError, match="case2"):
+        run(output="new")
+    assert steps_in(capsys.readouterr().err) == []
+
+
+def test_an_input_inside_the_results_is_never_replaced(run):
+    rows = [f"{name},{name[:-1]},../results/counts/{name}.cov.gz" for name in ("case1", "control1")]
+    SHEET.write_text("\n".join(["sample,group,counts", *rows]))
+    with pytest.raises(BrimstoneError, match="also an input"):
+        run()
+    with pytest.raises(BrimstoneError, match="--aligner has no effect"):
+        run(output="new", aligner="last")
+    assert run(output="new", reference=None)[-2:] == ["compare", "report"]
+
+
+def test_a_solid_study_runs_from_csfasta_to_dmrs(tmp_path):
+    made = simulate_study(
+        tmp_path / "data", length=100_000, dmrs=6, depth=20, colour=True, read_length=50
+    )
+    results = run_study(made.sheet, reference=made.reference, output=tmp_path / "results")
+    assert evaluate_dmrs(results.dmrs, made.truth).summary["q05_found"] >= 4
+
+
+def test_colon_tumours_lose_methylation_where_bsseq_finds_it(real_data, tmp_path):
+    colon = real_data / "colon"
+    results = run_study(
+        colon / "samples.csv",
+        reference=colon / "reference.fa",
+        output=tmp_path,
+        contrast=("tumour", "normal"),
+        paired="patient",
+    )
+    top = pl.read_csv(results.dmrs, separator="\t").head(5)
+    known = top.filter(pl.col("start") < 448_345, pl.col("end") > 447_990)
+    assert known["difference"].max() < -0.1
