@@ -89,7 +89,7 @@ def dmr_table(dmrs: pl.DataFrame) -> Table:
     if "qvalue" in dmrs.columns:
         weak = (dmrs["qvalue"] > SIGNIFICANCE).fill_null(False).to_list()
     rows = zip(zip(*columns.values(), strict=True), regions, weak, strict=True)
-    return Table(list(columns), [Row(list(cells), *rest) for cells, *rest in rows])
+    return Table(list(columns), [Row(list(cells), region, weak) for cells, region, weak in rows])
 
 
 def sample_table(results: Results) -> Table:

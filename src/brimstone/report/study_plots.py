@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -107,9 +108,9 @@ def draw_correlations(view: StudyView, correlation: Floats) -> Figure:
     axes.set_yticks(range(len(names)), names)
     start, edge = -0.5, len(order) * 0.02
     for colour, columns in view.legend.values():
-        span, stripe = [start, start + len(columns)], {"lw": 4, "solid_capstyle": "butt"}
-        across = [len(order) - 0.5 + edge] * 2
-        axes.plot(span, across, [-0.5 - edge] * 2, span, color=colour, clip_on=False, **stripe)
+        span, below, beside = [start, start + len(columns)], len(order) - 0.5 + edge, -0.5 - edge
+        for x, y in (span, [below] * 2), ([beside] * 2, span):
+            axes.plot(x, y, color=colour, lw=4, solid_capstyle="butt", clip_on=False)
         start += len(columns)
     axes.set(xlim=(-0.5, start), ylim=(start, -0.5))
     bar = figure.colorbar(image, add_axes(figure, 4.25, 2.2, 0.1, 1.8), label="Pearson's r")
@@ -128,7 +129,7 @@ def draw_distributions(view: StudyView, survey: Survey) -> Figure:
     width, alpha = (1.4, 0.8) if len(view.samples) <= MOST_NAMED_POINTS else (0.7, 0.45)
     deepest = max(int((reached.max(axis=1) > 0.005).sum()) + 1, 10)
     for label, (colour, columns) in view.legend.items():
-        look = {"color": colour, "lw": width, "alpha": alpha}
+        look: dict[str, Any] = {"color": colour, "lw": width, "alpha": alpha}
         depths.plot(DEPTHS[:deepest], reached[:deepest, columns], **look)[0].set_label(
             shorten(label)
         )

@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output
@@ -27,17 +28,20 @@ _SETTINGS: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.7,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.titley": 1.0,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.family": "sans-serif",
     "font.size": 9,
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "pdf.fonttype": 42,  # journals ask for text that can be edited
+    "savefig.bbox": "standard",
     "savefig.dpi": 200,
     "svg.fonttype": "none",
     "svg.hashsalt": "brimstone",  # the same figure gives the same bytes
@@ -68,7 +72,7 @@ class _StyledFigure(Figure):
 
 def new_figure(width: float, height: float, *, fit: bool = True) -> Figure:
     """An empty figure, in inches. Fitting the axes to their labels doubles the time to draw."""
-    return _StyledFigure(figsize=(width, height), layout="constrained" if fit else "none")
+    return _StyledFigure(figsize=(width, height), layout="constrained" if fit else None)
 
 
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:

@@ -69,7 +69,7 @@ def survey_study(view: StudyView, workers: Workers) -> Survey:
         np.concat([part.tiles.calls for part in parts]),
     )
     _, sites, at_depth, at_level = zip(*parts, strict=True)
-    return Survey(tiles, sum(sites), sum(at_depth), sum(at_level))
+    return Survey(tiles, sum(sites), np.sum(at_depth, axis=0), np.sum(at_level, axis=0))
 
 
 def _spread_stretches(view: StudyView) -> list[Partition]:
@@ -81,7 +81,7 @@ def _spread_stretches(view: StudyView) -> list[Partition]:
     )
     rows = CELLS_PER_STRETCH // len(view.samples)
     stretches = [part for chrom in largest["chrom"] for part in view.cohort.stretches(chrom, rows)]
-    step = max(largest["sites"].sum() * len(view.samples) / MOST_CELLS, 1)
+    step = max(int(largest["sites"].sum()) * len(view.samples) / MOST_CELLS, 1)
     return [stretches[int(at)] for at in np.arange(0, len(stretches), step)]
 
 
@@ -95,7 +95,7 @@ def _survey_stretch(view: StudyView, stretch: Partition) -> Survey:
     chrom = counts.chrom
     unusual = sex_chromosome(chrom) or is_chloroplast(chrom) or is_mitochondrion(chrom)
     if unusual and len(view.cohort.contigs) > 1:
-        counts = SiteCounts(chrom, *(array[:0] for array in counts[1:]))
+        counts = SiteCounts(chrom, counts.position[:0], counts.methylated[:0], counts.coverage[:0])
     return Survey(tile_sites(counts, view.cohort.context), len(level), at_depth, at_level)
 
 

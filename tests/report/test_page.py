@@ -1,0 +1,115 @@
+import json
+import re
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+from brimstone.call.summary import CallSummary
+from brimstone.report.page import write_report
+from brimstone.workflow.run import run_study
+from tests.report.conftest import MARKUP
+
+
+def text_of(run):
+    body = run.report.read_text().partition("<main>")[2].partition("</main>")[0]
+    return " ".join(re.sub(r"<[^>]*>", " ", body).split())
+
+
+def summary_of(run):
+    return json.loads(run.summary.read_text())
+
+
+def run_counts(study, folder, edit=lambda sheet: sheet, **options):
+    sheet = pl.read_csv(study.sheet).with_columns(
+        counts=f"{study.sheet.parent}/" + pl.col("counts")
+    )
+    edit(sheet).write_csv(folder / "sheet.csv")
+    return run_study(folder / "sheet.csv", output=folder / "out", **options)
+
+
+def test_the_answer_and_the_summary_agree_with_the_results(reads_run):
+    dmrs = pl.read_csv(reads_run.dmrs, separator="\t").filter(pl.col("qvalue") <= 0.05)
+    summary, text = summary_of(reads_run), text_of(reads_run)
+    assert dmrs.height >= 4
+    assert f"{dmrs.height} DMRs with q ≤ 0.05" in text
+    assert "No sample looks wrong" in text
+    assert summary["dmrs"]["found"] == dmrs.height
+    assert summary["dmrs"]["higher"] == (dmrs["difference"] > 0).sum()
+    sample, call = summary["samples"][MARKUP], CallSummary.read(reads_run.call_summary(MARKUP))
+    aligned = json.loads(reads_run.alignment_summary(MARKUP).read_text())
+    assert sample["reads"] == sum(sample["read_fates"].values()) == sum(aligned["fates"].values())
+    assert sample["conversion"] == call.conversion
+    counts = pl.read_csv(reads_run.coverage(MARKUP), separator="\t", has_header=False)
+    calls = counts[:, 4].sum() + counts[:, 5].sum()
+    assert sample["depth"] * sample["sites"] == pytest.approx(calls)
+
+
+def test_the_methods_tell_what_was_done(reads_run):
+    methods = text_of(reads_run).partition("Bisulfite sequencing data")[2]
+    for phrase in "brimstone 0.", "aligned to genome.fa", "were masked", "Genome Biology 13:R83":
+        assert phrase in methods
+    assert "Bowtie" not in methods
+
+
+def test_a_moved_folder_gives_the_same_page(reads_run, tmp_path, brimstone):
+    shutil.copytree(reads_run.root, tmp_path / "moved", ignore=shutil.ignore_patterns("*.html"))
+    brimstone("report", tmp_path / "moved", "-t", 1)
+    assert (tmp_path / "moved/report.html").read_bytes() == reads_run.report.read_bytes()
+
+
+def test_another_folder_is_refused(tmp_path, brimstone):
+    assert "not the folder of a finished run" in brimstone("report", tmp_path, fails=True).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_multiqc_accepts_the_files(reads_run, tmp_path, program):
+    command = [program("multiqc"), "--strict", "--no-version-check", "-o", tmp_path]
+    subprocess.run([*command, reads_run.multiqc], check=True, capture_output=True)
+    table = pl.read_csv(tmp_path / "multiqc_data/multiqc_general_stats.txt", separator="\t")
+    [depth] = [name for name in table.columns if name.endswith("depth")]
+    expected = [sample["depth"] for sample in summary_of(reads_run)["samples"].values()]
+    assert sorted(table[depth]) == pytest.approx(sorted(expected))
+    page = (tmp_path / "multiqc_report.html").read_text()
+    assert all(title in page for title in ("Where the reads went", "M-bias of read 2", "Depth"))
+
+
+def test_counts_without_groups_get_the_parts_that_apply(counts_study, tmp_path):
+    run = run_counts(counts_study, tmp_path, lambda sheet: sheet.drop("group"))
+    text = text_of(run)
+    assert "No groups were compared" in text
+    assert "How the samples relate" in text
+    assert "Where the reads went" not in text
+    assert summary_of(run)["dmrs"] is None
+    assert {path.name for path in run.multiqc.iterdir()} == {
+        "brimstone_general_mqc.json",
+        "brimstone_depth_mqc.json",
+    }
+
+
+def test_one_sample_gets_a_report(counts_study, tmp_path):
+    run = run_counts(counts_study, tmp_path, lambda sheet: sheet.drop("group").head(1))
+    assert "Methylation in 1 sample " in text_of(run)
+    assert "swapped" not in text_of(run)
+
+
+def test_no_replicates_and_no_error_rate_are_said(counts_study, tmp_path):
+    run = run_counts(counts_study, tmp_path, lambda sheet: sheet[[0, -1]], method="commet")
+    for phrase in "There are no replicates", "with no error rate", "ComMet (Saito et al. 2014)":
+        assert phrase in text_of(run)
+    assert summary_of(run)["dmrs"]["max_qvalue"] is None
+
+
+def test_an_empty_table_is_said(counts_study, tmp_path):
+    run = run_counts(counts_study, tmp_path, min_difference=0.95)
+    assert "0 DMRs" in text_of(run)
+    assert "No region passed" in text_of(run)
+
+
+def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys):
+    shutil.copytree(reads_run.root, tmp_path / "copy")
+    record = json.loads(reads_run.record.read_text()) | {"genes": str(tmp_path / "gone.gtf")}
+    (tmp_path / "copy/run.json").write_text(json.dumps(record))
+    assert "GENE3" in write_report(tmp_path / "copy").read_text()
+    assert "gone.gtf is gone" in capsys.readouterr().err
