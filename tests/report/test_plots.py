@@ -14,6 +14,8 @@ from brimstone.core.workers import Workers
 from brimstone.report.feature_plots import BINS
 from brimstone.report.plots import plot_heatmap, plot_mbias, plot_profile, plot_region
 from brimstone.report.source import open_view
+from brimstone.smooth.curve import fit_curve
+from brimstone.smooth.settings import SmoothSettings
 from tests.report.conftest import MARKUP, MARKUP_GROUP
 
 
@@ -50,6 +52,14 @@ def test_a_region_shows_the_counts_and_shades_the_dmr(view):
 )
 def test_a_place_may_be_typed_in_several_ways(view, region):
     assert plot_region(view, region).axes[0].get_title("left") == "chr1:1,001-2,000"
+
+
+def test_bsmooth_curves_are_those_of_the_smoother(view):
+    curve = plot_region(view, "chr1:30,001-33,000", bsmooth=True).axes[0].collections[0]
+    x, level = curve.get_segments()[0].T
+    _, position, methylated, coverage = view.cohort.load("chr1")
+    whole = fit_curve(position, methylated[:, 0], coverage[:, 0], SmoothSettings())
+    assert np.allclose(level, whole.levels(x.astype(int) - 1))
 
 
 def test_a_gene_is_found_by_name_and_drawn(reads_run):

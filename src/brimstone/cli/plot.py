@@ -57,6 +57,11 @@ def command() -> None:
     metavar="BASES",
     help="Added on each side.  [default: the region's length, and at least 1000]",
 )
+@click.option(
+    "--bsmooth/--running-mean",
+    default=None,
+    help="The kind of curve.  [default: BSmooth's for a run of that method]",
+)
 @_dmrs_option
 @_genes_option
 @_reading_options

@@ -7,6 +7,7 @@ are `samples` (names of samples or groups), `dmrs` and `genes` (in place of a ru
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ from brimstone.report.source import (
 )
 from brimstone.report.style import check_figure_path, save_figure
 from brimstone.report.wording import bases, counted, listed
+from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 
 WIDEST_REGION = 20_000_000
@@ -57,6 +59,7 @@ def plot_region(
     *,
     output: StrPath | None = None,
     flank: int | None = None,
+    bsmooth: bool | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> Figure:
@@ -64,11 +67,14 @@ def plot_region(
 
     `region` is a DMR's rank, a gene's name, a place as a browser writes it ("chr1:1,001-2,000"),
     or (chrom, start, end) counted from 0. `flank` is the number of bases to add on each side.
+    `bsmooth` draws BSmooth's curves, not running means; by default, for a run of that method.
     """
     _check_output(output)
     if flank is not None and flank < 0:
         raise OptionError("--flank can't be negative.")
     with open_view(source, Workers.local(threads), **_with_genes(source, options)) as view:
+        if bsmooth is not None:
+            view = replace(view, bsmooth=(view.bsmooth or SmoothSettings()) if bsmooth else None)
         place = _locate(view, region)
         if place.end - place.start + 2 * (flank or 0) > WIDEST_REGION:
             raise OptionError(

@@ -33,6 +33,7 @@ from brimstone.report.style import (
     shorten,
     styled,
 )
+from brimstone.smooth.settings import SmoothSettings
 
 WIDTH, LEVELS_HEIGHT, TRACK_HEIGHT = 9.0, 2.3, 0.2  # inches
 LEFT, RIGHT, TOP, BOTTOM = 0.65, 1.55, 0.35, 0.45
@@ -40,6 +41,7 @@ LEFT, RIGHT, TOP, BOTTOM = 0.65, 1.55, 0.35, 0.45
 MOST_SAMPLES_WITH_POINTS, MOST_POINTS_ACROSS = 12, 600
 MOST_GENE_ROWS = 4
 CURVE_POINTS = 300
+BSMOOTH_MARGIN = 200_000
 KERNEL_WIDTHS = (4, 9)  # the least and the most, in points
 
 
@@ -63,11 +65,26 @@ def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:
     return x, methylated / np.where(is_near, coverage, np.nan)
 
 
+def bsmooth_curves(
+    view: StudyView, window: Region, settings: SmoothSettings
+) -> tuple[Floats, Floats]:
+    """As `running_mean`, by BSmooth. Its windows reach beyond the plot, so more sites are read."""
+    from brimstone.smooth.curve import fit_curve  # Deferred, since it loads Numba.
+
+    margin = BSMOOTH_MARGIN + 3 * settings.half_width
+    _, position, methylated, coverage = view.load(window.widened(margin))
+    shown = position[(position >= window.start) & (position < window.end)]
+    shown = shown[:: len(shown) // (4 * CURVE_POINTS) + 1]
+    samples = zip(methylated.T, coverage.T, strict=True)
+    levels = [fit_curve(position, *counts, settings).levels(shown) for counts in samples]
+    return shown + 1.0, np.column_stack(levels)
+
+
 @styled
 def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Figure:
     if flank is None:
         flank = max(region.end - region.start, 1000)
-    window = Region(region.chrom, max(region.start - flank, 0), region.end + flank)
+    window = region.widened(flank)
     counts = view.load(window)
     genes = [] if view.genes is None else _gene_rows(overlapping(view.genes, window), window)
     tracks_height = TRACK_HEIGHT * (1 + 1.6 * len(genes)) + 0.05
@@ -84,7 +101,12 @@ def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Fi
     levels.spines["left"].set_bounds(0, 1)
     key: list[Any] = []
     if len(counts.position):
-        key += _draw_curves(levels, view, *running_mean(counts, window))
+        curves = (
+            bsmooth_curves(view, window, view.bsmooth)
+            if view.bsmooth
+            else running_mean(counts, window)
+        )
+        key += _draw_curves(levels, view, *curves)
         key += _draw_points(levels, view, counts)
     else:
         levels.text(0.5, 0.5, "No reads here", ha="center", transform=levels.transAxes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from brimstone.methylome.sites import SiteCounts
 from brimstone.report.record import RunRecord
 from brimstone.report.style import PALETTE, colours_for
 from brimstone.report.wording import listed
+from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet
 
@@ -35,6 +36,9 @@ class Region(NamedTuple):
     def __str__(self) -> str:
         """As a genome browser writes it, counting from 1."""
         return f"{self.chrom}:{self.start + 1:,}-{self.end:,}"
+
+    def widened(self, flank: int) -> "Region":
+        return Region(self.chrom, max(self.start - flank, 0), self.end + flank)
 
 
 def regions_of(table: pl.DataFrame) -> list[Region]:
@@ -56,6 +60,7 @@ class StudyView:
     groups: Mapping[str, str | None]  # by sample; the first group gets the first colour
     dmrs: pl.DataFrame | None = None  # best first
     genes: pl.DataFrame | None = None
+    bsmooth: SmoothSettings | None = None  # for curves; else they are running means
 
     @property
     def samples(self) -> tuple[str, ...]:
@@ -147,10 +152,15 @@ def _open_run(root: Path, **options: Any) -> StudyView:
     record = RunRecord.read(folder)
     stores = {sample.name: [folder.store(sample.name)] for sample in record.samples}
     cohort = open_cohort(stores, **{"context": record.context, **options})
-    control = record.comparison and record.comparison.control
-    ordered = sorted(record.samples, key=lambda sample: sample.group != control)
-    dmrs = read_regions(folder.dmrs) if record.comparison else None
-    return StudyView(cohort, {sample.name: sample.group for sample in ordered}, dmrs)
+    comparison = record.comparison
+    if comparison is None:
+        return StudyView(cohort, {sample.name: sample.group for sample in record.samples})
+    ordered = sorted(record.samples, key=lambda sample: sample.group != comparison.control)
+    view = StudyView(cohort, {it.name: it.group for it in ordered}, read_regions(folder.dmrs))
+    if comparison.method != "bsmooth":
+        return view
+    window = {field.name: comparison.settings[field.name] for field in fields(SmoothSettings)}
+    return replace(view, bsmooth=SmoothSettings(**window))
 
 
 def _open_sheet(sheet: Path, **options: Any) -> StudyView:
