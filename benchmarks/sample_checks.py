@@ -20,6 +20,7 @@ SCENARIOS = {
     "depths differ fivefold": {"depth_spread": 5},
     "pairs": {"paired": True},
     "batches": {"batch": 0.8, "samples": (4, 4)},
+    "strong batches": {"batch": 1.5},
     "tumour-like": {"case_variation": 3, "variable_regions": 100},
     "no DMRs": {"dmrs": 0, "variable_regions": 100, "case_variation": 2},
     "no DMRs, pairs": {"dmrs": 0, "variable_regions": 100, "paired": True},

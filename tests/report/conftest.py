@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
-from brimstone.workflow.run import run_study
 
 from brimstone.simulate.counts import simulate_counts
 from brimstone.simulate.study import simulate_study
+from brimstone.workflow.run import run_study
 
 MARKUP = "<script>"
 MARKUP_GROUP = '<img src=x onerror="alert(1)"> $5 & $6'

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,8 +34,7 @@ def simulate(edit=None, **options):
     experiment = plan_experiment(**{"length": 1_500_000, "contigs": 1, "dmrs": 40, **options})
     [counts] = experiment.site_counts()
     records = [
-        SampleRecord(f"s{at}", it.group, {"batch": it.batch})
-        for at, it in enumerate(experiment.population.individuals)
+        SampleRecord(f"s{at}", it.group) for at, it in enumerate(experiment.population.individuals)
     ]
     return records, tile_sites(edit(counts) if edit else counts, "CG")
 
@@ -74,7 +74,10 @@ def test_one_wrong_label_is_a_swap_and_no_outlier():
 
 
 def test_a_batch_in_the_sheet_is_no_swap():
-    records, tiles = simulate(batch=1.5, dmrs=0)
+    records, tiles = simulate(reordered([0, 1, 5, 3, 4, 2]))
+    records = [
+        replace(it, columns={"batch": batch}) for it, batch in zip(records, "aabbba", strict=True)
+    ]
     [(kind, _, is_warning)] = found(records, tiles)
     assert (kind, is_warning) == ("structure", False)
     assert found(records, tiles, covariates=["Batch"]) == []
@@ -138,3 +141,8 @@ def test_real_cell_lines_pass_until_their_labels_are_swapped(real_data):
     assert found(FOUR, tiles) == []
     swapped = [SampleRecord(name, group) for name, group in zip(EVERY, "xyxy", strict=True)]
     assert found(swapped, tiles) in ([("swap", it, True)] for it in (["a", "d"], ["b", "c"]))
+
+
+def test_a_variable_tumour_and_a_normal_that_traded_places_are_named():
+    study = simulate(reordered([5, 1, 2, 3, 4, 0]), dmrs=2, case_variation=5)
+    assert found(*study) == [("swap", ["s0", "s5"], True)]

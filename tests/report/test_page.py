@@ -5,10 +5,10 @@ import subprocess
 
 import polars as pl
 import pytest
-from brimstone.workflow.run import run_study
 
 from brimstone.call.summary import CallSummary
 from brimstone.report.page import write_report
+from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
 
 

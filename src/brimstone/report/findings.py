@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 from brimstone.core.sheets import column_key
 from brimstone.report.identity import (
+    Fit,
     Resemblance,
+    Votes,
     find_outliers,
     find_raised_floors,
     find_swaps,
@@ -159,12 +161,7 @@ def _library_faults(sample: SampleQuality, others: Sequence[SampleQuality]) -> I
 def _swap(record: RunRecord, swap: list[Resemblance]) -> Iterator[Finding]:
     samples = record.samples
     names = [samples[each.sample].name for each in swap]
-    evidence = " ".join(
-        f"{name} is labelled {samples[each.sample].group}, but sides with "
-        f"{samples[each.peers[0]].group} at {each.agreeing:,} of the {each.markers:,} places that "
-        "best tell the two apart."
-        for name, each in zip(names[:4], swap, strict=False)
-    )
+    evidence = " ".join(_evidence(record, each) for each in swap[:4])
     modelled = (
         [record.comparison.paired, *record.comparison.covariates] if record.comparison else []
     )
@@ -184,6 +181,24 @@ def _swap(record: RunRecord, swap: list[Resemblance]) -> Iterator[Finding]:
     )
     headline = "Probable label swap" if len(swap) > 1 else "Probably mislabelled"
     yield Finding("swap", names, headline, f"{evidence} {advice}")
+
+
+def _evidence(record: RunRecord, resemblance: Resemblance) -> str:
+    sample, peer = record.samples[resemblance.sample], record.samples[resemblance.peers[0]]
+    start = f"{sample.name} is labelled {sample.group}, but"
+    match resemblance.evidence:
+        case Votes(agreeing, markers):
+            places = f"{agreeing:,} of the {markers:,} places that best tell the two apart"
+            return f"{start} sides with {peer.group} at {places}."
+        case Fit(own, usual, is_joining):
+            sizes = f"(differences of {own:.2f} and {usual:.2f})"
+            if is_joining:
+                return (
+                    f"{start} is as like {peer.group} samples as they are like each other {sizes}."
+                )
+            return (
+                f"{start} is much less like the rest of them than they are like each other {sizes}."
+            )
 
 
 def _explaining_columns(record: RunRecord, swap: list[Resemblance]) -> list[str]:

@@ -22,7 +22,8 @@ SUSPECTS_PER_GROUP = 4
 CANDIDATE_TILES = 20_000
 LOCUS_GAP = 1000
 
-OUTLIER_RATIO = 2.5  # of mean squared differences
+# Mean squared differences, as multiples of those within a group.
+ALIKE_RATIO, UNLIKE_RATIO, OUTLIER_RATIO = 1.25, 1.7, 2.5
 OUTLIER_EXCESS = 0.05  # root mean square, in levels
 # A read spans several sites of a tile, so counts vary more than a binomial's.
 READ_CLUSTERING = 2.0
@@ -38,19 +39,35 @@ class _Standard(NamedTuple):
     agreement: float  # their share of all markers
     position: float  # the median share of the way to the other group
 
+    def is_met(self, positions: Floats) -> bool:
+        needed = max(self.markers, self.agreement * len(positions))
+        return bool((positions > 0.5).sum() >= needed and np.median(positions) >= self.position)
+
 
 # A mild tumour leans towards the normals by nature, but then no normal leans the other way.
 _EXCHANGE, _ONE_WAY = _Standard(1, 6, 0.75, 0.65), _Standard(2, 12, 0.9, 0.85)
 
 
+class Votes(NamedTuple):
+    agreeing: int  # markers at which a sample sides with the other group
+    markers: int
+
+
+class Fit(NamedTuple):
+    """Root mean square differences from the more uniform of two groups."""
+
+    own: float
+    usual: float  # among that group's members
+    is_joining: bool  # whether the sample belongs with them, or else is labelled as one
+
+
 class Resemblance(NamedTuple):
-    """`sample` sides with `peers`, of another group, at `agreeing` of the `markers`."""
+    """`sample` belongs with `peers`, of another group, and not with its `replicates`."""
 
     sample: int
     peers: list[int]
-    replicates: list[int]  # those of its own group that it was compared with
-    agreeing: int
-    markers: int
+    replicates: list[int]
+    evidence: Votes | Fit
 
 
 class Outlier(NamedTuple):
@@ -65,17 +82,42 @@ class RaisedFloor(NamedTuple):
     usual: float
 
 
+class _Apart(NamedTuple):
+    """Samples by samples, with NaN on the diagonal and where two share too few tiles."""
+
+    squares: Floats  # mean squared differences
+    noise: Floats  # the part of them that sampling explains
+
+    @classmethod
+    def of(cls, tiles: Tiles) -> "_Apart":
+        squares, noise = distances(tiles)
+        np.fill_diagonal(squares, np.nan)
+        return cls(squares, np.where(np.isnan(squares), np.nan, noise))
+
+    def usual(self, group: list[int]) -> float:
+        return _median_within(self.squares, group)
+
+    def expected(self, sample: int, group: list[int]) -> Floats:
+        """How far a member of the group would be from each sample, at this one's depth."""
+        shallower = np.maximum(self.noise[sample] - _median_within(self.noise, group), 0)
+        return np.maximum(self.usual(group) + READ_CLUSTERING * shallower, 1e-6)
+
+
+def _median_within(matrix: Floats, group: list[int]) -> float:
+    values = matrix[np.ix_(group, group)]
+    return float(np.nanmedian(values)) if np.isfinite(values).any() else np.nan
+
+
 def find_swaps(tiles: Tiles, groups: Groups) -> list[list[Resemblance]]:
     """For each two groups, the largest set of samples that belong with the other."""
-    mean = np.nanmean(tiles.level, axis=1)
-    dispersion = distances(tiles)[0] / 2 / max((mean * (1 - mean)).sum() / max(len(mean), 1), 1e-6)
-    np.fill_diagonal(dispersion, np.nan)
+    apart, mean = _Apart.of(tiles), np.nanmean(tiles.level, axis=1)
+    dispersion = apart.squares / 2 / max((mean * (1 - mean)).sum() / max(len(mean), 1), 1e-6)
     tiles = tiles.most_variable(CANDIDATE_TILES)
-    apart, _ = distances(tiles.most_variable(max(len(tiles.level) // 20, 50)))
+    leaning, _ = distances(tiles.most_variable(max(len(tiles.level) // 20, 50)))
     swaps = []
     for one, other in combinations(groups.values(), 2):
-        for moved in _sets_of_suspects(apart, one, other):
-            if found := _confirm(tiles, dispersion, moved, one, other):
+        for moved in _sets_of_suspects(leaning, one, other):
+            if found := _confirm(tiles, apart, dispersion, moved, (one, other)):
                 swaps.append(found)
                 break
     return swaps
@@ -100,28 +142,60 @@ def _sets_of_suspects(
 
 
 def _confirm(
-    tiles: Tiles, dispersion: Floats, moved: list[int], one: Sequence[int], other: Sequence[int]
+    tiles: Tiles,
+    apart: _Apart,
+    dispersion: Floats,
+    moved: list[int],
+    sides: Sequence[Sequence[int]],
 ) -> list[Resemblance]:
     """The evidence for moving these samples, or nothing unless it holds for every one."""
-    rests = [[sample for sample in side if sample not in moved] for side in (one, other)]
-    exchanged = len(rests[0]) < len(one) and len(rests[1]) < len(other)
-    standard = _EXCHANGE if exchanged else _ONE_WAY
+    rests = [[sample for sample in side if sample not in moved] for side in sides]
+    origins = [int(sample in sides[1]) for sample in moved]
+    standard = _EXCHANGE if len(set(origins)) == 2 else _ONE_WAY
     if min(map(len, rests)) < standard.replicates:
         return []
     markers, means = _markers(tiles, dispersion, rests)
-    found = []
-    for sample in moved:
-        own = int(sample in other)
-        position = (tiles.level[markers, sample] - means[own]) / (means[1 - own] - means[own])
-        position = _by_locus(tiles, markers, position)
-        agreeing = int((position > 0.5).sum())
-        if (
-            agreeing < max(standard.markers, standard.agreement * len(position))
-            or np.median(position) < standard.position
-        ):
-            return []
-        found.append(Resemblance(sample, rests[1 - own], rests[own], agreeing, len(position)))
-    return found
+    positions = [
+        _by_locus(tiles, markers, (tiles.level[markers, sample] - own) / (other - own))
+        for sample, (own, other) in zip(
+            moved, (means[:: 1 - 2 * it] for it in origins), strict=True
+        )
+    ]
+    votes = [Votes(int((position > 0.5).sum()), len(position)) for position in positions]
+    evidence: Sequence[Votes | Fit] = []
+    if all(map(standard.is_met, positions)):
+        evidence = votes
+    # The markers may be too few to convict, yet enough to acquit.
+    elif standard is _EXCHANGE and all(3 * it.agreeing + 2 >= it.markers for it in votes):
+        evidence = _traded_places(apart, moved, origins, rests)
+    return [
+        Resemblance(sample, rests[1 - origin], rests[origin], own)
+        for sample, origin, own in zip(moved, origins, evidence, strict=False)
+    ]
+
+
+def _traded_places(
+    apart: _Apart, moved: list[int], origins: list[int], rests: list[list[int]]
+) -> list[Fit]:
+    """Tumours may share few markers, but each is far from the normals, which are all alike."""
+    for side, uniform in enumerate(rests):
+        if np.isnan(usual := apart.usual(uniform)):
+            continue
+        leaving = [it for it, origin in zip(moved, origins, strict=True) if origin == side]
+        joining = [it for it in moved if it not in leaving]
+        ratios = {
+            sample: np.median((apart.squares[sample] / apart.expected(sample, uniform))[uniform])
+            for sample in moved + rests[1 - side]
+        }
+        unlike = [ratios[it] for it in leaving] + [
+            np.median([ratios[it] for it in rests[1 - side]])
+        ]
+        if all(ratios[it] < ALIKE_RATIO for it in joining) and np.min(unlike) > UNLIKE_RATIO:
+            return [
+                Fit(np.median(apart.squares[it, uniform]) ** 0.5, usual**0.5, it in joining)
+                for it in moved
+            ]
+    return []
 
 
 def _markers(
@@ -137,9 +211,9 @@ def _markers(
         means.append(np.nansum(level, axis=1) / count)
         squares = np.nansum((level - means[-1][:, None]) ** 2, axis=1)
         # Few replicates may agree by chance, so the variance is at least what is usual for them.
-        usual = np.ma.masked_invalid(dispersion[np.ix_(side, side)]).mean() or 0
+        usual = _median_within(dispersion, side)
         sampling = READ_CLUSTERING * np.nansum(noise[:, side], axis=1) / count
-        floor = np.maximum(sampling, usual * mean * (1 - mean))
+        floor = np.fmax(sampling, usual * mean * (1 - mean))
         variance += np.maximum(squares / np.maximum(count - 1, 1), floor) / count
     difference = np.abs(means[0] - means[1])
     markers = difference > np.maximum(MARKER_DIFFERENCE, MARKER_T * np.sqrt(variance))
@@ -156,28 +230,16 @@ def _by_locus(tiles: Tiles, markers: Bools, values: Floats) -> Floats:
 
 def find_outliers(tiles: Tiles, groups: Groups) -> list[Outlier]:
     """Samples much further from every other than the rest of their group are from each other."""
-    apart, noise = distances(tiles)
-    np.fill_diagonal(apart, np.nan)
-    np.fill_diagonal(noise, np.nan)
-    outliers = []
+    apart, outliers = _Apart.of(tiles), []
     for members in groups.values():
         for sample in members:
             rest = [mate for mate in members if mate != sample]
-            among = np.ix_(rest, rest)
-            if not np.isfinite(apart[among]).any() or not np.isfinite(apart[sample, rest]).any():
-                continue
-            usual = np.nanmedian(apart[among])
-            shallower = np.maximum(noise[sample] - np.nanmedian(noise[among]), 0)
-            if _stands_out(apart[sample], usual + READ_CLUSTERING * shallower, rest):
-                nearest = np.nanmin(apart[sample])
-                outliers.append(Outlier(sample, float(nearest**0.5), float(usual**0.5)))
+            own, expected = apart.squares[sample], apart.expected(sample, rest)
+            far = (own > OUTLIER_RATIO * expected) & (own - expected > OUTLIER_EXCESS**2)
+            # In a large study a few outliers may share a cause, and so be near each other.
+            if far.any() and (~far & np.isfinite(own)).sum() <= len(rest) // 10:
+                outliers.append(Outlier(sample, np.nanmin(own) ** 0.5, apart.usual(rest) ** 0.5))
     return outliers
-
-
-def _stands_out(apart: Floats, expected: Floats, rest: list[int]) -> bool:
-    far = (apart > OUTLIER_RATIO * expected) & (apart - expected > OUTLIER_EXCESS**2)
-    # In a large study a few outliers may share a cause, and so be near each other.
-    return (~far & np.isfinite(apart)).sum() <= len(rest) // 10
 
 
 def find_raised_floors(tiles: Tiles, groups: Groups) -> list[RaisedFloor]:

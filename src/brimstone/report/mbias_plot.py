@@ -11,10 +11,10 @@ from matplotlib.patches import Rectangle
 
 from brimstone.call.summary import ORIGINS, BiasCurve, CallSummary
 from brimstone.core.arrays import Floats
-from brimstone.report.style import add_axes, colours_for, new_figure, shorten, styled
+from brimstone.report.style import FAINT, add_axes, colours_for, new_figure, shorten, styled
 
 SPLITS = ("context", "lane", "length")
-MASK_COLOUR = "#7d879155"
+MASK_COLOUR = "#f3d35b"
 FEWEST_CALLS = 20  # at a position; fewer would draw only noise
 WIDTH, ROW_HEIGHT, LEFT, GAP, TOP = 10.4, 2.2, 0.65, 0.18, 0.3  # inches
 
@@ -92,11 +92,13 @@ def _draw_panel(
     for label, level in levels.items():
         axes.plot(np.arange(len(level)) + 1, level, color=colours[label], lw=1.1)
     for start, end in {(it.start, it.end) for it in summary.masks if it.origin == origin}:
-        axes.axvspan(start + 0.5, end + 0.5, fc=MASK_COLOUR, lw=0, zorder=0)
+        axes.axvspan(start + 0.5, end + 0.5, color=MASK_COLOUR, lw=1.5, zorder=0)
     if not levels:
         axes.text(0.5, 0.5, "Too few calls", ha="center", transform=axes.transAxes)
     longest = max(map(len, levels.values()), default=100)
     limits = (-0.03 * longest, longest + 1)
     axes.set(ylim=(-0.03, 1.03), yticks=[], xlabel=f"Bases from {origin}")
     axes.set_xlim(limits[::-1] if origin.endswith("end") else limits)
+    axes.spines["left"].set_visible(False)
+    axes.hlines([0, 0.5, 1], *limits, color=FAINT, lw=0.7, zorder=0)
     axes.locator_params("x", nbins=4, integer=True)

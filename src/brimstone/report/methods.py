@@ -119,29 +119,43 @@ def _calling(calls: list[CallSummary]) -> Iterator[str]:
 
 
 def _comparison(results: Results, comparison: Comparison) -> Iterator[str]:
-    settings = settings_in_words(comparison.settings, _SAID_ELSEWHERE)
+    settings = _in_words(comparison.settings)
     yield (
         f"Differentially methylated regions (DMRs) of {results.view.site_name} were found with "
         f"{_METHODS[comparison.method]}{f' ({settings})' if settings else ''}."
     )
-    yield comparison.design
+    yield _design(results, comparison)
     if has_qvalues(results.found):
         yield f"Regions with a q-value of at most {SIGNIFICANCE} were taken as DMRs."
 
 
-def settings_in_words(settings: dict[str, Any], skipped: set[str]) -> str:
+def _design(results: Results, comparison: Comparison) -> str:
+    sizes = results.compared_groups
+    groups = {group: f"{group} (n = {size})" for group, size in sizes.items()}
+    if comparison.variable:
+        test = f"a linear trend with {comparison.variable} in {sizes.total()} samples"
+    elif comparison.case:
+        test = f"{groups[comparison.case]} against {groups[comparison.control]}"
+    else:
+        test = f"any difference among {listed(list(groups.values()), len(groups))}"
+    paired = f", paired by {comparison.paired}" if comparison.paired else ""
+    adjusted = (
+        f", adjusting for {listed(comparison.covariates, 99)}" if comparison.covariates else ""
+    )
+    return f"The test was of {test}{paired}{adjusted}."
+
+
+def _in_words(settings: dict[str, Any]) -> str:
     """The settings that are in use, named as their options are."""
 
     def word(value: Any) -> str:
         if isinstance(value, list):
             return " ".join(map(word, value))
-        return (
-            {True: "on", False: "off"}[value] if isinstance(value, bool) else Path(str(value)).name
-        )
+        return "on" if value is True else Path(str(value)).name
 
     idle = () if settings.get("blocks") else ("block_",)
     return ", ".join(
         f"{name.replace('_', '-')} {word(value)}"
         for name, value in settings.items()
-        if value and name not in skipped and not name.startswith(idle)
+        if value and name not in _SAID_ELSEWHERE and not name.startswith(idle)
     )

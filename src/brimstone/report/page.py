@@ -48,8 +48,7 @@ def _render(results: Results, workers: Workers) -> str:
     )
     templates.filters.update(bases=bases, counted=counted, listed=listed, total_length=total_length)
     comparison, dmrs = results.record.comparison, results.view.dmrs
-    compared = [it for it in results.samples if comparison and it.name in comparison.samples]
-    sizes = Counter(sample.group for sample in compared)
+    sizes = results.compared_groups
     paragraph, references = methods_paragraph(results)
     return templates.get_template("report.html").render(
         results=results,

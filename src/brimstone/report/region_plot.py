@@ -41,8 +41,9 @@ LEFT, RIGHT, TOP, BOTTOM = 0.65, 1.55, 0.35, 0.45
 MOST_SAMPLES_WITH_POINTS, MOST_POINTS_ACROSS = 12, 600
 MOST_GENE_ROWS = 4
 CURVE_POINTS = 300
-BSMOOTH_MARGIN = 200_000
 KERNEL_WIDTHS = (4, 9)  # the least and the most, in points
+BORROWED_READS = 12
+BSMOOTH_MARGIN = 200_000
 
 
 def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:
@@ -55,14 +56,14 @@ def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:
     occupied, firsts = np.unique(point, return_index=True)
     both = np.add.reduceat(np.stack([counts.methylated, counts.coverage]), firsts, 1, dtype=float)
     distance = np.abs(np.arange(CURVE_POINTS)[:, None] - occupied)
-    # The kernel's long tails let sparse stretches borrow from further away.
     width = np.clip(np.median(np.diff(occupied, prepend=-1)) * 1.5, *KERNEL_WIDTHS)
-    weight = (1 + (distance / width) ** 2 / 3) ** -3
-    methylated, coverage = weight @ both
+    near, far = ((1 + (distance / it) ** 2 / 3) ** -3 @ both for it in (width, 5 * width))
+    # Where reads are few, the level of a wider window takes over.
+    level = (near[0] + BORROWED_READS * far[0] / (far[1] + 1e-300)) / (near[1] + BORROWED_READS)
     is_near = (distance <= max(CURVE_POINTS / 12, 150 / step)) @ both[1] > 0
     is_near[: occupied[0]] = is_near[occupied[-1] + 1 :] = False
     x = window.start + (np.arange(CURVE_POINTS) + 0.5) * step
-    return x, methylated / np.where(is_near, coverage, np.nan)
+    return x, np.where(is_near, level, np.nan)
 
 
 def bsmooth_curves(
@@ -83,7 +84,7 @@ def bsmooth_curves(
 @styled
 def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Figure:
     if flank is None:
-        flank = max(region.end - region.start, 1000)
+        flank = max(region.end - region.start, 500)
     window = region.widened(flank)
     counts = view.load(window)
     genes = [] if view.genes is None else _gene_rows(overlapping(view.genes, window), window)

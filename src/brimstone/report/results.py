@@ -1,5 +1,6 @@
 """Everything that the page, the JSON summary and the MultiQC files tell of a run."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,12 @@ class Results:
     @cached_property
     def flagged(self) -> set[str]:
         return {name for finding in self.findings if finding.is_warning for name in finding.samples}
+
+    @property
+    def compared_groups(self) -> Counter[str | None]:
+        """The size of each group in the comparison."""
+        compared = self.record.comparison.samples if self.record.comparison else []
+        return Counter(sample.group for sample in self.samples if sample.name in compared)
 
     def directions(self) -> tuple[int, int]:
         """How many of the DMRs are higher in the case, and how many lower."""
