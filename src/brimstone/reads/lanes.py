@@ -1,6 +1,7 @@
 """A lane's files, cut into slices of whole records that threads can parse independently.
 
 Inflating and cutting are the only steps that can't be shared out, so nothing else is done here.
+With many threads, each of the two gets a thread of its own for each file.
 """
 
 import codecs
@@ -11,7 +12,7 @@ from itertools import takewhile, zip_longest
 from pathlib import Path
 from queue import Queue
 from threading import Event, Thread
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +25,14 @@ LINES_PER_RECORD = 4
 NEWLINE = ord("\n")
 
 _LINES_PER_SLICE = LINES_PER_RECORD * RECORDS_PER_SLICE
-_MOST_SLICE_BYTES = 2 * LONGEST_READ * _LINES_PER_SLICE
-_PIECE_BYTES = 1 << 17
+_MOST_SLICE_BYTES = LONGEST_READ * _LINES_PER_SLICE
+_PIECE_BYTES = 1 << 18
 _THREADS_TO_READ_AHEAD = 4
-_SLICES_AHEAD = 2
+_TEXTS_AHEAD = 3
+
+_Text = tuple[bytes, int]  # and how many of the file's bytes on disk it stands for
+_Texts = Generator[_Text, None, None]
+_Runner = Callable[[_Texts], AbstractContextManager[Iterator[_Text]]]
 
 
 class Slice(NamedTuple):
@@ -38,40 +43,75 @@ class Slice(NamedTuple):
     file_bytes: int = 0  # how much of the files it took, as they lie on disk
 
 
-_Texts = Generator[tuple[bytes, int], None, None]
-
-
 def read_slices(
     files: tuple[Path, ...], threads: int = 1, first_record: int = 0
 ) -> Generator[Slice, None, None]:
     """Cut a lane's files into at least one slice."""
     # A program that writes to two pipes in turn stalls unless both are read at once.
     two_pipes = sum(not path.is_file() for path in files) > 1
-    manage: Callable[[_Texts], AbstractContextManager[Iterator[tuple[bytes, int]]]]
-    manage = _read_ahead if threads >= _THREADS_TO_READ_AHEAD or two_pipes else closing
+    run: _Runner = _in_own_thread if threads >= _THREADS_TO_READ_AHEAD or two_pipes else closing
     with ExitStack() as stack:
-        cuts = [stack.enter_context(manage(_cut(path))) for path in files]
+        cuts = [stack.enter_context(run(_cut(path, run))) for path in files]
         for number, together in enumerate(zip_longest(*cuts, fillvalue=(b"", 0))):
             texts, sizes = zip(*together, strict=True)
             yield Slice(texts, first_record + number * RECORDS_PER_SLICE, sum(sizes))
 
 
+def inflate(path: Path) -> _Texts:
+    """A file's content, in pieces."""
+    with open_input(path) as stream:
+        on_disk, before = path.is_file(), 0
+        piece = stream.read(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
+        while piece:
+            position = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if on_disk else 0
+            yield piece, position - before
+            piece, before = stream.read(_PIECE_BYTES), position
+
+
+def _cut(path: Path, run: _Runner) -> _Texts:
+    held: list[bytes] = []
+    blank, missing, size = b"", _LINES_PER_SLICE, 0
+    with run(inflate(path)) as pieces:
+        for piece, file_bytes in pieces:
+            # Blank lines wait for what follows them, since at the end of a file they don't count.
+            piece, size, start = blank + piece, size + file_bytes, 0
+            content = piece.rstrip()
+            blank = piece[len(content) :]
+            is_newline = np.frombuffer(content, np.uint8) == NEWLINE
+            if (lines := int(np.count_nonzero(is_newline))) >= missing:
+                for end in np.flatnonzero(is_newline)[missing - 1 :: _LINES_PER_SLICE] + 1:
+                    yield b"".join([*held, content[start:end]]), size
+                    held, size, start = [], 0, end
+            held.append(content[start:])
+            missing = (missing - lines - 1) % _LINES_PER_SLICE + 1
+            if len(held) * _PIECE_BYTES > _MOST_SLICE_BYTES:
+                raise InputError(
+                    path,
+                    f"its lines are far longer than the limit of {LONGEST_READ:,} bases a read",
+                    "Give a FASTQ file of short reads.",
+                )
+    if text := b"".join(held):
+        # The last record may be cut short, or an empty read's: the parser can tell.
+        text += blank.partition(b"\n")[0] + b"\n" * ((missing - 1) % LINES_PER_RECORD + 1)
+    yield text, size
+
+
 @contextmanager
-def _read_ahead(cut: _Texts) -> Iterator[Iterator[tuple[bytes, int]]]:
-    """Run `cut` in a thread of its own. That is a daemon, since a pipe can block it for good."""
-    ready: Queue[tuple[bytes, int] | Exception | None] = Queue(_SLICES_AHEAD)
+def _in_own_thread(texts: _Texts) -> Iterator[Iterator[_Text]]:
+    """Make the texts ahead of their use. The thread is a daemon, since a pipe can block it."""
+    ready: Queue[_Text | Exception | None] = Queue(_TEXTS_AHEAD)
     abandoned = Event()
 
     def fill() -> None:
         try:
-            with closing(cut):
-                for text in takewhile(lambda _: not abandoned.is_set(), cut):
+            with closing(texts):
+                for text in takewhile(lambda _: not abandoned.is_set(), texts):
                     ready.put(text)
             ready.put(None)
         except Exception as error:
             ready.put(error)
 
-    def drain() -> Iterator[tuple[bytes, int]]:
+    def drain() -> Iterator[_Text]:
         while text := ready.get():
             if isinstance(text, Exception):
                 raise text
@@ -84,55 +124,3 @@ def _read_ahead(cut: _Texts) -> Iterator[Iterator[tuple[bytes, int]]]:
         abandoned.set()
         while not ready.empty():
             ready.get()
-
-
-def _cut(path: Path) -> _Texts:
-    with open_input(path) as stream:
-        rest, before = stream.read(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8), 0
-        on_disk = path.is_file()
-        while True:
-            text, rest = _take_slice(path, stream, rest)
-            position = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if on_disk else 0
-            yield text, position - before
-            before = position
-            if not rest:
-                return
-
-
-def _take_slice(path: Path, stream: IO[bytes], piece: bytes) -> tuple[bytes, bytes]:
-    """A slice's text, which starts with `piece`, and what was read beyond it."""
-    pieces: list[bytes] = []
-    missing = _LINES_PER_SLICE
-    while piece:
-        is_newline = np.frombuffer(piece, np.uint8) == NEWLINE
-        lines = int(np.count_nonzero(is_newline))
-        if lines >= missing:
-            end = np.flatnonzero(is_newline)[missing - 1] + 1
-            pieces.append(piece[:end])
-            rest = piece[end:]
-            if not rest.strip():
-                rest += stream.read(_PIECE_BYTES)
-            if rest.strip():
-                return b"".join(pieces), rest
-            break
-        pieces.append(piece)
-        missing -= lines
-        if len(pieces) * _PIECE_BYTES > _MOST_SLICE_BYTES:
-            raise InputError(
-                path,
-                f"its lines are far longer than the limit of {LONGEST_READ:,} bases a read",
-                "Give a FASTQ file of short reads.",
-            )
-        piece = stream.read(_PIECE_BYTES)
-    if stream.read(1):
-        raise InputError(path, "a long stretch of it is blank", "Copy or make the file again.")
-    return _end_of_file(b"".join(pieces)), b""
-
-
-def _end_of_file(text: bytes) -> bytes:
-    """Drop blank lines at the end, and end the last record, which may be an empty read's."""
-    if not text or text.isspace():
-        return b""
-    text += b"\n"
-    text = text[: text.index(b"\n", len(text.rstrip())) + 1]
-    return text + b"\n" * (-text.count(b"\n") % LINES_PER_RECORD)
