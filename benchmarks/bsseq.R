@@ -43,7 +43,6 @@ if (!everything) quit()
 
 save_table(by_site(narrow, getMeth(narrow)), "levels")
 save_table(by_site(narrow, getBSseq(narrow, "se.coef")), "errors")
-save_table(by_site(same, as.matrix(getStats(same))), "sites")
 paired <- t_statistic(narrow, "paired", TRUE)
 save_table(paper_filter(dmrFinder(paired, verbose = FALSE)), "paired")
 normals <- t_statistic(narrow, "group2", TRUE)
@@ -57,3 +56,9 @@ for (variance in c("same", "group2")) {
                       stat = "tstat", verbose = FALSE)
   save_table(subset(blocks, width >= 10000), c(same = "blocks", group2 = "cancer_blocks")[variance])
 }
+
+# The F-statistic needs three groups, so the samples are dealt into three in turn.
+design <- model.matrix(~ factor(rep_len(1:3, nrow(sheet))))
+fits <- bsseq:::BSmooth.fstat(narrow, design, diag(3)[, -1], verbose = FALSE)
+fits <- bsseq:::computeStat(bsseq:::smoothSds(fits, k = 101, verbose = FALSE))
+save_table(by_site(narrow, data.frame(fstat = as.vector(getStats(fits, what = "stat")))), "fstat")

@@ -119,7 +119,7 @@ _commet_options = stack(
     _choice("--architecture", "naive|dual", "One or two spacings of sites.", "dual for CG"),
     _choice("--emissions", "beta|pseudocount", "The model of the counts.", "beta"),
     _option("--components", int, "N", "High and low components of the beta mixture.", 1),
-    _option("--unchanged-chance", float, "P", "That a site inside a DMR is unchanged.", "1e-5"),
+    _option("--unchanged-chance", float, "P", "That a site inside a DMR is unchanged.", 1e-5),
     _option("--pseudocount", float, "READS", "The pseudocount.", 8),
     _option("--chunk-gap", int, "BASES", "Start afresh after a longer gap.", 100000),
     _option("--training-rounds", int, "N", "The most rounds of training.", 100),

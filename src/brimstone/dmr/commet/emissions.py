@@ -17,9 +17,7 @@ _MOST_ROUNDS = 500
 _SETTLED = 1e-4
 _SHAPE_PENALTY = 1e-4  # for each observation; keeps a shape finite where levels are all 0 or 1
 _LEAST_WEIGHT = 1e-6
-# Where few sites are low, the likeliest low component is flat. "Down" would then fit any site, and
-# regions would run for megabases. This is the shape that ComMet uses when it fits nothing.
-_LEAST_SHAPE = 8.0
+_FIRST_SHAPE = 8.0  # what ComMet uses when it fits nothing
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def fit_mixture(methylated: Int64s, unmethylated: Int64s, components: int) -> Mi
     """EM for so many Beta(a, 1), then as many Beta(1, b), then one uniform component."""
     hits, misses, which = _distinct(methylated, unmethylated)
     share = np.bincount(which) / len(which)
-    shape = np.tile(_LEAST_SHAPE * 2.0 ** np.arange(components), 2)
+    shape = np.tile(_FIRST_SHAPE * 2.0 ** np.arange(components), 2)
     weight = np.r_[np.full(2 * components, 0.1 / components), 0.8]
     favoured = np.repeat([hits, misses], components, axis=0)
     for _ in range(_MOST_ROUNDS):
@@ -104,10 +102,20 @@ def fit_mixture(methylated: Int64s, unmethylated: Int64s, components: int) -> Mi
         # The shape s that maximises weight log s - total s - penalty (s - 1)^2 / 2.
         linear = (claim[:-1] * shortfall).sum(axis=1) - _SHAPE_PENALTY
         root = np.sqrt(linear**2 + 4 * _SHAPE_PENALTY * weight[:-1])
-        shape = np.maximum((root - linear) / (2 * _SHAPE_PENALTY), _LEAST_SHAPE)
+        shape = _kept_apart((root - linear) / (2 * _SHAPE_PENALTY))
         if np.abs(np.r_[weight, np.log(shape)] - old).max() < _SETTLED:
             break
     return _mixture(weight, shape)
+
+
+def _kept_apart(shape: Floats) -> Floats:
+    """Raise shapes, so that one side may be broad only as far as the other is narrow.
+
+    Where few sites are low, the likeliest low component is flat. If the high one is broad as well,
+    "down" fits any site, and regions run for megabases.
+    """
+    broadest_opposite = np.repeat(shape.reshape(2, -1).min(axis=1)[::-1], len(shape) // 2)
+    return np.maximum(shape, np.clip(_FIRST_SHAPE**2 / broadest_opposite, 1, _FIRST_SHAPE))
 
 
 def _mixture(weight: Floats, shape: Floats) -> Mixture:
