@@ -3,8 +3,8 @@
 import polars as pl
 
 from brimstone.core.files import StrPath, atomic_output
+from brimstone.dmr.regions import significant
 
-SIGNIFICANT = 0.05
 _GAIN, _LOSS = "213,94,0", "0,114,178"
 
 
@@ -13,9 +13,7 @@ def write_bed(regions: pl.DataFrame, path: StrPath) -> None:
 
     A region is named by its rank and direction. Its score is its difference, in thousandths.
     """
-    ranked = regions.with_row_index("rank", offset=1)
-    if "qvalue" in regions.columns:
-        ranked = ranked.filter(pl.col("qvalue") <= SIGNIFICANT)
+    ranked = significant(regions.with_row_index("rank", offset=1))
     gains = pl.col("difference") > 0
     direction = pl.when(gains).then(pl.lit("gain")).otherwise(pl.lit("loss"))
     bed = ranked.sort("chrom", "start").select(

@@ -10,7 +10,7 @@ from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
-from brimstone.dmr.regions import DmrResult, blocks_path, write_result
+from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
 from brimstone.dmr.sex import unbalanced_sex_contigs
 from brimstone.genome.reference import load_reference
@@ -130,6 +130,6 @@ def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Work
 
 def _counted(table: pl.DataFrame, noun: str) -> str:
     words = f"{table.height:,} {noun}{'s' * (table.height != 1)}"
-    if "qvalue" in table.columns:
-        words += f", {(table['qvalue'] <= 0.05).sum():,} with q <= 0.05,"
+    if table.height and "qvalue" in table.columns:
+        words += f", {significant(table).height:,} with q <= {SIGNIFICANCE},"
     return words

@@ -22,6 +22,8 @@ from brimstone.study.design import Design
 
 Result = TypeVar("Result")
 
+SIGNIFICANCE = 0.05  # the q-value up to which summaries count a region as a DMR
+
 
 @dataclass(frozen=True)
 class MethodSettings:
@@ -119,6 +121,13 @@ def write_site_tables(
 
     write_table(site_tables(), path)
     return results
+
+
+def significant(regions: pl.DataFrame) -> pl.DataFrame:
+    """The regions with q at most SIGNIFICANCE, or all of them where the method gives no q-value."""
+    if "qvalue" not in regions.columns:
+        return regions
+    return regions.filter(pl.col("qvalue") <= SIGNIFICANCE)
 
 
 def option_name(field_name: str) -> str:

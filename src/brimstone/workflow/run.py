@@ -7,8 +7,8 @@ from typing import Any
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import say, warn
-from brimstone.dmr.bed import SIGNIFICANT
 from brimstone.dmr.reading import read_regions
+from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet
 from brimstone.workflow.execution import claim_folder, run_steps
@@ -72,8 +72,8 @@ def _say_where(folder: ResultsFolder) -> None:
         regions = read_regions(folder.dmrs)
         found = f"{regions.height:,} regions"
         if "qvalue" in regions.columns:
-            significant = (regions["qvalue"] <= SIGNIFICANT).sum()
-            found = f"{significant:,} DMRs with q <= {SIGNIFICANT}, among {found} listed"
+            count = significant(regions).height
+            found = f"{count:,} DMRs with q <= {SIGNIFICANCE}, among {found} listed"
         say(f"Finished: {found}.")
         places["DMRs"] = folder.dmrs
     places |= {it.name.capitalize(): it for it in folder.sample_folders if it.exists()}
