@@ -78,7 +78,7 @@ def region(source: Path, region: str, **options: Any) -> None:
     """
     from brimstone.report.plots import plot_region
 
-    plot_region(source, region, **given(options))
+    plot_region(source, int(region) if region.isdecimal() else region, **given(options))
 
 
 @command.command()
@@ -89,7 +89,8 @@ def region(source: Path, region: str, **options: Any) -> None:
     metavar="context|lane|length",
     help="A curve for each context, or for CpGs in each lane or read length.  [default: context]",
 )
-def mbias(source: Path, **options: Any) -> None:
+@threads_option
+def mbias(source: Path, threads: int | None, **options: Any) -> None:
     """Methylation along reads and fragments, with the masks.
 
     SOURCE is the folder of a run, or the JSON summary that `brimstone call` wrote.

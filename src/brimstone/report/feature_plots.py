@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from brimstone.core.arrays import Floats, Int64s
-from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
 from brimstone.methylome.cohort import Partition
 from brimstone.report.source import Region, StudyView
@@ -124,10 +123,8 @@ def mean_profiles(
         for it in view.cohort.stretches(chrom, rows)
     ]
     total = np.zeros((BINS * (3 if anchor == "body" else 2), 2, len(view.samples)))
-    with progress("Averaging over features", len(stretches)) as advance:
-        for part in workers.map(add_up, stretches):
-            total += part
-            advance(1)
+    for part in workers.track("Averaging over features", add_up, stretches):
+        total += part
     return total[:, 0] / np.where(total[:, 1] > 0, total[:, 1], np.nan)
 
 

@@ -16,7 +16,7 @@ from brimstone.report.style import FAINT, add_axes, colours_for, new_figure, sho
 SPLITS = ("context", "lane", "length")
 MASK_COLOUR = "#f3d35b"
 FEWEST_CALLS = 20  # at a position; fewer would draw only noise
-WIDTH, ROW_HEIGHT, LEFT, GAP, TOP = 10.4, 2.2, 0.65, 0.18, 0.3  # inches
+WIDTH, ROW_HEIGHT, LEFT, GAP, TOP = 10.4, 2.2, 0.65, 0.32, 0.3  # inches
 
 
 def bias_levels(summary: CallSummary, origin: str, by: str = "context") -> dict[str, Floats]:

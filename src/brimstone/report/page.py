@@ -84,7 +84,7 @@ def _checked(results: Results) -> str:
     largest = max(Counter(sample.group for sample in results.samples).values())
     has_tiles = len(results.survey.tiles.level) >= FEWEST_SHARED_TILES
     checks = {
-        "conversion": "level_CHH" in measures or (has_tiles and largest >= 2),
+        "conversion": {"level_CHG", "level_CHH"} <= measures or (has_tiles and largest >= 2),
         "mapping": "mapping_rate" in measures,
         "duplicates": "duplicate_rate" in measures,
         "depth": True,

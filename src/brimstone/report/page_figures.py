@@ -3,8 +3,9 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -18,7 +19,6 @@ from brimstone.report.results import Results
 from brimstone.report.similarity import correlations, principal_components
 from brimstone.report.source import regions_of
 from brimstone.report.study_plots import (
-    MOST_MARKS,
     draw_components,
     draw_correlations,
     draw_distributions,
@@ -26,8 +26,8 @@ from brimstone.report.study_plots import (
     draw_sizes_and_effects,
 )
 
-FEWEST_REGIONS, MOST_REGIONS = 5, 25
-MOST_MBIAS = 120
+FEWEST_REGIONS, MOST_REGIONS = 10, 50
+BYTES_PER_SERIES = 3_500_000  # for the regions, and again for M-bias, so the page stays mailable
 HEATMAP_ROWS = 100
 PIXELS_PER_INCH = 100  # on the page; pictures hold half as many again, for sharp screens
 
@@ -50,20 +50,26 @@ def draw_page_figures(results: Results, workers: Workers) -> PageFigures:
         count = min(max(results.found.height, FEWEST_REGIONS), MOST_REGIONS)
         regions = regions_of(view.dmrs.head(count))
     flagged_first = sorted(results.samples, key=lambda sample: sample.name not in results.flagged)
-    calls = [(it.name, it.call) for it in flagged_first if it.call][:MOST_MBIAS]
-    figures = PageFigures({}, [], {})
-    with progress("Drawing", len(regions) + len(calls)) as advance, warnings.catch_warnings():
+    calls = {sample.name: sample.call for sample in flagged_first if sample.call}
+    with warnings.catch_warnings():
         # The browser draws the samples' names, in fonts that Matplotlib may lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for name, figure in _study_figures(results, workers):
-            figures.study[name] = _picture(figure, dense=False)
-        for region in regions:
-            figures.regions.append(_picture(draw_region(view, region), dense=True))
+        study = {name: _picture(it, dense=False) for name, it in _study_figures(results, workers)}
+        drawn = _series("Drawing DMRs", partial(draw_region, view), regions)
+        mbias = _series("Drawing M-bias", draw_mbias, [{"": call} for call in calls.values()])
+    return PageFigures(study, drawn, dict(zip(calls, mbias, strict=False)))
+
+
+def _series(task: str, draw: Callable[[Any], Figure], subjects: Sequence[Any]) -> list[Picture]:
+    """Pictures of as many of the subjects as there is room for."""
+    pictures, size = [], 0
+    with progress(task, len(subjects)) as advance:
+        for subject in subjects:
+            pictures.append(_picture(draw(subject), dense=True))
             advance(1)
-        for name, call in calls:
-            figures.mbias[name] = _picture(draw_mbias({"": call}), dense=True)
-            advance(1)
-    return figures
+            if (size := size + len(pictures[-1].address)) > BYTES_PER_SERIES:
+                break
+    return pictures
 
 
 def _study_figures(results: Results, workers: Workers) -> Iterator[tuple[str, Figure]]:
@@ -78,9 +84,7 @@ def _study_figures(results: Results, workers: Workers) -> Iterator[tuple[str, Fi
         yield "sizes", draw_sizes_and_effects(found)
         top = regions_of(found.head(HEATMAP_ROWS))
         yield "heatmap", draw_heatmap(view, top, region_levels(view, top, workers))
-        with_dmrs = set(found["chrom"].head(MOST_MARKS))
-        contigs = [it for at, it in enumerate(view.cohort.contigs) if at < 500 or it in with_dmrs]
-        yield "places", draw_places(found, {chrom: view.cohort.extent(chrom) for chrom in contigs})
+        yield "places", draw_places(found, view)
 
 
 def _picture(figure: Figure, dense: bool) -> Picture:

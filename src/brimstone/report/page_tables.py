@@ -76,6 +76,7 @@ def dmr_table(dmrs: pl.DataFrame) -> Table:
 
     add("sites", "Sites", "", ",.0f")
     add("difference", "Difference", "In methylation, from 0 to 1", "+.2f")
+    add("case", "Group", "The group that is furthest from the control", None)
     add("qvalue", "q", "The share of false DMRs expected down to this row", ".2g")
     add("score", "Score", "The method's own measure of evidence", ",.1f")
     groups = [it.removeprefix("level_") for it in dmrs.columns if it.startswith("level_")]

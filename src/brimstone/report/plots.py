@@ -5,7 +5,6 @@ are `samples` (names of samples or groups), `dmrs` and `genes` (in place of a ru
 `context`, `reference` and `layout` as in `find_dmrs`.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +19,6 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_output
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
-from brimstone.genome.contig_names import match_contigs
 from brimstone.report.feature_plots import (
     ANCHORS,
     draw_heatmap,
@@ -33,10 +31,11 @@ from brimstone.report.record import RunRecord
 from brimstone.report.region_plot import draw_region
 from brimstone.report.source import (
     SIGNIFICANCE,
-    Region,
+    Place,
     Source,
     StudyView,
     genes_of_run,
+    locate,
     longest_transcripts,
     open_view,
     regions_of,
@@ -50,12 +49,10 @@ from brimstone.study.folder import ResultsFolder
 WIDEST_REGION = 20_000_000
 MOST_HEATMAP_ROWS, MOST_MBIAS_ROWS = 5000, 24
 
-_PLACE = re.compile(r"(\S+?)(?:\s*:\s*|\s+)(\d+)(?:(?:\s*[-\N{EN DASH}]\s*|\.\.)(\d+))?")
-
 
 def plot_region(
     source: Source,
-    region: str | int | tuple[str, int, int] = 1,
+    region: Place = 1,
     *,
     output: StrPath | None = None,
     flank: int | None = None,
@@ -65,7 +62,7 @@ def plot_region(
 ) -> Figure:
     """Each sample's curve and raw levels around a region, above its sites and genes.
 
-    `region` is a DMR's rank, a gene's name, a place as a browser writes it ("chr1:1,001-2,000"),
+    `region` is a DMR's rank, a gene, a contig, a place as a browser writes it ("chr1:1,001-2,000"),
     or (chrom, start, end) counted from 0. `flank` is the number of bases to add on each side.
     `bsmooth` draws BSmooth's curves, not running means; by default, for a run of that method.
     """
@@ -75,7 +72,7 @@ def plot_region(
     with open_view(source, Workers.local(threads), **_with_genes(source, options)) as view:
         if bsmooth is not None:
             view = replace(view, bsmooth=(view.bsmooth or SmoothSettings()) if bsmooth else None)
-        place = _locate(view, region)
+        place = locate(view, region)
         if place.end - place.start + 2 * (flank or 0) > WIDEST_REGION:
             raise OptionError(
                 f"A plot spans {bases(WIDEST_REGION)} at most. "
@@ -183,14 +180,8 @@ def _with_genes(source: Source, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"genes": genes_of_run(RunRecord.read(ResultsFolder(Path(source))))}
 
 
-def _dmrs(view: StudyView) -> pl.DataFrame:
-    if view.dmrs is None:
-        raise OptionError("This needs DMRs, and the study has none. Give a table with --dmrs.")
-    return view.dmrs
-
-
 def _significant_dmrs(view: StudyView) -> pl.DataFrame:
-    if (dmrs := significant(_dmrs(view))).is_empty():
+    if (dmrs := significant(view.required_dmrs())).is_empty():
         raise OptionError(
             f"There is no DMR with q at most {SIGNIFICANCE}. "
             "To draw other regions, give a BED file with --dmrs."
@@ -209,34 +200,3 @@ def _features(view: StudyView, features: Regions | None) -> tuple[pl.DataFrame, 
     else:
         table, noun = _significant_dmrs(view), "DMR"
     return (table if "strand" in table.columns else table.with_columns(strand=pl.lit("+"))), noun
-
-
-def _locate(view: StudyView, region: str | int | tuple[str, int, int]) -> Region:
-    if isinstance(region, str):
-        text = region.strip()
-        if text.isdecimal():
-            return _locate(view, int(text))
-        if not (match := _PLACE.fullmatch(text.replace(",", ""))):
-            return _locate_gene(view, text)
-        region = match[1], max(int(match[2]) - 1, 0), int(match[3] or match[2])
-    if isinstance(region, int):
-        if not 1 <= region <= (dmrs := _dmrs(view)).height:
-            raise OptionError(f"There is no DMR {region}: the table has {dmrs.height:,} rows.")
-        region = regions_of(dmrs[region - 1])[0]
-    chrom, start, end = region
-    if not (matches := match_contigs([chrom], contigs := view.cohort.contigs)):
-        raise OptionError(f"No sample has sites on {chrom}. The contigs are {listed(contigs)}.")
-    if not 0 <= start < end:
-        raise OptionError("The region ends before it starts. Write it as in chr1:1,001-2,000.")
-    return Region(matches[chrom], start, end)
-
-
-def _locate_gene(view: StudyView, name: str) -> Region:
-    if view.genes is not None:
-        named = view.genes.filter(pl.col("gene").str.to_lowercase() == name.lower())
-        if named.height:
-            return _locate(view, regions_of(longest_transcripts(named))[0])
-    raise OptionError(
-        f"{name!r} is not a place such as chr1:1,001-2,000, the rank of a DMR, "
-        "or the name of a gene in --genes."
-    )

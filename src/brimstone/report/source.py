@@ -1,11 +1,12 @@
 """What the figures draw from: a study's counts and groups, with any DMRs and genes."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -15,17 +16,19 @@ from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
+from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.reference import load_reference
 from brimstone.methylome.cohort import Cohort, open_cohort
 from brimstone.methylome.sites import SiteCounts
 from brimstone.report.record import RunRecord
 from brimstone.report.style import PALETTE, colours_for
-from brimstone.report.wording import listed
+from brimstone.report.wording import counted, listed
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet
 
 SIGNIFICANCE = 0.05
+_BROWSER_PLACE = re.compile(r"(\S+?)(?:\s*:\s*|\s+)(\d+)(?:(?:\s*[-\N{EN DASH}]\s*|\.\.)(\d+))?")
 
 
 class Region(NamedTuple):
@@ -83,7 +86,7 @@ class StudyView:
         colours = colours_for(labels.values())
         return {label: (colours[label], columns[label]) for label in colours if label in columns}
 
-    def select(self, names: Sequence[str]) -> "StudyView":
+    def select(self, names: Sequence[str]) -> Self:
         """Only these samples and groups, in the colours that they have in the whole study."""
         if unknown := [it for it in names if it not in {*self.samples, *self.groups.values()}]:
             raise OptionError(
@@ -92,6 +95,11 @@ class StudyView:
             )
         chosen = [it for it in self.samples if it in names or self.groups[it] in names]
         return replace(self, cohort=self.cohort.select(chosen))
+
+    def required_dmrs(self) -> pl.DataFrame:
+        if self.dmrs is None:
+            raise OptionError("This needs DMRs, and the study has none. Give a table with --dmrs.")
+        return self.dmrs
 
     def load(self, region: tuple[str, int, int]) -> SiteCounts:
         return self.cohort.load(*region)
@@ -106,6 +114,42 @@ def overlapping(table: pl.DataFrame, region: Region) -> pl.DataFrame:
 def longest_transcripts(genes: pl.DataFrame) -> pl.DataFrame:
     longest_first = genes.sort(pl.col("start") - pl.col("end"), maintain_order=True)
     return longest_first.unique(["chrom", "gene"], keep="first", maintain_order=True)
+
+
+Place = str | int | tuple[str, int, int]
+
+
+def locate(view: StudyView, place: Place) -> Region:
+    """Find a DMR's rank, a contig, "chr1:1,001-2,000", a gene, or (chrom, start, end) from 0."""
+    if isinstance(place, str):
+        place = _named_region(view, place.strip())
+    elif not isinstance(place, tuple | list):
+        if not 1 <= place <= (dmrs := view.required_dmrs()).height:
+            raise OptionError(
+                f"There is no DMR {place}: the table has {counted(dmrs.height, 'row')}."
+            )
+        place = regions_of(dmrs[int(place) - 1])[0]
+    chrom, start, end = place
+    if not (matches := match_contigs([chrom], contigs := view.cohort.contigs)):
+        raise OptionError(f"No sample has sites on {chrom}. The contigs are {listed(contigs)}.")
+    if not 0 <= start < end:
+        raise OptionError("The region ends before it starts. Write it as in chr1:1,001-2,000.")
+    return Region(matches[chrom], start, end)
+
+
+def _named_region(view: StudyView, name: str) -> Region:
+    if contig := match_contigs([name], view.cohort.contigs).get(name):
+        return Region(contig, 0, view.cohort.extent(contig))
+    if match := _BROWSER_PLACE.fullmatch(name.replace(",", "")):
+        return Region(match[1], max(int(match[2]) - 1, 0), int(match[3] or match[2]))
+    if view.genes is not None:
+        named = view.genes.filter(pl.col("gene").str.to_lowercase() == name.lower())
+        if named.height:
+            return regions_of(longest_transcripts(named))[0]
+    raise OptionError(
+        f"{name!r} is not a place such as chr1:1,001-2,000, a contig, the rank of a DMR, "
+        "or the name of a gene in --genes."
+    )
 
 
 Source = StrPath | StudyView

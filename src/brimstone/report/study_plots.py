@@ -1,6 +1,6 @@
 """Figures of a whole study: how the samples relate, and what the DMRs are like."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from itertools import cycle
 from typing import Any
 
@@ -23,6 +23,7 @@ from brimstone.report.similarity import Components
 from brimstone.report.source import StudyView
 from brimstone.report.style import (
     FAINT,
+    INK,
     LEVEL_COLOURS,
     MUTED,
     PALETTE,
@@ -35,7 +36,7 @@ from brimstone.report.survey import DEPTHS, LEVEL_BINS, Survey
 from brimstone.report.wording import bases
 
 LOSS, GAIN = PALETTE[:2]
-MOST_NAMED_POINTS, MOST_NAMED_CELLS = 16, 30
+MOST_NAMED_POINTS, MOST_NAMED_CELLS, MOST_NUMBERED_CELLS = 16, 30, 8
 MOST_CONTIGS, MOST_MARKS = 30, 2000
 
 
@@ -106,6 +107,10 @@ def draw_correlations(view: StudyView, correlation: Floats) -> Figure:
     axes.tick_params(length=0, pad=9, labelsize=8 if len(order) <= 16 else 6)
     axes.set_xticks(range(len(names)), names, rotation=90)
     axes.set_yticks(range(len(names)), names)
+    if len(order) <= MOST_NUMBERED_CELLS:
+        for row, column in np.argwhere(np.isfinite(shown)):
+            ink = INK if image.norm(value := shown[row, column]) > 0.55 else "white"
+            axes.text(column, row, f"{value:.2f}", color=ink, size=8, ha="center", va="center")
     start, edge = -0.5, len(order) * 0.02
     for colour, columns in view.legend.values():
         span, below, beside = [start, start + len(columns)], len(order) - 0.5 + edge, -0.5 - edge
@@ -141,7 +146,7 @@ def draw_distributions(view: StudyView, survey: Survey) -> Figure:
     levels.set(xlim=(0, 1), ylim=(0, None), xlabel="Methylation")
     for axes in depths, levels:
         axes.set_ylabel(f"Share of {view.site_name}")
-        axes.yaxis.set_major_locator(MaxNLocator(5))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _legend_above(figure, depths)
     return figure
@@ -162,7 +167,7 @@ def draw_sizes_and_effects(regions: pl.DataFrame) -> Figure:
         axes.stairs(lost, edges, fill=True, color=LOSS, label="Lower")
         axes.stairs(every, edges, baseline=lost, fill=True, color=GAIN, label="Higher")
         axes.set(ylabel="DMRs", xlim=edges[[0, -1]])
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     sizes.set(xlabel="Length", xticks=np.arange(low, high + 1))
     sizes.xaxis.set_major_formatter(FuncFormatter(lambda power, _: bases(10**power)))
     effects.set(xlabel="Difference in methylation", xticks=[-1, -0.5, 0, 0.5, 1])
@@ -171,20 +176,17 @@ def draw_sizes_and_effects(regions: pl.DataFrame) -> Figure:
 
 
 @styled
-def draw_places(regions: pl.DataFrame, lengths: Mapping[str, int]) -> Figure:
-    """The best regions along the longest contigs: gains above each line, and losses below."""
-    with_regions = set(regions["chrom"])
-    longest = sorted(lengths, key=lambda chrom: (chrom not in with_regions, -lengths[chrom]))
-    chosen = set(longest[:MOST_CONTIGS])
-    # The many scaffolds of an assembly are of no interest unless they hold a DMR.
-    least = max(lengths.values()) / 20
-    contigs = [it for it in lengths if it in chosen and (it in with_regions or lengths[it] > least)]
+def draw_places(regions: pl.DataFrame, view: StudyView) -> Figure:
+    """The best regions on the contigs that hold most: gains above each line, and losses below."""
+    fullest = regions.group_by("chrom", maintain_order=True).len()
+    chosen = set(fullest.sort("len", descending=True, maintain_order=True)["chrom"][:MOST_CONTIGS])
+    contigs = [chrom for chrom in view.cohort.contigs if chrom in chosen]
     height = 0.6 + max(0.24 * len(contigs), 0.5)
     figure = new_figure(10.4, height, fit=False)
     names = [shorten(chrom) for chrom in contigs]
     left = max(0.7, 0.2 + 0.075 * max(map(len, names)))
     axes = add_axes(figure, left, 0.5, 10.15 - left, height - 0.55)
-    axes.hlines(range(len(contigs)), 0, [lengths[chrom] for chrom in contigs], MUTED, lw=0.8)
+    axes.hlines(range(len(contigs)), 0, [view.cohort.extent(it) for it in contigs], MUTED, lw=0.8)
     marks = regions.filter(pl.col("chrom").is_in(contigs)).head(MOST_MARKS)
     row = marks["chrom"].replace_strict(contigs, range(len(contigs))).to_numpy()
     middle = ((marks["start"] + marks["end"]) / 2).to_numpy()

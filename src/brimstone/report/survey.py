@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from brimstone.core.arrays import Float32s, Floats, Int64s
-from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
 from brimstone.genome.contig_names import is_chloroplast, is_mitochondrion, sex_chromosome
 from brimstone.methylome.cohort import Partition
@@ -58,11 +57,8 @@ class Survey(NamedTuple):
 
 
 def survey_study(view: StudyView, workers: Workers) -> Survey:
-    stretches, parts = _spread_stretches(view), []
-    with progress("Comparing samples", len(stretches)) as advance:
-        for part in workers.map(partial(_survey_stretch, view), stretches):
-            parts.append(part)
-            advance(1)
+    read = partial(_survey_stretch, view)
+    parts = list(workers.track("Comparing samples", read, _spread_stretches(view)))
     tiles = Tiles(
         np.concat([part.tiles.place + (number << 32) for number, part in enumerate(parts)]),
         np.concat([part.tiles.level for part in parts]),
