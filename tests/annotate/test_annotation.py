@@ -48,7 +48,9 @@ def regions(*spans, chrom="1"):
     return pl.DataFrame([(chrom, *span) for span in spans], ["chrom", "start", "end"], orient="row")
 
 
-@pytest.mark.parametrize("text", [BED12, GTF, GFF3], ids=["bed", "gtf", "gff3"])
+@pytest.mark.parametrize(
+    "text", [BED12, BED12.replace("|", " "), GTF, GFF3], ids=["bed", "spaces", "gtf", "gff3"]
+)
 def test_all_formats_give_the_same_genes(tmp_path, text):
     path = tmp_path / "genes"
     path.write_bytes(gzip.compress(text.replace("|", "\t").replace("\n", "\r\n").encode()))

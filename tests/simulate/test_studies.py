@@ -1,8 +1,12 @@
+import gzip
+
 import numpy as np
 import polars as pl
 import pytest
 
 from brimstone.core.errors import OptionError
+from brimstone.evaluate.placements import read_origins
+from brimstone.genome.intervals import overlap_bases
 from brimstone.methylome.cohort import open_cohort
 from brimstone.simulate.counts import plan_experiment, simulate_counts
 from brimstone.simulate.genome import simulate_genome
@@ -121,6 +125,21 @@ def test_a_study_of_reads_can_be_made_again_but_spares_other_files(tmp_path):
         simulate_counts(sheet.parent, length=200_000)
     assert list(sheet.parent.iterdir()) == [sheet]
     assert sheet.read_text() == "mine"
+
+
+def test_dmrs_of_an_rrbs_study_lie_in_its_fragments(tmp_path):
+    made = simulate_study(tmp_path, library="rrbs", samples=(1, 1), dmrs=5, dmr_length=(80, 400))
+    names = gzip.decompress((tmp_path / "case1_1.fq.gz").read_bytes()).decode().split()[::4]
+    reads = read_origins([name[1:] for name in names]).rename({"start_1": "start", "end_1": "end"})
+    assert overlap_bases(made.dmrs, reads).min() > 40
+
+
+@pytest.mark.parametrize(
+    "options", [{"contigs": 0}, {"reference": "genome.fa", "length": 5000}, {"context": "CHH"}]
+)
+def test_options_that_can_not_be_met_are_refused(options):
+    with pytest.raises(OptionError, match="--"):
+        plan_experiment(**options)
 
 
 def test_more_dmrs_than_fit_are_refused():

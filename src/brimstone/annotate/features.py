@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 
 from brimstone.annotate.genes import transcription_starts
-from brimstone.dmr.reading import on_contigs_of
-from brimstone.genome.intervals import overlap_bases
+from brimstone.genome.intervals import overlap_bases, rename_contigs
 from brimstone.genome.overlaps import on_one_line, overlapping_pairs
 
 PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
@@ -29,13 +28,13 @@ def annotate_regions(
     all, the gene columns are null.
     """
     if genes is not None:
-        genes = on_contigs_of(genes, regions["chrom"].unique(), "the genes")
+        genes = rename_contigs(genes, regions["chrom"].unique())
         nearest = _nearest_start(regions, transcription_starts(genes))
         regions = regions.with_columns(
             *nearest, *_gene_parts(regions, genes, nearest["gene"], promoter)
         )
     if islands is not None:
-        islands = on_contigs_of(islands, regions["chrom"].unique(), "the islands")
+        islands = rename_contigs(islands, regions["chrom"].unique())
         labels = [
             pl.when(pl.Series(overlap_bases(regions, widened(islands, reach)) > 0)).then(
                 pl.lit(name)

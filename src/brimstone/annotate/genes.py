@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from brimstone.core.errors import InputError
-from brimstone.core.files import StrPath, open_input
+from brimstone.core.files import StrPath, check_file, open_input
 from brimstone.genome.intervals import read_intervals
 
 GENE_COLUMNS = (
@@ -20,7 +20,9 @@ _BED12_FIELDS = (
     *("thick_start", "thick_end", "colour", "blocks", "sizes", "offsets"),
 )
 _GFF_ROW = re.compile(rb"^([^\t\n]*\t){3}\d+\t\d+\t[^\t\n]*\t[-+.?]\t[.012]\t", re.MULTILINE)
-_BED12_ROW = re.compile(rb"^[^\t\n]+\t\d+\t\d+(\t[^\t\n]*){7}(\t\"?[\d,]+\"?){2}", re.MULTILINE)
+_BED12_ROW = re.compile(
+    rb"^\S+([\t ]\d+){2}((\t[^\t\n]*){7}|( \S+){7})([\t ]\"?[\d,]+\"?){2}", re.MULTILINE
+)
 _NO_RECORD = r"^(#|track\s|browser\s|\s*$)"
 _CHUNK_BYTES = 1 << 24
 
@@ -30,7 +32,7 @@ def read_genes(path: StrPath) -> pl.DataFrame:
 
     `gene` is the gene's name, or failing that its ID. A gene with no exons counts as one exon.
     """
-    with open_input(path) as stream:
+    with open_input(check_file(path)) as stream:
         head = stream.read(_CHUNK_BYTES)
     if _GFF_ROW.search(head):
         transcripts = _read_gff(path)
@@ -141,14 +143,17 @@ def _look_up(key: str, owners: pl.DataFrame, column: str) -> pl.Expr:
 
 def _read_rows(path: StrPath, names: tuple[str, ...], kind: str) -> Iterator[pl.DataFrame]:
     """Tab-separated records, a chunk at a time: a human GTF file is too large to hold as text."""
-    line = 1
+    line, plain = 1, pl.col("text")
+    # BED may have spaces in place of tabs.
+    has_tabs = plain.str.contains("\t", literal=True)
+    tabbed = pl.when(has_tabs).then(plain).otherwise(plain.str.replace_all(" ", "\t", literal=True))
     with open_input(path) as stream:
         while chunk := stream.read(_CHUNK_BYTES) + stream.readline():
             text, sequences, _ = chunk.decode("utf-8-sig", "replace").partition("##FASTA")
             lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", line)
-            fields = pl.col("text").str.strip_chars_end("\r").str.split_exact("\t", len(names) - 1)
+            fields = tabbed.str.strip_chars_end("\r").str.split_exact("\t", len(names) - 1)
             rows = (
-                lines.filter(~pl.col("text").str.contains(_NO_RECORD))
+                lines.filter(~plain.str.contains(_NO_RECORD))
                 .select("line", fields.struct.rename_fields(names).struct.unnest())
                 .with_columns(pl.col("start", "end").cast(pl.Int64, strict=False))
             )

@@ -62,6 +62,13 @@ def check_input(path: StrPath) -> Path:
     return path
 
 
+def check_file(path: StrPath) -> Path:
+    """`check_input` for what is read more than once, and so can't be a pipe."""
+    if not (path := check_input(path)).is_file():
+        raise InputError(path, "this input can't come through a pipe", "Save it as a file.")
+    return path
+
+
 def check_output(output: StrPath, inputs: Iterable[StrPath]) -> Path:
     """Refuse, before any long work, an output that can't be written or that is an input."""
     output = Path(output)

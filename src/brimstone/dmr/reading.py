@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from brimstone.core.errors import InputError
-from brimstone.core.files import StrPath
+from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
 from brimstone.core.sheets import Sheet, read_columns, read_text
 from brimstone.genome.contig_names import match_contigs
@@ -36,7 +36,7 @@ def read_regions(source: Regions) -> pl.DataFrame:
     """
     if isinstance(source, pl.DataFrame):
         return source
-    head = read_text(source)[:_HEAD_CHARACTERS]
+    head = read_text(check_file(source))[:_HEAD_CHARACTERS]
     if not _HEADER.search(head):
         return _with_direction(read_intervals(source))
     sheet = read_columns(source, ("chrom", "start", "end"), _MEASURES, _SYNONYMS)

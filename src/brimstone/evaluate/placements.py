@@ -119,7 +119,11 @@ def _tally(alignments: StrPath, records: pl.DataFrame) -> pl.DataFrame:
     right = (pl.col("contig") == pl.col("chrom")) & (
         (_covers(1) & (~second | either)) | (_covers(2) & (second | either))
     )
-    return records.group_by("mapq").agg(reads=pl.len(), wrong=(~right).sum()).cast(pl.Int64)
+    return (
+        records.group_by("mapq")
+        .agg(reads=pl.len(), wrong=(~right.fill_null(False)).sum())
+        .cast(pl.Int64)
+    )
 
 
 def _covers(mate: int) -> pl.Expr:

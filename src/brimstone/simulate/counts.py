@@ -17,11 +17,13 @@ from brimstone.methylome.sites import SiteBlock, SiteCounts
 from brimstone.methylome.writers import write_sites
 from brimstone.simulate.chance import smooth_noise, stream
 from brimstone.simulate.folders import new_folder
+from brimstone.simulate.genome import size_to_make_up
 from brimstone.simulate.methylome import site_levels
 from brimstone.simulate.population import Individual, Population, SimulatedStudy
 from brimstone.simulate.settings import GroupSettings, MethylomeSettings, take
 from brimstone.simulate.sites import Contigs, Sites, made_up_sites, reference_sites
 
+DEFAULT_LENGTH = 2_000_000
 SUFFIXES = {"cov": ".cov.gz", "store": ".parquet"}
 # Depth varies along the genome, alike in all samples, over about the length of a fragment.
 _DEPTH_VARIATION, _DEPTH_REACH = 0.35, 300
@@ -69,8 +71,8 @@ def plan_experiment(
     *,
     reference: StrPath | None = None,
     baseline: Sequence[StrPath] = (),
-    length: int = 2_000_000,
-    contigs: int = 2,
+    length: int | None = None,
+    contigs: int | None = None,
     **options: Any,
 ) -> Experiment:
     """Sites come from `baseline` count tables, with their levels and their pattern of depth; or
@@ -82,6 +84,9 @@ def plan_experiment(
     context = CONTEXT_NAMES.index(groups.context)
     if context != CG and (baseline or reference is None):
         raise OptionError(f"--context {groups.context} needs --reference, and no --baseline.")
+    length, contigs = size_to_make_up(length, contigs, DEFAULT_LENGTH, given=reference or baseline)
+    if baseline and model != MethylomeSettings(seed=model.seed):
+        raise OptionError("--baseline gives the levels. Drop --model and the options for levels.")
     if baseline:
         sites, levels, depth = _read_baseline(baseline, reference)
     else:
@@ -92,7 +97,7 @@ def plan_experiment(
         levels = site_levels(sites, model)
         noise = smooth_noise(sites.offset, _DEPTH_REACH, stream(model.seed, "depth"))
         depth = np.exp(_DEPTH_VARIATION * noise)
-    population = Population(sites, levels, np.ones(len(levels), np.bool_), groups, model.seed)
+    population = Population(sites, levels, groups, model.seed)
     return Experiment(population, depth / depth.mean())
 
 

@@ -11,10 +11,9 @@ from brimstone.core.files import StrPath
 from brimstone.genome.bases import C, G, N
 from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference
-from brimstone.simulate.settings import ReadSettings
+from brimstone.simulate.settings import LONGEST_FRAGMENT, SHORTEST_FRAGMENT, ReadSettings
 from brimstone.simulate.sites import SCAN_BASES
 
-SHORTEST_FRAGMENT = 20
 RRBS_LENGTHS = (40, 220)
 _INSERT_SHAPE = (
     16  # of a gamma distribution, whose standard deviation is then a quarter of its mean
@@ -43,12 +42,18 @@ class FragmentSource:
         self.reference = reference
         self.insert = settings.insert or settings.protocol.insert
         self.known = self.templates = _known_stretches(reference)
-        self.read_whole = settings.library in ("rrbs", "amplicon")
+        self.fixed_ends = settings.protocol.fixed_ends
         if settings.library == "rrbs":
             self.templates = _mspi_fragments(reference, cpgs)
         elif settings.targets is not None:
             self.templates = _read_targets(reference, settings.targets)
-        if self.read_whole:
+            if (
+                self.fixed_ends
+                and (self.templates.end - self.templates.start > LONGEST_FRAGMENT).any()
+            ):
+                cause = f"an amplicon is longer than the limit of {LONGEST_FRAGMENT:,} bases"
+                raise InputError(settings.targets, cause, "Give each amplicon a row of its own.")
+        if self.fixed_ends:
             self.templates = self.templates.select(self.known.contain(*self.templates))
         self.running_length = np.cumsum(self.templates.end - self.templates.start)
         if not self.running_length.size:
@@ -57,12 +62,12 @@ class FragmentSource:
     def fragments_for(self, depth: float, bases_read: int) -> int:
         """How many fragments cover the templates so deep, if each is read for `bases_read`."""
         lengths = self.templates.end - self.templates.start
-        if self.read_whole:
+        if self.fixed_ends:
             return max(round(depth * lengths.size), 1)
         return max(round(depth * lengths.sum() / min(bases_read, self.insert)), 1)
 
     def draw(self, count: int, rng: Generator) -> Ranges:
-        if self.read_whole:
+        if self.fixed_ends:
             return self.templates.select(rng.integers(0, self.running_length.size, count))
         start, end = np.zeros((2, count), np.int64)
         missing = np.arange(count)

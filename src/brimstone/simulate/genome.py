@@ -21,7 +21,8 @@ from brimstone.simulate.repeats import Repeats
 
 LINE_BASES = 60
 PIECE_BASES = 20_000 * LINE_BASES
-SHORTEST_CONTIG = 100
+CONTIGS, MOST_CONTIGS = 2, 1_000_000
+SHORTEST_MEAN_CONTIG, LONGEST_GENOME = 200, 20_000_000_000
 CONTROL_LENGTHS = {"lambda": 48_502, "pUC19": 2_686}
 
 _MEAN_CPG_GAP, _MEAN_ISLAND_GAP = 125, 11
@@ -35,17 +36,13 @@ def simulate_genome(
     output: StrPath,
     length: int = 1_000_000,
     *,
-    contigs: int = 2,
+    contigs: int = CONTIGS,
     repeats: bool = False,
     seed: int = 1,
 ) -> Path:
     """Write a FASTA of `length` bases in all, in contigs chr1, chr2, ... of falling length."""
     output = check_output(output, [])
-    if contigs < 1 or length < 2 * SHORTEST_CONTIG * contigs:
-        raise OptionError(
-            f"{length:,} bases are too few for {contigs:,} contigs. Raise --length, "
-            "or lower --contigs."
-        )
+    lengths = contig_lengths(length, contigs)
     rng = stream(seed, "genome")
     families = Repeats(rng) if repeats else None
     with progress("Making the genome", length) as advance:
@@ -56,7 +53,6 @@ def simulate_genome(
                 yield families.fill(piece, start, contig_length) if families else piece
                 advance(piece.size)
 
-        lengths = contig_lengths(length, contigs)
         _write_fasta(output, ((name, pieces(bases)) for name, bases in lengths.items()))
     return output
 
@@ -71,8 +67,27 @@ def simulate_controls(output: StrPath, *, seed: int = 1) -> Path:
     return Path(output)
 
 
+def size_to_make_up(
+    length: int | None, contigs: int | None, default_length: int, given: object
+) -> tuple[int, int]:
+    """A made-up genome's length and contigs, which can't be chosen if a real one is `given`."""
+    if given and (length, contigs) != (None, None):
+        raise OptionError("--length and --contigs are for a made-up genome. Drop them.")
+    return default_length if length is None else length, CONTIGS if contigs is None else contigs
+
+
 def contig_lengths(length: int, contigs: int) -> dict[str, int]:
     """The last contig is half as long as the first."""
+    if not 1 <= contigs <= MOST_CONTIGS or length > LONGEST_GENOME:
+        raise OptionError(
+            f"A made-up genome has 1 to {MOST_CONTIGS:,} contigs, and at most "
+            f"{LONGEST_GENOME:,} bases. Change --contigs or --length."
+        )
+    if length < SHORTEST_MEAN_CONTIG * contigs:
+        raise OptionError(
+            f"{length:,} bases are too few for {contigs:,} contigs. Raise --length, "
+            "or lower --contigs."
+        )
     shares = np.cumsum(np.linspace(2, 1, contigs))
     lengths = np.diff(np.round(shares / shares[-1] * length).astype(int), prepend=0)
     return {f"chr{number}": int(bases) for number, bases in enumerate(lengths, 1)}

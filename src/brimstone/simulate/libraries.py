@@ -11,6 +11,7 @@ STRAND_SHARES = {"originals": 0.0, "copies": 1.0, "all": 0.5}
 class Protocol(NamedTuple):
     strands: str = "originals"
     insert: int = 250
+    fixed_ends: bool = False  # set by an enzyme or by primers, not by shearing
     filled_in: int = 0  # bases at the 3' end that are made anew, and so unmethylated
     tail: int = 0  # mean length of the C- and T-rich tail that an adaptase adds at the 3' end
     primed: int = 0  # bases at the start of each read that come from a random primer
@@ -22,8 +23,8 @@ LIBRARIES = {
     "pbat": Protocol("copies", primed=6),
     "non-directional": Protocol("all"),
     "adaptase": Protocol(insert=200, tail=8),
-    "rrbs": Protocol(filled_in=2),
-    "amplicon": Protocol("all"),
+    "rrbs": Protocol(fixed_ends=True, filled_in=2),
+    "amplicon": Protocol("all", fixed_ends=True),
 }
 
 # What read 1 and read 2 show after the insert.

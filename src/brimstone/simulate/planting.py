@@ -14,7 +14,7 @@ from brimstone.simulate.sites import Sites
 ALTERED_SHARE = 0.1  # of the sites, in the independent model
 BLOCK_LENGTH, BLOCK_LOSS = (50_000, 300_000), (0.15, 0.3)
 _MARGIN = 0.02  # a shifted level stays so far from 0 and 1
-_TRIES_PER_REGION = 200
+_MOST_TRIES = 20_000  # for one region
 
 
 class Spans(NamedTuple):
@@ -42,7 +42,9 @@ def choose_spans(
     """
     offset = sites.offset
     chosen: list[tuple[int, int]] = []
-    for _ in range(count * _TRIES_PER_REGION):
+    tries = 0
+    while len(chosen) < count and tries < _MOST_TRIES:
+        tries += 1
         length = round(np.exp(rng.uniform(*np.log(lengths))))
         first = int(rng.integers(offset.size))
         after = int(np.searchsorted(offset, offset[first] + length, "right")) + 1
@@ -54,8 +56,7 @@ def choose_spans(
         ):
             free[max(first - 1, 0) : after + 1] = False
             chosen.append((first, after))
-            if len(chosen) == count:
-                break
+            tries = 0
     if len(chosen) < count:
         raise OptionError(
             f"There is room for only {len(chosen):,} of {count:,} regions of {lengths[0]:,} to "
@@ -75,7 +76,7 @@ def plant_dmrs(
 ) -> Spans:
     """Change the two groups' levels in place."""
     if settings.dmr_kind == "independent":
-        return _alter_single_sites(sites, case, free, rng)
+        return _alter_single_sites(sites, case, rng)
     spans = choose_spans(sites, settings.dmrs, settings.dmr_length, settings.dmr_sites, free, rng)
     for rows in spans.rows():
         up = rng.random() < 0.5
@@ -120,11 +121,11 @@ def _taper(offset: Int64s, share: float) -> Float32s:
     return np.minimum(to_edge / fade, 1).astype(np.float32)[:, np.newaxis]
 
 
-def _alter_single_sites(sites: Sites, case: Float32s, free: Bools, rng: Generator) -> Spans:
+def _alter_single_sites(sites: Sites, case: Float32s, rng: Generator) -> Spans:
     """Set random sites to 0 or 1. A DMR is a run of two or more that moved the same way."""
     up = rng.random(len(case)) < 0.5
-    can_move = np.flatnonzero(free & (case != up[:, np.newaxis]).any(axis=1))
-    altered = rng.permutation(can_move)[: round(ALTERED_SHARE * free.sum())]
+    can_move = np.flatnonzero((case != up[:, np.newaxis]).any(axis=1))
+    altered = rng.permutation(can_move)[: round(ALTERED_SHARE * len(case))]
     case[altered] = up[altered, np.newaxis]
     direction = np.zeros(len(case), np.int64)
     direction[altered] = np.where(up[altered], 1, -1)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from brimstone.core.arrays import Bools, Float32s
+from brimstone.core.arrays import Float32s
 from brimstone.core.errors import OptionError
 from brimstone.simulate.chance import smooth_noise, stream
 from brimstone.simulate.methylome import logistic
@@ -43,15 +43,15 @@ class SimulatedStudy(NamedTuple):
 
 
 class Population:
-    """`baseline` is sites by strand. Regions are planted only on the `usable` sites."""
+    """`baseline` is the levels before anything is planted, as sites by strand."""
 
     def __init__(
-        self, sites: Sites, baseline: Float32s, usable: Bools, settings: GroupSettings, seed: int
+        self, sites: Sites, baseline: Float32s, settings: GroupSettings, seed: int
     ) -> None:
-        if not usable.any():
+        if not baseline.size:
             raise OptionError(f"There is no {settings.context} site to simulate in this genome.")
         self.sites, self.settings, self.seed = sites, settings, seed
-        control, case, free = baseline.copy(), baseline.copy(), usable.copy()
+        control, case, free = baseline.copy(), baseline.copy(), np.ones(len(baseline), np.bool_)
         rng = stream(seed, "regions")
         dmrs = plant_dmrs(sites, control, case, free, settings, rng)
         blocks = plant_blocks(sites, case, settings.blocks, rng)

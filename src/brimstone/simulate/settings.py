@@ -13,6 +13,7 @@ from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES, Pro
 
 Settings = TypeVar("Settings")
 
+SHORTEST_FRAGMENT, LONGEST_FRAGMENT = 20, 10_000
 MODELS = ("regional", "dnemulator")
 DMR_KINDS = ("shifted", "extreme", "independent")
 
@@ -104,7 +105,7 @@ class ReadSettings:
         check_choice(self, "quality_offset", (33, 64))
         check_range(self, 10, LONGEST_READ, "read_length")
         check_range(self, 1, self.read_length, "shortest_read")
-        check_range(self, 20, 10_000, "insert")
+        check_range(self, SHORTEST_FRAGMENT, LONGEST_FRAGMENT, "insert")
         check_range(self, 0, 0.05, "substitutions", "indels")
         check_range(self, 0, 1, "conversion", "unconverted", "control_share", "poly_g")
         check_range(self, 0, 0.99, "duplicates")
@@ -114,6 +115,8 @@ class ReadSettings:
             raise OptionError("An amplicon library needs --targets, a BED file of the amplicons.")
         if self.library == "rrbs" and self.targets is not None:
             raise OptionError("MspI chooses the fragments of an RRBS library. Drop --targets.")
+        if self.protocol.fixed_ends and self.insert:
+            raise OptionError(f"--library {self.library} fixes its fragments. Drop --insert.")
 
     @property
     def protocol(self) -> Protocol:

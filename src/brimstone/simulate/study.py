@@ -11,20 +11,22 @@ from brimstone.simulate.chance import stream
 from brimstone.simulate.donor import draw_donor
 from brimstone.simulate.folders import new_folder
 from brimstone.simulate.fragments import FragmentSource
-from brimstone.simulate.genome import simulate_genome
+from brimstone.simulate.genome import simulate_genome, size_to_make_up
 from brimstone.simulate.methylome import Methylome, background_levels, site_levels
 from brimstone.simulate.population import Population, SimulatedStudy
 from brimstone.simulate.reads import Genome, Library
 from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings, take
-from brimstone.simulate.sites import reference_sites
+from brimstone.simulate.sites import Sites, reference_sites
+
+DEMO_LENGTH = 400_000
 
 
 def simulate_study(
     output: StrPath,
     *,
     reference: StrPath | None = None,
-    length: int = 400_000,
-    contigs: int = 2,
+    length: int | None = None,
+    contigs: int | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> SimulatedStudy:
@@ -37,6 +39,7 @@ def simulate_study(
     settings, seed = ReadSettings(**options), model.seed
     if groups.context != "CG":
         raise OptionError("Reads get DMRs only at CpGs. Simulate counts for another --context.")
+    length, contigs = size_to_make_up(length, contigs, DEMO_LENGTH, given=reference)
     with new_folder(output) as folder:
         fasta = reference or simulate_genome(
             folder / "genome.fa", length, contigs=contigs, seed=seed
@@ -45,7 +48,10 @@ def simulate_study(
         sites = reference_sites(packed)
         source = FragmentSource(packed, sites.offset, settings)
         sequenced = source.templates.contain(sites.offset, sites.offset + 1)
-        population = Population(sites, site_levels(sites, model), sequenced, groups, seed)
+        # DMRs are planted only where this library can show them.
+        levels = site_levels(sites, model)[sequenced]
+        sites = Sites.of_cpgs(sites.contigs, sites.offset[sequenced])
+        population = Population(sites, levels, groups, seed)
         fastqs = []
         for individual in population.individuals:
             rng = stream(seed, "donor", individual.donor)
