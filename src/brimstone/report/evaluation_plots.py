@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from brimstone.report.style import FAINT, MUTED, PALETTE, colours_for, new_figure, styled
 
@@ -18,6 +20,11 @@ _OVERLAP_TITLES = {
     "overlap_50": "50% reciprocal overlap",
     "overlap_90": "90% reciprocal overlap",
     "overlap_99": "99% reciprocal overlap",
+}
+_BY_DEPTH = {
+    "tpr": "true-positive rate of mCs",
+    "fdr": "false-discovery rate of mCs",
+    "rmse": "RMS error of levels",
 }
 _DEFINITION_TITLES = {"mean_difference": "By mean difference", "welch": "By Welch's test"}
 
@@ -39,7 +46,6 @@ def plot_annotation(tables: Tables) -> Figure:
     figure, (panels,) = _grid(1, len(tables))
     for axes, (name, table) in zip(panels, tables.items(), strict=True):
         _ANNOTATIONS[name](axes, table)
-        axes.legend()
     return figure
 
 
@@ -55,6 +61,12 @@ def _lines(
         axes.plot(own[x], own[y], color=colours[str(tool)], marker=marker, markersize=3)
 
 
+def _plain_ticks(axis: Axis) -> None:
+    """A logarithmic axis would label its ticks in mathematical text, which our style turns off."""
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
 def _placements(tables: Tables, colours: dict[str, str]) -> Figure:
     figure, ((trade, calibration),) = _grid(1, 2)
     table = tables["mapq"]
@@ -65,43 +77,42 @@ def _placements(tables: Tables, colours: dict[str, str]) -> Figure:
         xlabel="Wrong, of the reads kept",
         ylabel="Right, of all reads",
     )
-    trade.set_xlim(0, 1)
-    # Half a wrong read stands in where there is none, so those points are lower bounds.
-    bands = table.group_by("tool", band=pl.col("mapq") // _MAPQ_BAND, maintain_order=True).agg(
-        mapq=pl.col("mapq").dot("reads") / pl.sum("reads"),
-        observed=-10 * (pl.sum("wrong").cast(pl.Float64).clip(0.5) / pl.sum("reads")).log10(),
+    trade.set_xlim(0, 0.2)
+    _plain_ticks(trade.xaxis)
+    # Bands with no wrong read have no observed value.
+    bands = (
+        table.group_by("tool", band=pl.col("mapq") // _MAPQ_BAND, maintain_order=True)
+        .agg(
+            mapq=pl.col("mapq").dot("reads") / pl.sum("reads"),
+            observed=-10 * (pl.sum("wrong") / pl.sum("reads")).log10(),
+        )
+        .filter(pl.col("observed").is_finite())
     )
     calibration.axline((0, 0), slope=1, color=FAINT)
     _lines(calibration, bands, "mapq", "observed", colours, "o")
     calibration.set(
-        title="MAPQ against errors", xlabel="MAPQ", ylabel="Observed, on the same scale"
+        title="MAPQ against errors",
+        xlabel="MAPQ",
+        ylabel="Observed, on the same scale",
+        xlim=(0, 61),
+        ylim=(0, 61),
     )
     return figure
 
 
 def _levels(tables: Tables, colours: dict[str, str]) -> Figure:
     contexts = tables["depths"]["context"].unique(maintain_order=True)
-    figure, rows = _grid(contexts.len(), 3)
-    for context, (calls, size, spread) in zip(contexts, rows, strict=True):
+    figure, rows = _grid(contexts.len(), len(_BY_DEPTH) + 1)
+    for context, (*panels, spread) in zip(contexts, rows, strict=True):
         depths, errors = (tables[name].filter(context=context) for name in ("depths", "errors"))
-        _lines(calls, depths, "fdr", "tpr", colours, "o")
-        calls.set(
-            title=f"{context}: mC calls, by least depth",
-            xlabel="False discovery rate",
-            ylabel="True-positive rate",
-        )
-        _lines(size, depths, "least_depth", "rmse", colours, "o")
-        size.set(
-            title=f"{context}: error of levels", xlabel="Least depth", ylabel="Root mean square"
-        )
-        size.set_ylim(bottom=0)
+        for axes, (column, title) in zip(panels, _BY_DEPTH.items(), strict=True):
+            _lines(axes, depths, "least_depth", column, colours, "o")
+            axes.set(title=f"{context}: {title}", xlabel="Least depth")
+            axes.set_ylim(bottom=0)
         _lines(spread, errors, "error", "share", colours)
-        spread.set(
-            title=f"{context}: all covered sites",
-            xlabel="Estimate minus truth",
-            ylabel="Share of sites",
-            yscale="log",
-        )
+        spread.set(title=f"{context}: share of covered sites", xlabel="Estimate minus truth")
+        spread.set_yscale("log")
+        _plain_ticks(spread.yaxis)
     return figure
 
 
@@ -134,18 +145,20 @@ def _features(axes: Axes, table: pl.DataFrame) -> None:
     axes.set_yticks(rows, table["class"])
     axes.invert_yaxis()
     axes.set(title="Where the DMRs lie", xlabel="Share of DMRs")
+    axes.legend(loc="upper right", bbox_to_anchor=(1, 0.9))
 
 
 def _tss_odds(axes: Axes, table: pl.DataFrame) -> None:
     band = table["top"], table["random_low"], table["random_high"]
     axes.plot(table["top"], table["log2_odds_ratio"], "o-", markersize=3, label="DMRs")
     axes.fill_between(*band, color=FAINT, label="At random (95%)")
-    axes.set(
-        title="DMRs near changed genes' TSSs",
-        xlabel="Top DMRs",
-        ylabel="log2 odds ratio",
-        xscale="log",
-    )
+    _by_top(axes, "DMRs near changed genes' TSSs", "log2 odds ratio")
+
+
+def _by_top(axes: Axes, title: str, measure: str) -> None:
+    axes.set(title=title, xlabel="Top DMRs", ylabel=measure, xscale="log")
+    _plain_ticks(axes.xaxis)
+    axes.legend()
 
 
 def _agreement(what: str) -> Callable[[Axes, pl.DataFrame], None]:
@@ -156,7 +169,7 @@ def _agreement(what: str) -> Callable[[Axes, pl.DataFrame], None]:
         axes.plot(
             table["top"], table["random"], "o--", color=MUTED, markersize=3, label="At random"
         )
-        axes.set(title=f"{what} with a DMR", xlabel="Top DMRs", ylabel=what, xscale="log")
+        _by_top(axes, f"{what} with a DMR", what)
 
     return draw
 
