@@ -28,7 +28,7 @@ def slow_parse(text):
     while text[at:].strip():
         if not (match := RECORD.match(text, at)) or len(match[2]) != len(match[3]):
             return None
-        name = re.sub(rb"(?<=.)/[12]$", b"", match[1])
+        name = re.sub(rb"(?<=.)/[123]$", b"", match[1])
         if len(name) > 254:
             return None
         bases = re.sub("[^ACGT]", "N", match[2].decode().upper().replace("U", "T"))

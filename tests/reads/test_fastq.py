@@ -104,6 +104,8 @@ def test_faults_are_named_with_their_place(save, text, message):
     [
         ("x 1:N:0:ACGT", "x 2:N:0:ACGT", "x"),
         ("x/1", "x/2", "x"),
+        ("x/1", "x/3", "x"),
+        ("1_chr2:5-9_R1", "1_chr2:5-9_R2", "1_chr2:5-9"),
         ("SRR1.7.1 len=4", "SRR1.7.2 len=4", "SRR1.7"),
         ("x_1:N:0:ACGT", "x_2:N:0:ACGT", "x_1:N:0:ACGT"),
         ("SRR1.1", "SRR1.1", "SRR1.1"),
@@ -126,6 +128,11 @@ def test_mates_out_of_step_are_found_past_the_first_slice(save):
         InputError, match=r"2.fq, record 4501: .*'other' is not the mate of 'r4500'"
     ):
         parsed(save(first, second))
+
+
+def test_reads_numbered_like_mates_are_still_checked(save):
+    with pytest.raises(InputError, match="out of step"):
+        parsed(save(fastq(["AC"] * 2, ["r_1", "r_2"]), fastq(["GT"] * 2, ["r_2", "r_1"])))
 
 
 def test_one_file_given_as_both_mates_is_refused(save):

@@ -99,15 +99,15 @@ def _find_strands(conversions: Conversions, mates: int) -> _Finding:
 
 
 def _find_protocol(batch: ReadBatch, conversions: Conversions, tail: int) -> _Finding:
-    if tail:
-        return _Finding(SWIFT, "second reads start with a G-rich tail")
     first, second, third = _leading_bases(batch, conversions.original, 3).T
-    if first.size < _LEAST_READS:
-        return _Finding(None, "too few original strands to show a protocol")
     for enzyme, last in _CUT_SITES.items():
         at_site = ((first == C) | (first == T)) & (second == G) & (third == last)
-        if at_site.mean() >= _LEAST_CUT_SITE_SHARE and at_site.sum() >= _LEAST_READS:
+        if at_site.sum() >= max(_LEAST_READS, _LEAST_CUT_SITE_SHARE * at_site.size):
             return _Finding(RRBS, f"{at_site.mean():.0%} start at a site of {enzyme}")
+    if tail:
+        return _Finding(SWIFT, "second reads start with a G-rich tail")
+    if first.size < _LEAST_READS:
+        return _Finding(None, "too few original strands to show a protocol")
     return _Finding(WGBS, "they start at no restriction site")
 
 

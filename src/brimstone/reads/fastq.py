@@ -18,7 +18,7 @@ from brimstone.reads.lanes import LINES_PER_RECORD, NEWLINE, Slice, read_slices
 LONGEST_NAME = 254  # BAM's limit
 
 _AT, _PLUS, _RETURN, _SPACE, _TILDE = b"@+\r ~"
-_SLASH, _DOT, _UNDERSCORE, _ONE, _TWO = b"/._12"
+_SLASH, _DOT, _UNDERSCORE, _COLON, _R, _ONE, _TWO, _THREE = b"/._:R123"
 _HEADER, _BASES, _SEPARATOR, _QUALITIES = range(LINES_PER_RECORD)
 # Solexa's scale, which goes with an offset of 64, reaches down to -5.
 _LOWEST_AT_64 = 64 - 5
@@ -267,7 +267,7 @@ def _parse_record(
 
 @inner_kernel
 def _name_length(header: UInt8s) -> int:
-    """The length of the first word without a final /1 or /2, or 0 if BAM can't hold it."""
+    """The length of the first word without a final /1, /2 or /3, or 0 if BAM can't hold it."""
     length = 0
     for character in header:
         if character <= _SPACE:
@@ -275,7 +275,7 @@ def _name_length(header: UInt8s) -> int:
         if character > _TILDE:
             return 0
         length += 1
-    if length > 2 and header[length - 2] == _SLASH and _ONE <= header[length - 1] <= _TWO:
+    if length > 2 and header[length - 2] == _SLASH and _ONE <= header[length - 1] <= _THREE:
         length -= 2
     return length if length <= LONGEST_NAME else 0
 
@@ -284,7 +284,7 @@ def _name_length(header: UInt8s) -> int:
 def _shared_name(text: UInt8s, start: int, end: int, mate_start: int, mate_end: int) -> int:
     """How much of the first name both mates go by, or 0 if they are not mates.
 
-    They may differ in one mate number, as in `SRR1.7.1` and `SRR1.7.2`, or `x_1:N` and `x_2:N`.
+    They may differ in one mate number, as in `SRR1.7.1` and `SRR1.7.2`, or `x_R1` and `x_R2`.
     """
     name, mate = text[start:end], text[mate_start:mate_end]
     if len(name) != len(mate):
@@ -295,10 +295,9 @@ def _shared_name(text: UInt8s, start: int, end: int, mate_start: int, mate_end: 
             differences, place = differences + 1, i
     if differences == 0:
         return len(name)
-    if differences > 1 or place == 0:
+    if differences > 1 or place < 2 or name[place] != _ONE or mate[place] != _TWO:
         return 0
-    numbers = min(name[place], mate[place]) == _ONE and max(name[place], mate[place]) == _TWO
-    before = name[place - 1]
-    if not (numbers and (before in (_DOT, _UNDERSCORE, _SLASH))):
+    separator = place - 2 if name[place - 1] == _R else place - 1
+    if name[separator] not in (_DOT, _UNDERSCORE, _SLASH, _COLON):
         return 0
-    return place - 1 if place == len(name) - 1 else len(name)
+    return separator if place == len(name) - 1 else len(name)
