@@ -30,6 +30,7 @@ _UNCONVERTED, _OTHER_STRANDS = "unconverted", "other strands"
 # Shares of all reads at which a loss is worth explaining.
 _NOTABLE_LOSS = 0.15
 _NOTABLE_AMBIGUITY = 0.3
+_LEAST_PROPER_RATE = 0.7
 
 
 @dataclass
@@ -65,9 +66,9 @@ class AlignmentSummary:
         return self._share(self.placed)
 
     @property
-    def proper_rate(self) -> float | None:
+    def proper_rate(self) -> float:
         """The share of the placed mates that are in proper pairs."""
-        return 2 * self.inserts.total() / self.placed_mates if self.placed_mates else None
+        return 2 * self.inserts.total() / max(self.placed_mates, 1)
 
     @property
     def median_insert(self) -> int | None:
@@ -100,7 +101,8 @@ class AlignmentSummary:
                 f"{share:.0%} of reads fit several places. The reads may be short or come from "
                 "repeats, or the reference may hold a sequence twice."
             )
-        if self.proper_rate is not None and self.proper_rate < 1 - 2 * _NOTABLE_LOSS:
+        # Where most reads don't align, the rest are chance hits that say nothing of pairing.
+        if self.placed_mates > self.reads / 2 and self.proper_rate < _LEAST_PROPER_RATE:
             causes.append(
                 f"Only {self.proper_rate:.0%} of placed mates are in proper pairs. Random priming "
                 "(PBAT, single cells) makes chimeras; otherwise check that the two files are mates."
