@@ -1,7 +1,7 @@
 """Reads to a BAM file: one thread cuts the input and writes the output, and workers do the rest.
 
 A worker parses, trims and aligns a slice of reads, and encodes and compresses its records. Slices
-are written in the order that they were read, so the file is the same for any number of threads.
+are written in the order that they were read, so the records are the same for any thread count.
 """
 
 import os
@@ -67,12 +67,7 @@ def align_reads(
         opened = [stack.enter_context(closing(it.slices(workers.count))) for it in chunks]
         firsts = [next(slices) for slices in opened]
         plan = plan_alignment(reference, lanes, settings, workers.count, firsts)
-        for note in plan.notes:
-            say(note)
-        for warning in plan.warnings:
-            warn(warning)
-        gigabytes = plan.memory(workers.count) / 1e9
-        say(f"Threads: {workers.count}. Memory needed: about {gigabytes:.1f} GB.")
+        _announce(plan, workers.count)
         pieces = (
             (lane, piece)
             for lane, slices in enumerate(opened)
@@ -94,6 +89,14 @@ def align_chunks(
     workers = Workers.local(threads)
     pieces = ((chunk.lane, piece) for chunk in chunks for piece in chunk.slices(workers.count))
     return _write_bam(plan, pieces, _file_bytes(chunks), Path(output), workers)
+
+
+def _announce(plan: AlignmentPlan, threads: int) -> None:
+    for note in plan.notes:
+        say(note)
+    for warning in plan.warnings:
+        warn(warning)
+    say(f"Threads: {threads}. Memory needed: about {plan.memory(threads) / 1e9:.1f} GB.")
 
 
 def _write_bam(

@@ -17,7 +17,7 @@ from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.reads.lanes import Slice
 
-_PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 40_000_000
+_PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 30_000_000
 
 
 @dataclass(frozen=True)
