@@ -1,8 +1,10 @@
 """Ways to start a run, and to compare what runs leave."""
 
 import re
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import polars as pl
 import pysam
@@ -12,7 +14,11 @@ RUN = ("run", "data/samples.csv", "--reference", "data/genome.fa", "--output")
 
 def start_run(output, *options):
     command = [sys.executable, "-m", "brimstone", *RUN, output, *options]
-    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # A shell's background jobs inherit an ignored Ctrl-C.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c
+    )
 
 
 def steps_in(messages):

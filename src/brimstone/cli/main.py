@@ -1,6 +1,5 @@
 """The `brimstone` command: finds the chosen subcommand, and is the one place that prints errors."""
 
-import errno
 import gc
 import importlib
 import os
@@ -9,6 +8,7 @@ import signal
 import click
 
 from brimstone.core.errors import BrimstoneError
+from brimstone.core.files import OUT_OF_SPACE
 from brimstone.core.version import VERSION
 
 # Each is the function `command` of the module of that name.
@@ -18,7 +18,6 @@ SECTIONS = {
     "Results": ("report", "plot", "annotate", "convert"),
     "Testing methods": ("simulate", "evaluate"),
 }
-_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Commands(click.Group):
@@ -52,7 +51,7 @@ class _Commands(click.Group):
                 "Out of memory. Use fewer --threads, or a machine with more memory."
             ) from error
         except OSError as error:
-            remedy = " Free some disk space and run again." if error.errno in _OUT_OF_SPACE else ""
+            remedy = " Free some disk space and run again." if error.errno in OUT_OF_SPACE else ""
             raise click.ClickException(f"{error}.{remedy}") from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Nothing unfinished was kept.", err=True)

@@ -1,5 +1,6 @@
 """Opening inputs with clear errors, and writing outputs that appear whole or not at all."""
 
+import errno
 import hashlib
 import lzma
 import os
@@ -15,11 +16,12 @@ from typing import IO, Any
 from isal import igzip, isal_zlib
 from xopen import xopen
 
-from brimstone.core.errors import InputError, OptionError
+from brimstone.core.errors import BrimstoneError, InputError, OptionError
 
 StrPath = str | os.PathLike[str]
 
 UNFINISHED_PREFIX = ".unfinished-"
+OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
     igzip.BadGzipFile,
@@ -111,8 +113,21 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix=UNFINISHED_PREFIX, dir=parent))
     try:
         yield folder
+    except Exception as error:
+        if not isinstance(error, BrimstoneError):
+            _check_room(folder)
+        raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _check_room(folder: Path) -> None:
+    """Polars and htslib hide a full disk behind errors of their own, so try a write."""
+    try:
+        (folder / "room").write_bytes(bytes(1 << 20))
+    except OSError as error:
+        if error.errno in OUT_OF_SPACE:
+            raise OSError(error.errno, error.strerror, str(folder.parent)) from error
 
 
 @contextmanager

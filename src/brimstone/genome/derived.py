@@ -10,21 +10,18 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from brimstone.core.errors import InputError
 from brimstone.core.files import (
     UNFINISHED_PREFIX,
     atomic_output,
     cache_folder,
-    check_input,
+    check_file,
     digest_file,
     is_writable,
 )
 
 
 def content_digest(fasta: Path) -> str:
-    status = check_input(fasta).stat()
-    if not fasta.is_file():
-        raise InputError(fasta, "a reference can't come through a pipe", "Save it as a file.")
+    status = check_file(fasta).stat()
     return _digest(fasta.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

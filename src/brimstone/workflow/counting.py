@@ -85,7 +85,7 @@ def export_step(name: str, counted: Step, settings: RunSettings, folder: Results
     return Step(
         "export",
         name,
-        lambda machines, _: machines.call(_export, folder.store(name), context, *outputs),
+        lambda machines, _: machines.call(export_store, folder.store(name), context, *outputs),
         outputs=outputs,
         needs=needs.to_export(counted.needs),
         settings=context,
@@ -93,7 +93,7 @@ def export_step(name: str, counted: Step, settings: RunSettings, folder: Results
     )
 
 
-def _export(store: Path, context: str, coverage: Path, level: Path, depth: Path) -> None:
+def export_store(store: Path, context: str, coverage: Path, level: Path, depth: Path) -> None:
     write_sites(open_store(store).blocks(), coverage, contexts=[context])
     write_tracks(store, level, depth, context=context)
 

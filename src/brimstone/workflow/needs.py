@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from brimstone.call.settings import CallSettings
-from brimstone.core.files import open_input
+from brimstone.core.files import check_file, open_input
 from brimstone.workflow.steps import Needs
 
 GB = 1e9
@@ -62,7 +62,9 @@ def to_report() -> Needs:
 
 
 def _text_bytes(paths: Sequence[Path]) -> float:
-    return sum(path.stat().st_size / (_PACKED_TO if _is_packed(path) else 1) for path in paths)
+    return sum(
+        check_file(path).stat().st_size / (_PACKED_TO if _is_packed(path) else 1) for path in paths
+    )
 
 
 def _is_packed(path: Path) -> bool:

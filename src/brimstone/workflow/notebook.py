@@ -2,7 +2,7 @@
 
 import weakref
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +19,12 @@ from brimstone.dmr.settings import DmrSettings
 from brimstone.methylome.sites import SiteCounts
 from brimstone.report.plots import plot_region
 from brimstone.report.record import RunRecord
-from brimstone.report.source import StudyView, locate, open_view
+from brimstone.report.source import Place, StudyView, locate, open_view
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet
-
-# A contig, "chr1:1,001-2,000" as a browser writes it, (chrom, start, end) counted from 0, the
-# name of a gene, or the rank of a DMR.
-Place = str | int | tuple[str, int, int]
 
 
 class _Files:
@@ -118,10 +114,7 @@ def load_study(source: StrPath, *, threads: int | None = None, **options: Any) -
     opened, workers = ExitStack(), Workers.local(threads)
     view = opened.enter_context(open_view(source, workers, **options))
     return LoadedStudy(
-        view.cohort,
-        view.groups,
-        view.dmrs,
-        view.genes,
+        **{part.name: getattr(view, part.name) for part in fields(view)},
         _files=_Files(opened),
         _workers=workers,
         _sheet=_sheet_of(Path(source)),

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from brimstone.core.errors import InputError, OptionError
-from brimstone.core.files import check_input, check_output
+from brimstone.core.errors import OptionError
+from brimstone.core.files import check_file, check_output
 from brimstone.core.progress import say
 from brimstone.dmr.find import plan_comparison
 from brimstone.methylome.importing import list_count_files
@@ -29,8 +29,6 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
     )
     design = plan_comparison(study, settings.dmr) if compares else None
     say(design.describe() if design else "The sheet has no groups, so there will be no DMRs.")
-    if settings.reference:
-        check_input(settings.reference)
     steps, counted = [], []
     tables = list_count_files({sample.name: sample.counts for sample in samples})
     for sample in samples:
@@ -61,10 +59,7 @@ def _calling_steps(
 
 
 def _check_paths(study: Study, steps: Sequence[Step]) -> None:
-    inputs = {check_input(path) for step in steps for path in step.inputs}
-    for path in inputs:
-        if not path.is_file():
-            raise InputError(path, "a run can't resume from a pipe", "Save it as a file.")
+    inputs = {check_file(path) for step in steps for path in step.inputs}
     resolved = {path.resolve() for path in (study.sheet, *inputs)}
     for output in (path for step in steps if not step.intermediate for path in step.outputs):
         check_output(output, resolved & {output.resolve()})
