@@ -52,7 +52,9 @@ def main(folder: Path, reads: int, threads: int, repeats: int) -> None:
     print("caller\tseconds\tcpu_seconds\tpeak_gb\tbias\trmse\twrong_at_variants")
     for name, (counts, command) in callers.items():
         cost = min(measure(*command) for _ in range(repeats))
-        scores = evaluate_levels(counts, folder / "reads" / "levels.tsv.gz", reference=fasta).summary
+        scores = evaluate_levels(
+            counts, folder / "reads" / "levels.tsv.gz", reference=fasta
+        ).summary
         accuracy = (scores[f"CG_{it}"] for it in ("bias", "rmse", "wrong_at_variants"))
         print(name, *(f"{it:.2f}" for it in cost), *(f"{it:.4f}" for it in accuracy), sep="\t")
 

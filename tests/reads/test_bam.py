@@ -1,5 +1,6 @@
 import gzip
 import os
+import random
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
+from brimstone.reads import bam_sort
 from brimstone.reads.bam import open_bam, read_header
 from brimstone.reads.bam_records import CONTIG_SHIFT
 from brimstone.reads.bam_sort import sort_alignments
@@ -83,6 +85,23 @@ def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
     with pysam.AlignmentFile(str(sort_alignments(lanes, tmp_path / "all.bam", threads=2))) as file:
         assert [read.query_name for read in file.fetch("chr1", 0, 20)] == ["b1", "b2", "a1", "a2"]
         assert [group["ID"] for group in file.header.to_dict()["RG"]] == ["b", "a"]
+
+
+@pytest.mark.parametrize("run_bytes", [20_000, 1 << 30])
+def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes):
+    monkeypatch.setattr(bam_sort, "SHORTEST_RUN", run_bytes)
+    monkeypatch.setattr(bam_sort, "BLOCKS_AT_ONCE", 4)
+    monkeypatch.setattr(bam_sort, "_PIECES_IN_A_RUN", 8)
+    chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}
+    places = [("chr1", 7), ("*", -1), *((name, at) for name in genome for at in range(0, 90, 9))]
+    reads = [
+        Read(f"r{n}", start, "ACGT" * 5, 4 * (contig == "*"), contig=contig)
+        for n, (contig, start) in enumerate(chance.choices(places, k=5000))
+    ]
+    unsorted = write_alignments(tmp_path / "in.bam", genome, reads, ordered=False)
+    expected = write_alignments(tmp_path / "expected.bam", genome, reads)
+    output = sort_alignments([unsorted], tmp_path / "out.bam", threads=2, memory=0)
+    assert gzip.decompress(output.read_bytes()) == gzip.decompress(expected.read_bytes())
 
 
 def test_very_long_contigs_get_a_csi_index(tmp_path):

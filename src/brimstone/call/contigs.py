@@ -1,5 +1,6 @@
 """Ties the contigs of a BAM's header to the FASTA, the controls and the targets."""
 
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,13 @@ class Contigs:
     def is_written(self, contig: int) -> bool:
         """Contigs from the FASTA of controls are measured, but have no place in the counts."""
         return self.controls.get(contig, self.reference) is self.reference
+
+    def unmap_pages(self) -> None:
+        """Give back the pages of the reference read so far, or they would add up to all of it."""
+        mapping = self.reference.bases
+        while not isinstance(mapping, mmap.mmap):
+            mapping = mapping.base  # type: ignore[assignment]
+        mapping.madvise(mmap.MADV_DONTNEED)
 
     @property
     def boundaries(self) -> list[int]:

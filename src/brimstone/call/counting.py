@@ -19,8 +19,8 @@ from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG
 from brimstone.methylome.sites import SiteBlock
+from brimstone.reads.bam import BLOCKS_AT_ONCE
 
-_BLOCKS_AT_ONCE = 64  # shared among the files
 _MEMORY_OF_ONE_THREAD = 350 << 20  # with Python and its libraries
 # What each thread holds at worst, as a multiple of the bytes in a batch's records.
 _BATCHES_A_THREAD, _BATCHES_A_THREAD_BEYOND_CPGS = 14, 36
@@ -53,6 +53,7 @@ class Count:
                         raise PlanChangedError(replace(better, next_review=reads + is_last))
                     next_review = 2 * reads
                 yield from self.finisher.blocks(counted)
+                self.sample.contigs.unmap_pages()
 
     def _count_batches(self) -> Generator[Counted, None, None]:
         sample, plan, bams = self.sample, self.plan, self.sample.bams
@@ -60,7 +61,7 @@ class Count:
             workers = stack.enter_context(_shared_threads(self._threads))
             size = sum(bam.path.stat().st_size for bam in bams)
             advance = stack.enter_context(progress("Counting", size))
-            blocks = max(_BLOCKS_AT_ONCE // len(bams), 1)
+            blocks = max(BLOCKS_AT_ONCE // len(bams), 1)
             streams = [
                 Stream(
                     bam, number, stack.enter_context(closing(bam.records(workers, blocks, advance)))

@@ -24,7 +24,8 @@ from brimstone.methylome.output_formats import choose_format
 from brimstone.methylome.sites import SiteBlock
 from brimstone.methylome.writers import write_sites
 from brimstone.reads.bam import BamFile, is_bam, open_bam, read_header
-from brimstone.reads.bam_sort import sorted_copy
+from brimstone.reads.bam_samtools import convert_to_bam
+from brimstone.reads.bam_sort import write_sorted
 
 
 def call_methylation(
@@ -68,16 +69,15 @@ def call_sample(
     threads = Workers.local(threads).count
     with scratch_folder(output.parent) as scratch:
 
-        def sort(number: int) -> BamFile:
-            path, folder, memory = bams[number], scratch / f"lane-{number}", settings.memory
-            say(f"Sorting {path} by position.")
-            copy = sorted_copy(path, reference.fasta, folder, threads=threads, memory=memory)
-            return open_bam(copy, path)
+        def convert(number: int) -> BamFile:
+            copy = scratch / f"converted-{number}.bam"
+            convert_to_bam(bams[number], reference.fasta, copy, threads)
+            return open_bam(copy, bams[number])
 
-        # A pipe can be read only once. A file's header is checked before it is sorted.
-        opened = [read_header(it) if it.is_file() else sort(at) for at, it in enumerate(bams)]
+        # A pipe can be read only once. A file's header is checked before it is converted.
+        opened = [read_header(it) if it.is_file() else convert(at) for at, it in enumerate(bams)]
         sample = Sample.open(opened, reference, settings)
-        opened = [bam if is_bam(bam.path) else sort(at) for at, bam in enumerate(opened)]
+        opened = [bam if is_bam(bam.path) else convert(at) for at, bam in enumerate(opened)]
         sample = replace(sample, bams=opened)
         plan = first_plan(sample)
         while True:
@@ -87,8 +87,9 @@ def call_sample(
             except PlanChangedError as change:
                 plan = change.plan
             except UnsortedError as unsorted:
-                opened[unsorted.number] = sort(unsorted.number)
-                sample = replace(sample, bams=opened)
+                bam, copy = opened[unsorted.number], scratch / f"sorted-{unsorted.number}.bam"
+                write_sorted([bam], copy, threads, settings.memory)
+                opened[unsorted.number] = open_bam(copy, bam.source)
                 plan = first_plan(sample)
             else:
                 return summarise(count)

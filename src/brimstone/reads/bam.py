@@ -12,13 +12,14 @@ from typing import IO
 import numpy as np
 from isal import isal_zlib
 
+from brimstone.core.bgzf import END_OF_FILE
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.reads.bam_records import PADDING, Records, find_records
 
+BLOCKS_AT_ONCE = 64
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
-_LAST_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BLOCK_BYTES = 1 << 16
 _GZIP = 16 + isal_zlib.MAX_WBITS
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
@@ -30,9 +31,14 @@ class BamFile:
     source: Path  # the user's file, of which this may be a sorted copy
     contigs: tuple[str, ...]
     lengths: tuple[int, ...]
-    read_groups: tuple[dict[str, str], ...]
+    header: tuple[str, ...]  # the lines of its text
     first_block: int = 0  # where the block with the header's end starts in the file
     first_record: int = 0  # and where the header ends in that block
+
+    @property
+    def read_groups(self) -> list[dict[str, str]]:
+        lines = (line.split("\t")[1:] for line in self.header if line.startswith("@RG\t"))
+        return [dict(field.partition(":")[::2] for field in line) for line in lines]
 
     def records(
         self, workers: Workers, blocks: int, advance: Callable[[float], None]
@@ -67,25 +73,21 @@ def open_bam(path: Path, source: Path | None = None) -> BamFile:
     """Read the header of a file that `is_bam`, and check that the file has its end."""
     source = source or path
     with path.open("rb") as stream:
-        stream.seek(-len(_LAST_BLOCK), os.SEEK_END)
-        if stream.read() != _LAST_BLOCK:
+        stream.seek(-len(END_OF_FILE), os.SEEK_END)
+        if stream.read() != END_OF_FILE:
             raise InputError(source, "the BAM is truncated: its end mark is missing", COPY_AGAIN)
         stream.seek(0)
         header = _HeaderReader(stream, source)
         header.take(4)
-        lines = header.take(header.number()).decode(errors="replace").splitlines()
+        text = header.take(header.number()).rstrip(b"\0").decode(errors="replace")
         contigs = [
             (header.take(header.number())[:-1].decode(errors="replace"), header.number())
             for _ in range(header.number())
         ]
     _check_aligned(source, len(contigs))
-    read_groups = tuple(
-        dict(field.partition(":")[::2] for field in line.split("\t")[1:])
-        for line in lines
-        if line.startswith("@RG\t")
-    )
+    lines = tuple(text.splitlines())
     names, lengths = zip(*contigs, strict=True)
-    return BamFile(path, source, names, lengths, read_groups, header.block_start, header.used)
+    return BamFile(path, source, names, lengths, lines, header.block_start, header.used)
 
 
 def read_header(path: Path) -> BamFile:
@@ -97,12 +99,26 @@ def read_header(path: Path) -> BamFile:
     pysam.set_verbosity(0)
     try:
         with pysam.AlignmentFile(str(path.absolute()), check_sq=False) as file:
-            names, lengths, header = file.references, file.lengths, file.header.to_dict()
+            names, lengths, header = file.references, file.lengths, str(file.header)
     except (OSError, ValueError, NotImplementedError) as error:
         cause = f"it can't be read as SAM, BAM or CRAM ({error})"
         raise InputError(path, cause, "Give a complete file of aligned reads.") from error
     _check_aligned(path, len(names))
-    return BamFile(path, path, names, lengths, tuple(header.get("RG", ())))
+    return BamFile(path, path, names, lengths, tuple(header.splitlines()))
+
+
+def encode_header(lines: Iterable[str], contigs: Iterable[tuple[str, int]]) -> bytes:
+    """The bytes that start a BAM, from its lines of text and its contigs' names and lengths."""
+
+    def number(value: int) -> bytes:
+        return value.to_bytes(4, "little")
+
+    def sized(text: str) -> bytes:
+        return number(len(text.encode())) + text.encode()
+
+    listed = [sized(f"{name}\0") + number(length) for name, length in contigs]
+    text = "".join(f"{line}\n" for line in lines)
+    return b"".join([b"BAM\1", sized(text), number(len(listed)), *listed])
 
 
 def _check_aligned(path: Path, contigs: int) -> None:
