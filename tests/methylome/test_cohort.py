@@ -1,4 +1,5 @@
 import pickle
+import random
 from itertools import pairwise
 
 import numpy as np
@@ -212,11 +213,14 @@ def test_totals_have_a_row_for_each_sample_and_contig(cohort_of):
 
 
 def test_tiny_contigs_share_their_reads_of_the_file(cohort_of, monkeypatch):
-    cohort = cohort_of({"a": "".join(f"s{number}\t90\t5\t2\n" for number in range(500))})
+    monkeypatch.setattr(store, "_PAGE_ROWS", 100)
+    shuffled = random.Random(1).sample(range(1, 1101), 1100)
+    cohort = cohort_of({"a": "".join(f"s{number}\t9000\t{number}\t1\n" for number in shuffled)})
     scans, scan_file = [], store.scan_file
     monkeypatch.setattr(store, "scan_file", lambda path: scans.append(path) or scan_file(path))
-    assert len(loaded(cohort, cohort.partitions(1000))["a"]) == 500
-    assert len(scans) <= 1
+    found = loaded(cohort, cohort.partitions(1000))["a"]
+    assert found == [(f"s{number}", 8999, 1, number - 1) for number in range(1, 1101)]
+    assert len(scans) <= 11
 
 
 def test_every_one_of_300_samples_is_there(tmp_path):

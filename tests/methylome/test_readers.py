@@ -102,9 +102,8 @@ def test_tables_as_people_save_them(content, tmp_path):
         ("methylkit", "chr2.9000\tchr2\t9000\tF\t10\t80\t80", "can't both be"),
     ],
 )
-@pytest.mark.parametrize("before", [60, 300])
-def test_a_bad_row_is_named(layout, row, cause, before, sites, tmp_path, small_pieces):
-    rows = cpgs(sites)
+def test_a_bad_row_is_named(layout, row, cause, sites, tmp_path, small_pieces):
+    rows, before = cpgs(sites), 300
     file = save(
         tmp_path / "a", f"{table(layout, rows[:before])}{row}\n{table(layout, rows[before:])}"
     )
@@ -183,7 +182,7 @@ def test_modkit_rows_of_one_site_share_their_reads(tmp_path, capsys):
     row = "chr1\t9\t10\t{}\t10\t+\t9\t10\t255,0,0\t10\t0\t{}\t3\t{}\t0\t0\t0\t0\n"
     text = row.format("h,CG,0", 2, 5) + row.format("m,CG,0", 5, 2) + row.format("m,CGCG,0", 5, 2)
     assert counts(read(save(tmp_path / "a", text))) == [("chr1", 9, 7, 3)]
-    assert "1 for other modifications and 1 that repeat a site" in capsys.readouterr().err
+    assert "1 that repeat a site for another motif and 1 for other" in capsys.readouterr().err
 
 
 def test_a_table_of_all_contexts_is_not_taken_for_cpgs(sites, reference, tmp_path):

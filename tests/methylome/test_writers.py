@@ -7,7 +7,7 @@ import pysam
 import pytest
 
 from brimstone.core.errors import InputError, OptionError
-from brimstone.methylome import text_formats
+from brimstone.methylome import text_formats, tracks
 from brimstone.methylome.readers import read_sites
 from brimstone.methylome.sites import SiteBlock
 from brimstone.methylome.strands import merge_strands
@@ -123,6 +123,16 @@ def test_strands_are_not_made_up(name, sites, tmp_path):
     blocks = read_sites(save(tmp_path / "a.cov", table("cov", cpgs(sites))))
     with pytest.raises(OptionError, match=r"strand.*--reference"):
         write_sites(blocks, tmp_path / name)
+
+
+def test_tracks_keep_within_the_limit_on_contigs(sites, blocks_of, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(tracks, "MOST_CONTIGS", 2)
+    store = write_sites(
+        blocks_of([*sites, cpgs(sites)[0]._replace(chrom="tiny")]), tmp_path / "a.parquet"
+    )
+    write_tracks(store, tmp_path / "level.bw", tmp_path / "depth.bw")
+    assert set(pybigtools.open(str(tmp_path / "level.bw")).chroms()) == {"chr2", "chr10"}
+    assert "only the longest 2 contigs" in capsys.readouterr().err
 
 
 def test_an_unknown_suffix_is_refused(tmp_path):

@@ -25,7 +25,7 @@ from brimstone.methylome.importing import import_lanes, in_order
 from brimstone.methylome.lane import Lane, common_windows
 from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
 from brimstone.methylome.reference_check import list_some
-from brimstone.methylome.sites import SiteCounts, context_codes
+from brimstone.methylome.sites import SiteCounts, context_codes, is_new
 from brimstone.methylome.strands import is_among, union
 
 _SURVEY_ROWS = 1 << 20
@@ -188,19 +188,17 @@ def open_cohort(
     known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
     unwanted, excluded = read_exclusions(exclude or (), known)
     totals = totals.filter(pl.col("sites") > 0)
-    covered = set(totals["chrom"].unique())
-    contigs = tuple(name for name in in_order(covered, reference) if not is_control(name))
-    if foreign := sorted(covered.difference(contigs)):
+    contigs = tuple(name for name in in_order(lanes, reference) if not is_control(name))
+    if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
         notes.append(f"Left out as spike-ins or as not in the reference: {list_some(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
     _check_shared_contigs(lanes, totals)
     if contigs and unwanted.issuperset(contigs):
         raise OptionError("--exclude leaves no contig. Exclude fewer.")
 
-    if code == CG and contigs and reference is None:
-        sites = totals.group_by("chrom", maintain_order=True).agg(pl.sum("sites"))
-        lanes = compare_lanes(lanes, sites["chrom"][sites["sites"].arg_max() or 0])
     bottom_strands = None
+    if code == CG and contigs and reference is None:
+        lanes = compare_lanes(lanes, _busiest_contig(totals))
     if any(lane.lacks_strands for lane in lanes):
         bottom_strands = find_bottom_strands(lanes, contigs, folder / "gs.parquet", workers)
         notes.append(
@@ -225,13 +223,11 @@ def _add_pairs(
     position: Int64s, methylated: UInt32s, coverage: UInt32s
 ) -> tuple[Int64s, UInt32s, UInt32s]:
     """Add up neighbouring rows of one position, of which there are at most two."""
-    is_second = np.zeros(position.size + 1, np.bool_)
-    is_second[1:-1] = position[1:] == position[:-1]
-    if not is_second.any():
+    first = np.flatnonzero(is_new(position))
+    if first.size == position.size:
         return position, methylated, coverage
-    first = np.flatnonzero(~is_second[:-1])
-    has_second = is_second[first + 1]
-    last = first + has_second
+    last = np.append(first[1:], position.size) - 1
+    has_second = last > first
     return (
         position[first],
         methylated[first] + methylated[last] * has_second,
@@ -241,6 +237,11 @@ def _add_pairs(
 
 def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
     return pl.concat([lane.totals() for lane in lanes])
+
+
+def _busiest_contig(totals: pl.DataFrame) -> str:
+    sites = totals.group_by("chrom").agg(pl.sum("sites"))
+    return sites.sort("sites", "chrom")["chrom"][-1]
 
 
 def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:

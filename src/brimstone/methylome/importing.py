@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
@@ -20,7 +21,14 @@ from brimstone.genome.reference import Reference
 from brimstone.methylome.lane import Lane, common_windows
 from brimstone.methylome.readers import SiteReader
 from brimstone.methylome.reference_check import rename_to
-from brimstone.methylome.sites import MOST_READS, SiteBlock, context_codes, join_blocks
+from brimstone.methylome.sites import (
+    MANY_CONTIGS,
+    MOST_READS,
+    SiteBlock,
+    context_codes,
+    is_new,
+    join_blocks,
+)
 from brimstone.methylome.store import Store, is_parquet, open_store, write_store
 from brimstone.methylome.writers import write_sites
 
@@ -68,7 +76,7 @@ def import_lanes(
     has_tables = not all(is_parquet(file.path) for _, file in files)
     for outcome in workers.track("Reading counts", make_lane, files):
         lanes.append(outcome.lane)
-        if has_tables or outcome.lane.store != outcome.lane.source:
+        if has_tables or outcome.lane.store.path != outcome.lane.source:
             say(outcome.account)
             notes.append(outcome.account)
         for warning in outcome.warnings:
@@ -94,10 +102,9 @@ def import_counts(
         outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
         accounts = [outcome.account for outcome in outcomes]
         lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
-        covered = {chrom for lane in lanes for chrom in lane.totals()["chrom"]}
         blocks = (
             _add_up(lanes, chrom, *window)
-            for chrom in in_order(covered, reference)
+            for chrom in in_order(lanes, reference)
             for window in common_windows(lanes, chrom, _WINDOW_ROWS)
         )
         provenance = {"step": "import", "read": accounts}
@@ -105,18 +112,24 @@ def import_counts(
     return accounts, [warning for outcome in outcomes for warning in outcome.warnings]
 
 
-def in_order(contigs: set[str], reference: Reference | None) -> list[str]:
-    """The contigs that the reference has, in its order; with none, all in natural order."""
-    if reference is None:
-        return sorted(contigs, key=natural_order)
-    return [name for name in reference.names if name in contigs]
+def in_order(lanes: list[Lane], reference: Reference | None) -> list[str]:
+    """The contigs with sites that the reference has, in its order, or else all in natural order."""
+    totals = pl.concat(lane.totals() for lane in lanes)
+    contigs = dict.fromkeys(totals.filter(pl.col("sites") > 0)["chrom"].unique(maintain_order=True))
+    if reference:
+        return [name for name in reference.names if name in contigs]
+    if len(contigs) > MANY_CONTIGS and lanes[0].store.lengths.any():
+        return list(
+            contigs
+        )  # The store has them in the order of the reference that it was made on.
+    return sorted(contigs, key=natural_order)
 
 
 def _add_up(lanes: list[Lane], chrom: str, start: int, end: int) -> SiteBlock:
     """The lanes' sites in a range. The counts of a merged CpG add to those of its C."""
     rows = join_blocks([lane.read(chrom, start, end) for lane in lanes])._replace(chrom=chrom)
     rows = rows.take(np.argsort(rows.position, kind="stable"))
-    first = np.flatnonzero(np.diff(rows.position, prepend=-2))
+    first = np.flatnonzero(is_new(rows.position))
     methylated, unmethylated = (
         np.add.reduceat(counts, first, dtype=np.int64)
         for counts in (rows.methylated, rows.unmethylated)
@@ -139,19 +152,21 @@ def _make_lane(
 ) -> _Outcome:
     (number, file), context = numbered, CONTEXT_NAMES[code]
     reader = SiteReader(file.path, reference, [context], layout, file.listing)
+    account = reader.account
     if is_parquet(file.path) and _serves_in_place(open_store(file.path), context, reference):
-        lane = Lane(file.sample, file.path, file.path, code)
-        account = "read as a brimstone store."
-        warnings = [] if lane.totals()["sites"].sum() else [f"it has no covered {context} site"]
+        lane = Lane(file.sample, file.path, open_store(file.path), code)
+        summary = f"{file.path.name}: read as a brimstone store."
+        if not lane.totals()["sites"].sum():
+            account.doubts.append(f"it has no covered {context} site")
     else:
-        lane = Lane(file.sample, file.path, folder / f"{number}.parquet", code)
-        write_store(reader.blocks(folder), lane.store, reference, [context], {})
+        path = folder / f"{number}.parquet"
+        write_store(reader.blocks(folder), path, reference, [context], {})
         reader.refuse_if_empty()
-        account, warnings = reader.account(), reader.warnings
+        lane = Lane(file.sample, file.path, open_store(path), code)
+        summary = account.summary()
     if file.is_repeat and not (file.listing and reader.layout == "commet-2"):
-        warnings.append(f"{file.sample} has the file of an earlier sample, so is not independent")
-    name = file.path.name
-    return _Outcome(lane, f"{name}: {account}", [f"{name}: {warning}." for warning in warnings])
+        account.doubts.append(f"{file.sample} shares it with another sample, so is not independent")
+    return _Outcome(lane, summary, account.warnings())
 
 
 def _serves_in_place(store: Store, context: str, reference: Reference | None) -> bool:
@@ -178,7 +193,7 @@ def _name_contigs_alike(
     known = dict.fromkeys(reference.names if reference else ())
     renamed, notes = [], []
     for lane in lanes:
-        contigs = open_store(lane.store).contigs
+        contigs = lane.store.contigs
         if contigs.keys() <= known.keys():
             renamed.append(lane)
             continue

@@ -8,7 +8,7 @@ import polars as pl
 
 from brimstone.genome.reference import LONGEST_CONTIG
 from brimstone.methylome.sites import NO_SITES, SiteBlock
-from brimstone.methylome.store import Store, open_store
+from brimstone.methylome.store import Store
 
 
 @dataclass(frozen=True)
@@ -17,40 +17,34 @@ class Lane:
 
     sample: str
     source: Path  # as the user knows it
-    store: Path
+    store: Store
     context: int
     own_names: dict[str, str] = field(default_factory=dict)  # where the store's differ
     lacks_strands: bool = False
 
     def totals(self) -> pl.DataFrame:
         """For each contig: chrom, sites, methylated, coverage and sample."""
-        store = open_store(self.store)
-        sites, methylated, coverage = store.totals[:, self.context].T
-        chrom = pl.Series("chrom", list(store.contigs), pl.String)
-        return pl.DataFrame(
-            {
-                "chrom": chrom.replace({own: name for name, own in self.own_names.items()}),
-                "sites": sites,
-                "methylated": methylated,
-                "coverage": coverage,
-            }
-        ).with_columns(sample=pl.lit(self.sample))
+        sites, methylated, coverage = self.store.totals[:, self.context].T
+        chrom = pl.Series(list(self.store.contigs), dtype=pl.String)
+        chrom = chrom.replace({own: name for name, own in self.own_names.items()})
+        columns = {"chrom": chrom, "sites": sites, "methylated": methylated, "coverage": coverage}
+        return pl.DataFrame(columns).with_columns(sample=pl.lit(self.sample))
 
     def read(self, chrom: str, start: int, end: int) -> SiteBlock:
-        store, own = self._find(chrom)
-        return store.read(own, start, end, self.context) if own else NO_SITES
+        own = self._own_name(chrom)
+        return self.store.read(own, start, end, self.context) if own else NO_SITES
 
     def windows(self, chrom: str, rows: int) -> list[tuple[int, int]]:
-        store, own = self._find(chrom)
-        return store.windows(own, rows) if own else [(0, LONGEST_CONTIG)]
+        own = self._own_name(chrom)
+        return self.store.windows(own, rows) if own else [(0, LONGEST_CONTIG)]
 
     def end(self, chrom: str) -> int:
-        store, own = self._find(chrom)
-        return int(store.ends[store.contigs[own]]) if own else 0
+        own = self._own_name(chrom)
+        return int(self.store.ends[self.store.contigs[own]]) if own else 0
 
-    def _find(self, chrom: str) -> tuple[Store, str | None]:
-        store, own = open_store(self.store), self.own_names.get(chrom, chrom)
-        return store, own if own in store.contigs else None
+    def _own_name(self, chrom: str) -> str | None:
+        own = self.own_names.get(chrom, chrom)
+        return own if own in self.store.contigs else None
 
 
 def common_windows(lanes: Sequence[Lane], chrom: str, rows: int) -> list[tuple[int, int]]:

@@ -42,6 +42,7 @@ class Head(NamedTuple):
     separator: str  # a tab stands for any run of tabs and spaces
     comments: str
     header: list[str]
+    header_lines: int  # with any titles
     rows: list[list[str]]
     body: Chunk  # the first chunk, from its first row of counts
 
@@ -119,7 +120,7 @@ def _describe_head(body: Chunk, comments: list[str], headers: list[str]) -> Head
     above = (headers or [line.lstrip("# ") for line in comments] or [""])[-1]
     header = _split_loosely(Chunk(above.encode(), 1), separator)["fields"].to_list()
     rows = _split_loosely(Chunk(top, 1), separator)["fields"].to_list()
-    return Head(separator, "".join(comments), header[0] if header else [], rows, body)
+    return Head(separator, "".join(comments), header[0] if header else [], len(headers), rows, body)
 
 
 def split_fields(path: Path, chunk: Chunk, separator: str, layout: Layout) -> pl.DataFrame:
@@ -130,6 +131,9 @@ def split_fields(path: Path, chunk: Chunk, separator: str, layout: Layout) -> pl
     numeric = ("start", "end", *COUNT_ROLES, *LEVEL_ROLES)
     schema = pl.Schema({role: pl.Float64 if role in numeric else pl.String for role in roles})
     fields = _split_quickly(chunk, separator, schema)
+    if fields is None and separator == "\t" and b" " in chunk.text:  # as older modkit writes
+        with_tabs = chunk._replace(text=chunk.text.replace(b" ", b"\t"))
+        fields = _split_quickly(with_tabs, separator, schema)
     return _split_carefully(path, chunk, separator, layout, schema) if fields is None else fields
 
 

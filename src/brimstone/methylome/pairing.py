@@ -38,7 +38,7 @@ def compare_lanes(lanes: list[Lane], chrom: str) -> list[Lane]:
         _check_overlap(lane, probe, lanes[densest], standard)
     every = union(probe.position for probe in probes)
     return [
-        replace(lane, lacks_strands=open_store(lane.store).lacks_strands or _unmerged(probe, every))
+        replace(lane, lacks_strands=lane.store.lacks_strands or _unmerged(probe, every))
         for lane, probe in zip(lanes, probes, strict=True)
     ]
 
@@ -97,7 +97,7 @@ def find_bottom_strands(
             yield SiteBlock(chrom, gs, strand, context, *np.zeros((2, gs.size), np.uint32))
 
     write_store(blocks(), path, None, ["CG"], {})
-    return Lane("", path, path, CG)
+    return Lane("", path, open_store(path), CG)
 
 
 def _find_gs(lanes: list[Lane], window: tuple[str, int, int]) -> Int64s:

@@ -14,7 +14,7 @@ from brimstone.core.errors import InputError
 from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
 from brimstone.genome.reference import LONGEST_CONTIG
 from brimstone.methylome.layouts import COUNT_ROLES, Layout
-from brimstone.methylome.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
+from brimstone.methylome.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock, is_new
 
 _STRANDS = {"+": TOP, "F": TOP, "C": TOP, "-": BOTTOM, "R": BOTTOM, "G": BOTTOM}
 _CONTEXTS = {"CG": CG, "CpG": CG, "CHG": CHG, "CXG": CHG, "CCG": CHG, "CHH": CHH}
@@ -57,7 +57,7 @@ def as_blocks(sites: pl.DataFrame, contigs: list[str]) -> Iterator[SiteBlock]:
     """Decoded sites, sorted by their keys, as a block for each contig."""
     key, *columns = (column.to_numpy() for column in sites.drop("line"))
     everything = SiteBlock("", key & 0xFFFFFFFF, *columns)
-    starts = np.flatnonzero(np.diff(key >> 32, prepend=-1)).tolist()
+    starts = np.flatnonzero(is_new(key >> 32)).tolist()
     for start, end in pairwise([*starts, key.size]):
         yield everything.take(slice(start, end))._replace(chrom=contigs[key[start] >> 32])
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, Int8s, Int64s, UInt8s, UInt32s
+from brimstone.core.arrays import Bools, Int8s, Int32s, Int64s, UInt8s, UInt32s
 from brimstone.core.errors import OptionError
 from brimstone.genome.contexts import CONTEXT_NAMES
 
 UNKNOWN_STRAND = 2  # one cytosine, from a table with no strands that was read with no reference
 MOST_READS = 1_000_000_000  # in one row; a CpG's two strands then still fit in 32 bits
+# With more, samples must list contigs in one order, or each tiny contig costs a read of each file.
+MANY_CONTIGS = 1000
 
 
 class SiteBlock(NamedTuple):
@@ -47,6 +49,13 @@ class SiteCounts(NamedTuple):
     coverage: UInt32s  # the same shape; 0 where a sample lacks the site
 
 
+def is_new(values: Int64s | Int32s) -> Bools:
+    """Where a value differs from the one before it."""
+    new = np.ones(values.size, np.bool_)
+    new[1:] = values[1:] != values[:-1]
+    return new
+
+
 def context_codes(names: Iterable[str]) -> list[int]:
     """The codes of contexts named CG, CHG or CHH."""
     names = [names] if isinstance(names, str) else list(names)
@@ -59,6 +68,11 @@ def context_filter(names: Iterable[str] | None) -> list[int] | None:
     """The codes to keep. None keeps every site, so also those whose context is unknown."""
     codes = context_codes(names or CONTEXT_NAMES)
     return codes if len(codes) < len(CONTEXT_NAMES) else None
+
+
+def keep_contexts(block: SiteBlock, codes: Sequence[int]) -> SiteBlock:
+    wanted = np.logical_or.reduce([block.context == code for code in codes])
+    return block if wanted.all() else block.take(np.flatnonzero(wanted))
 
 
 def join_blocks(blocks: Sequence[SiteBlock]) -> SiteBlock:

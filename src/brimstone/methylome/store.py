@@ -6,6 +6,7 @@ slice of rows: each contig's rows and totals, and the position at the start of e
 
 import json
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -21,7 +22,7 @@ from brimstone.core.version import VERSION
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
 from brimstone.methylome.parquet import scan_file, write_parquet
-from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, in_batches
+from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, in_batches, is_new, keep_contexts
 from brimstone.methylome.strands import cpg_starts, with_whole_runs
 
 STORE_FORMAT = 1
@@ -102,14 +103,14 @@ class _IndexBuilder:
             self.first_rows[block.chrom] = self.rows
             self.ends.append(0)
             self.totals.append(np.zeros((len(CONTEXT_NAMES), 3), np.int64))
-        in_order = (np.diff(block.position, prepend=self.ends[-1] - 1) > 0).all()
+        in_order = block.position[0] >= self.ends[-1] and (np.diff(block.position) > 0).all()
         if not in_order or block.chrom != next(reversed(self.first_rows)):
             raise ValueError(f"the sites of {block.chrom} are not together, sorted and distinct")
         self.page_starts += block.position[-self.rows % _PAGE_ROWS :: _PAGE_ROWS].tolist()
         self.rows += block.position.size
         self.lacks_strands |= bool((block.strand == UNKNOWN_STRAND).any())
         self.ends[-1] = int(block.position[-1]) + 1
-        is_new_site = np.diff(cpg_starts(block), prepend=-2) != 0
+        is_new_site = is_new(cpg_starts(block))
         coverage = block.methylated + block.unmethylated
         for column, values in enumerate((is_new_site, block.methylated, coverage)):
             sums = np.bincount(block.context, values, UNKNOWN_CONTEXT)[:UNKNOWN_CONTEXT]
@@ -146,11 +147,15 @@ class Store:
         # By contig and context: sites (a CpG counts once), methylated calls and all calls.
         self.totals = np.array(index["totals"], np.int64).reshape(-1, len(CONTEXT_NAMES), 3)
         self.lacks_strands: bool = index["lacks_strands"]
-        self._first_rows = np.array(index["first_rows"], np.int64)
+        self._first_rows: list[int] = index["first_rows"]
         self._page_rows: int = index["page_rows"]
-        self._page_starts = np.array(index["page_starts"], np.int64)
+        self._page_starts: list[int] = index["page_starts"]
         # Tiny contigs and small ranges follow each other, so most find their page at hand.
         self._read_page = lru_cache(maxsize=2)(self._read_rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's workers read the index themselves, once each.
+        return open_store, (self.path,)
 
     def read(self, chrom: str, start: int, end: int, context: int | None = None) -> SiteBlock:
         """The sites in a half-open range of a contig, of one context or of all."""
@@ -160,39 +165,35 @@ class Store:
             block = self._read_page(page_start, page_start + self._page_rows)
             block = block.take(slice(first - page_start, last - page_start))
             if context is not None:
-                block = block.take(block.context == context)
+                block = keep_contexts(block, [context])
         else:
             block = self._read_rows(first, last, context)
-        return block.take(slice(*np.searchsorted(block.position, [start, end])))._replace(
-            chrom=chrom
-        )
+        rows = slice(*block.position.searchsorted([start, end]))
+        return block.take(rows)._replace(chrom=chrom)
 
-    def blocks(self, by_name: bool = False) -> Iterator[SiteBlock]:
-        """Every site, with contigs in the order of the file or of their names."""
-        for chrom in sorted(self.contigs) if by_name else self.contigs:
+    def blocks(self) -> Iterator[SiteBlock]:
+        """Every site, in the order of the file."""
+        for chrom in self.contigs:
             for start, end in self.windows(chrom, _BATCH_ROWS):
                 yield self.read(chrom, start, end)
 
     def windows(self, chrom: str, rows: int) -> list[tuple[int, int]]:
         """Ranges of about so many rows each that together hold all of a contig's sites."""
         step = max(rows // self._page_rows, 1)
-        cuts = self._pages_of(chrom)[1][step::step].tolist()
+        cuts = [self._page_starts[page] for page in self._pages_of(chrom)[step::step]]
         return list(zip([0, *cuts], [*cuts, LONGEST_CONTIG], strict=True))
 
-    def _pages_of(self, chrom: str) -> tuple[int, Int64s]:
-        """The first page that starts on a contig, and the positions at which those pages start."""
+    def _pages_of(self, chrom: str) -> range:
+        """The pages that start on a contig."""
         number = self.contigs[chrom]
-        first, last = -(-self._first_rows[number : number + 2] // self._page_rows)
-        return int(first), self._page_starts[first:last]
+        return range(*(-(-row // self._page_rows) for row in self._first_rows[number : number + 2]))
 
     def _rows_around(self, chrom: str, start: int, end: int) -> tuple[int, int]:
-        number = self.contigs[chrom]
-        first_page, starts = self._pages_of(chrom)
-        pages = np.array(
-            [np.searchsorted(starts, start, "right") - 1, np.searchsorted(starts, end)]
-        )
-        rows = (first_page + pages) * self._page_rows
-        first, last = rows.clip(*self._first_rows[number : number + 2]).tolist()
+        number, pages = self.contigs[chrom], self._pages_of(chrom)
+        first_page = bisect_right(self._page_starts, start, pages.start, pages.stop) - 1
+        last_page = bisect_left(self._page_starts, end, pages.start, pages.stop)
+        first = max(first_page * self._page_rows, self._first_rows[number])
+        last = min(last_page * self._page_rows, self._first_rows[number + 1])
         return first, max(first, last)
 
     def _read_rows(self, first: int, last: int, context: int | None = None) -> SiteBlock:

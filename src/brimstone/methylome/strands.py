@@ -10,7 +10,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
-from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, join_blocks
+from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
 
 # Longer runs are not paired, so a range read with this margin pools as the whole contig does.
 LONGEST_RUN = 200
@@ -23,8 +23,8 @@ _RUNS_TO_JUDGE = 200
 
 def run_lengths(position: Int64s) -> Int64s:
     """The length of each run of consecutive positions."""
-    starts = np.flatnonzero(np.diff(position, prepend=-2) != 1)
-    return np.diff(starts, append=position.size)
+    starts = np.flatnonzero(is_new(position - np.arange(position.size)))
+    return np.append(starts[1:], position.size) - starts
 
 
 def neighbour_share(position: Int64s) -> float:
@@ -93,7 +93,7 @@ def merge_strands(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
     """One row for each CpG, at its C. Other contexts stay as they are."""
     for block in with_whole_runs(blocks):
         start = cpg_starts(block)
-        first = np.flatnonzero(np.diff(start, prepend=-2))
+        first = np.flatnonzero(is_new(start))
         context = block.context[first]
         yield SiteBlock(
             block.chrom,
@@ -118,4 +118,4 @@ def union(positions: Iterable[Int64s | Int32s]) -> Int64s:
 def _distinct(positions: list[Int32s]) -> Int32s:
     every = np.concat(positions)
     every.sort()
-    return every[np.diff(every, prepend=np.int32(-2)) != 0]
+    return every[is_new(every)]

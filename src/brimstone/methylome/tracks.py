@@ -1,5 +1,6 @@
 """Writes bigWig tracks of methylation and depth for genome browsers."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -7,12 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from brimstone.core.files import StrPath, atomic_output
+from brimstone.core.progress import warn
 from brimstone.genome.reference import Reference
-from brimstone.methylome.sites import SiteBlock, context_codes, in_batches
+from brimstone.methylome.sites import SiteBlock, context_codes, in_batches, keep_contexts
 from brimstone.methylome.store import Store, as_frame, open_store
 from brimstone.methylome.strands import merge_strands
 from brimstone.methylome.text_formats import END, PERCENT
 
+MOST_CONTIGS = 65_535  # pybigtools counts them in 16 bits, and wraps past that
 _BATCH_ROWS = 1 << 16
 
 
@@ -25,31 +28,31 @@ def write_tracks(
     context: str = "CG",
 ) -> None:
     """Write a store's percent methylation and depth in one context, a CpG's strands pooled."""
-    opened, (code,) = open_store(store), context_codes([context])
+    opened, codes = open_store(store), context_codes([context])
+    lengths = contig_lengths(opened, reference)
+    if len(lengths) > MOST_CONTIGS:
+        warn(f"The tracks of {Path(store).name} show only the longest {MOST_CONTIGS:,} contigs.")
+        lengths = dict(Counter(lengths).most_common(MOST_CONTIGS))
     depth = pl.col("methylated") + pl.col("unmethylated")
     for path, value in ((level_path, PERCENT), (depth_path, depth)):
-        blocks = (block.take(block.context == code) for block in opened.blocks(by_name=True))
+        blocks = (keep_contexts(it, codes) for it in opened.blocks() if it.chrom in lengths)
         with atomic_output(path) as unfinished:
-            write_bigwig(
-                merge_strands(blocks), unfinished, contig_lengths(opened, reference), value
-            )
+            write_bigwig(merge_strands(blocks), unfinished, lengths, value)
 
 
 def contig_lengths(store: Store, reference: Reference | None) -> dict[str, int]:
     """Lengths from the reference or the store, or else just enough to hold the last site."""
-    lengths = {
-        name: int(store.lengths[number] or store.ends[number])
+    known = dict(zip(reference.names, reference.lengths, strict=True)) if reference else {}
+    return {
+        name: int(known.get(name) or store.lengths[number] or store.ends[number])
         for name, number in store.contigs.items()
     }
-    if reference:
-        lengths |= zip(reference.names, reference.lengths.tolist(), strict=True)
-    return lengths
 
 
 def write_bigwig(
     blocks: Iterable[SiteBlock], path: Path, lengths: dict[str, int], value: pl.Expr
 ) -> None:
-    """Write a value for each site. Contigs must come in the order of their names."""
+    """Write a value for each site."""
     import pybigtools
 
     failures: list[BaseException] = []

@@ -6,20 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from xopen import xopen
 
 from brimstone.core import bgzf
+from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, scratch_folder
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import Reference
 from brimstone.methylome import text_formats
 from brimstone.methylome.output_formats import choose_format, default_contexts
-from brimstone.methylome.sites import SiteBlock, context_codes, context_filter, in_batches
+from brimstone.methylome.sites import (
+    SiteBlock,
+    context_codes,
+    context_filter,
+    in_batches,
+    keep_contexts,
+)
 from brimstone.methylome.store import as_frame, open_store, write_store
-from brimstone.methylome.tracks import contig_lengths, write_bigwig
+from brimstone.methylome.tracks import MOST_CONTIGS, contig_lengths, write_bigwig
 
 _BATCH_ROWS = 1 << 17
 _LONGEST_FOR_TBI = 1 << 29
@@ -53,7 +59,7 @@ def write_sites(
     contexts = contexts or default_contexts(format) or CONTEXT_NAMES
     codes = context_codes(contexts)
     if context_filter(contexts):
-        blocks = (block.take(np.isin(block.context, codes)) for block in blocks)
+        blocks = (keep_contexts(block, codes) for block in blocks)
     with atomic_output(output) as unfinished:
         if format == "store":
             names = [CONTEXT_NAMES[code] for code in codes]
@@ -78,12 +84,14 @@ def write_sites(
 def _write_level_track(
     blocks: Iterable[SiteBlock], path: Path, reference: Reference | None
 ) -> None:
-    # A bigWig starts with the contigs' lengths, and lists contigs in the order of their names.
+    # A bigWig starts with the contigs' lengths, which with no reference only the sites can tell.
     with scratch_folder(path.parent) as folder:
         write_store(blocks, folder / "sites.parquet", reference, CONTEXT_NAMES, {})
         store = open_store(folder / "sites.parquet")
         lengths = contig_lengths(store, reference)
-        write_bigwig(store.blocks(by_name=True), path, lengths, text_formats.PERCENT)
+        if len(lengths) > MOST_CONTIGS:
+            raise OptionError(f"A bigWig can hold {MOST_CONTIGS:,} contigs. Write a bedGraph.")
+        write_bigwig(store.blocks(), path, lengths, text_formats.PERCENT)
 
 
 def _write_text(

@@ -120,8 +120,8 @@ def _convert_sample(source: Path, output: Path, settings: ConvertSettings) -> No
                 advance(block.position.size)
                 yield block
         reader.refuse_if_empty()
-        provenance["read"] = reader.account()
-        reader.tell()
+        provenance["read"] = reader.account.in_words()
+        reader.account.tell()
 
     write_sites(
         merge_strands(blocks()) if settings.merge_strands else blocks(),
