@@ -119,9 +119,7 @@ def in_order(lanes: list[Lane], reference: Reference | None) -> list[str]:
     if reference:
         return [name for name in reference.names if name in contigs]
     if len(contigs) > MANY_CONTIGS and lanes[0].store.lengths.any():
-        return list(
-            contigs
-        )  # The store has them in the order of the reference that it was made on.
+        return list(contigs)  # in the order of the reference that the store was made on
     return sorted(contigs, key=natural_order)
 
 

@@ -79,7 +79,8 @@ def recognise(
 def _column(rows: list[list[str]], at: int) -> Floats:
     """A column as numbers, NaN where it has none."""
     number = PATTERNS["number"].fullmatch
-    return np.array([float(r[at].replace(",", ".")) if number(r[at]) else np.nan for r in rows])
+    values = np.array([float(r[at].replace(",", ".")) if number(r[at]) else np.nan for r in rows])
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _share_fitting(layout: Layout, rows: list[list[str]]) -> float:

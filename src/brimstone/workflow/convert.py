@@ -49,10 +49,11 @@ def convert_counts(
     samples = _samples_of_sheet(inputs[0]) if has_sheet else _samples_of_files(inputs)
     read = [*inputs, *(file for lanes in samples.values() for file in lanes), settings.reference]
     output = check_output(output, filter(None, read))
-    if has_sheet or len(inputs) > 1 or settings.format == "matrix":
-        _convert_study(samples, output, settings, Workers.local(threads))
-    else:
-        _convert_sample(inputs[0], output, settings)
+    with scratch_folder(output.parent) as scratch:
+        if has_sheet or len(inputs) > 1 or settings.format == "matrix":
+            _convert_study(samples, output, settings, scratch, Workers.local(threads))
+        else:
+            _convert_sample(inputs[0], output, settings, scratch)
     say(f"Wrote {output}")
     return output
 
@@ -85,7 +86,11 @@ def _load_reference(settings: ConvertSettings) -> Reference | None:
 
 
 def _convert_study(
-    samples: dict[str, Sequence[Path]], output: Path, settings: ConvertSettings, workers: Workers
+    samples: dict[str, Sequence[Path]],
+    output: Path,
+    settings: ConvertSettings,
+    scratch: Path,
+    workers: Workers,
 ) -> None:
     is_named_so = output.name.lower().endswith((".parquet", ".tsv", ".tsv.gz"))
     if settings.format != "matrix" and (settings.format or not is_named_so):
@@ -96,19 +101,18 @@ def _convert_study(
     context, *others = settings.contexts or ["CG"]
     if others:
         raise OptionError("A matrix holds one context. Write one for each --context.")
-    with scratch_folder(output.parent) as scratch:
-        cohort = open_cohort(
-            samples,
-            context=context,
-            reference=_load_reference(settings),
-            layout=settings.layout,
-            scratch=scratch,
-            workers=workers,
-        )
-        write_matrix(cohort, output, workers)
+    cohort = open_cohort(
+        samples,
+        context=context,
+        reference=_load_reference(settings),
+        layout=settings.layout,
+        scratch=scratch,
+        workers=workers,
+    )
+    write_matrix(cohort, output, workers)
 
 
-def _convert_sample(source: Path, output: Path, settings: ConvertSettings) -> None:
+def _convert_sample(source: Path, output: Path, settings: ConvertSettings, scratch: Path) -> None:
     format = choose_format(output, settings.format)
     reference, contexts = _load_reference(settings), settings.contexts or default_contexts(format)
     reader = SiteReader(source, reference, contexts, settings.layout)
@@ -116,7 +120,7 @@ def _convert_sample(source: Path, output: Path, settings: ConvertSettings) -> No
 
     def blocks() -> Iterator[SiteBlock]:
         with progress(f"Converting {source.name}", None) as advance:
-            for block in reader.blocks(output.parent):
+            for block in reader.blocks(scratch):
                 advance(block.position.size)
                 yield block
         reader.refuse_if_empty()
