@@ -18,6 +18,7 @@ from brimstone.dmr.find import find_dmrs
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.counts import plan_experiment, simulate_counts
 
+DMRS = 200
 # Bisulfighter's protocol, and then replicates with moderate differences.
 PROTOCOL = {
     "samples": (1, 1),
@@ -28,22 +29,18 @@ PROTOCOL = {
     "depth": 20,
 }
 STUDIES = {
-    f"{length}bp": PROTOCOL | {"dmr_length": (length, length), "length": max(2e7, 1000 * length)}
+    f"{length}bp": PROTOCOL | {"dmr_length": (length, length), "length": max(10**7, 800 * length)}
     for length in (50, 500, 5000, 50_000)
-} | {"replicates": {"length": 2e7}}
+} | {"replicates": {"length": 2 * 10**7}}
 VARIANTS = [
     {"emissions": emissions, "architecture": architecture}
     for emissions, architecture in product(["pseudocount", "beta"], ["naive", "dual"])
 ] + [{"emissions": "beta", "architecture": "dual", "unchanged_chance": 0}]
 
 
-def options_of(study: str) -> dict:
-    return STUDIES[study] | {"dmrs": 200, "length": int(STUDIES[study]["length"])}
-
-
 def simulated(study: str, folder: Path) -> Path:
     if not (folder / study).exists():
-        simulate_counts(folder / study, **options_of(study))
+        simulate_counts(folder / study, dmrs=DMRS, **STUDIES[study])
     return folder / study
 
 
@@ -65,7 +62,7 @@ def compare_variants(folder: Path) -> None:
 def compare_with_peer(folder: Path, name: str = "500bp") -> None:
     study = simulated(name, folder)
     rows = []
-    for counts in plan_experiment(**options_of(name)).site_counts():
+    for counts in plan_experiment(dmrs=DMRS, **STUDIES[name]).site_counts():
         hits, misses = counts.methylated, counts.coverage - counts.methylated
         columns = {"m1": hits[:, 1], "u1": misses[:, 1], "m2": hits[:, 0], "u2": misses[:, 0]}
         table = pl.DataFrame({"chrom": counts.chrom, "position": counts.position, **columns})

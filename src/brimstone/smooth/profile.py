@@ -41,7 +41,7 @@ def smooth_counts(
     workers = Workers.local(threads)
     with scratch_folder(Path(output).parent if output else None) as scratch:
         cohort = open_cohort(
-            {Path(counts).name: [counts]},
+            {"Counts": [counts]},
             context=settings.context,
             reference=reference,
             layout=settings.layout,

@@ -21,12 +21,18 @@ def _rise(x: int, margins: Margins) -> float:
 
 
 @inner_kernel
+def _onward(x: int, step: int, margins: Margins) -> float:
+    """The same ratio for x + `step`, which is 1 or -1."""
+    return _rise(x, margins) if step > 0 else 1 / _rise(x - 1, margins)
+
+
+@inner_kernel
 def _tail(margins: Margins, start: int, end: int, most: float) -> tuple[float, float]:
     """Sum the chances beyond `start` as far as `end`, relative to its own: all, and to `most`."""
     step = 1 if end > start else -1
     chance, total, rare = 1.0, 0.0, 0.0
     for x in range(start, end, step):
-        chance *= _rise(x, margins) if step > 0 else 1 / _rise(x - 1, margins)
+        chance *= _onward(x, step, margins)
         total += chance
         if chance <= most:
             rare += chance
@@ -45,8 +51,11 @@ def exact_pvalues(methylated: Int64s, coverage: Int64s) -> Floats:
         margins = (case, control, hits)
         mode = int((case + 1.0) * (hits + 1) / (case + control + 2))
         chance = _TIE
-        for x in range(min(seen, mode), max(seen, mode)):
-            chance *= _rise(x, margins) if seen > mode else 1 / _rise(x, margins)
+        step = 1 if seen > mode else -1
+        for x in range(mode, seen, step):
+            chance *= _onward(x, step, margins)
+            if chance < _TINY:
+                break
         below, rare_below = _tail(margins, mode, max(0, hits - control), chance)
         above, rare_above = _tail(margins, mode, min(case, hits), chance)
         pvalue[site] = 1.0 if chance >= 1 else (rare_below + rare_above) / (1 + below + above)
@@ -61,7 +70,7 @@ def _excess(margins: Margins, seen: int, log_odds: float) -> tuple[float, float]
     for step, end in ((1, min(case, hits)), (-1, max(0, hits - control))):
         chance = 1.0
         for x in range(seen, end, step):
-            chance *= odds * _rise(x, margins) if step > 0 else 1 / (odds * _rise(x - 1, margins))
+            chance *= _onward(x, step, margins) * (odds if step > 0 else 1 / odds)
             distance = float(x + step - seen)
             total += chance
             first += chance * distance
