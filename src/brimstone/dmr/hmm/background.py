@@ -8,10 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from brimstone.core.arrays import Floats
-from brimstone.dmr.hmm.noise import Summary
+from brimstone.dmr.hmm.contrasts import Question
+from brimstone.dmr.hmm.noise import Noise
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.states import Chain, make_track, propose
 from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.study.design import Design
 
 LEAST_BLOCK = 70_000  # bases
 _BIN = 2_000
@@ -20,60 +22,75 @@ _WIDEST_GAP = 100_000
 _LEAST_DIFFERENCE = 0.06  # of a block's median bin
 _UNEVENNESS = 0.03  # the standard deviation that bins have beyond their noise
 _MEDIAN_BINS = 25  # a block's own level is a running median of so many bins
-# A shift between the groups of up to this much, at a level of one half, is not regional.
-_LARGEST_SHIFT = 0.05
-_CHAIN = Chain.start([(0, 1e6), (0.1, 2e5), (0.2, 2e5), (0.35, 2e5), (0.6, 2e5)], 0.3, least=0.1)
+_LARGEST_SHIFT = 0.3  # between groups, in logits: 0.075 at a level of one half
+_LOCUS, _LOCI_FOR_SHIFTS = 10_000, 30  # at a few loci, a shift is the signal or the noise itself
+_CHAIN = Chain.start([(0, 1e6), (0.1, 2e5), (0.2, 2e5), (0.35, 2e5), (0.6, 2e5)], least=0.1)
 
 
-def fit_shifts(summary: Summary, spread: Floats, tested: Floats, nuisance: Floats) -> Floats:
-    """Each sample's shift on the logit scale: its median deviation in windows of that spread."""
-    shifts = np.zeros(summary.value.shape[1])
-    for sample, (value, weight) in enumerate(zip(summary.value.T, summary.weight.T, strict=True)):
-        if (seen := weight > 0).any():
-            shifts[sample] = np.median(value[seen] / spread[seen])
-    between = np.linalg.lstsq(np.column_stack([tested, nuisance]), shifts)[0][: tested.shape[1]]
-    too_large = between - between.clip(-4 * _LARGEST_SHIFT, 4 * _LARGEST_SHIFT)
-    return shifts - (tested - tested.mean(axis=0)) @ too_large
+def fit_shifts(stretch: Stretch, windows: Runs, design: Design) -> Floats:
+    """Each sample's shift on the logit scale: its commonest deviation among the windows."""
+    noise, ones = Noise(np.ones(len(design.samples))), np.ones(len(design.samples))
+    weights = noise.weights(stretch)
+    deviation = noise.summarise(stretch, stretch.deviation, weights, windows).value
+    spread = noise.summarise(stretch, np.outer(stretch.spread, ones), weights, windows).value
+    modes = [_mode(own[by > 0] / by[by > 0]) for own, by in zip(deviation.T, spread.T, strict=True)]
+    loci = len(np.unique(stretch.coordinate // _LOCUS))
+    shifts = np.array(modes) * loci / (loci + _LOCI_FOR_SHIFTS)
+    between = np.linalg.lstsq(design.matrix, shifts)[0][design.nuisance.shape[1] :]
+    too_large = between - between.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
+    return shifts - (design.tested - design.tested.mean(axis=0)) @ too_large
 
 
-def bins_of(stretch: Stretch) -> Runs:
-    first = np.flatnonzero(np.diff(stretch.coordinate // _BIN, prepend=-1))
-    return Runs(first, np.append(first[1:], len(stretch))[: len(first)])
+def _mode(values: Floats) -> float:
+    """The mean of the shortest half, which blocks don't pull aside as they would the median."""
+    if not len(values):
+        return 0.0
+    ordered, half = np.sort(values), len(values) // 2
+    first = np.argmin(ordered[half:] - ordered[: len(values) - half])
+    return float(ordered[first : first + half + 1].mean())
 
 
-def propose_blocks(stretch: Stretch, bins: Runs, summary: Summary, contrast: Contrast) -> Runs:
-    """Long runs of bins that differ one way, as runs of sites."""
-    fit = regress(summary.value, summary.precision, contrast)
-    seen = fit.information > 0
-    bins, difference = bins.take(seen), fit.estimate[seen]
-    coordinate = stretch.coordinate[bins.first]
-    track = make_track(
-        coordinate, difference, difference, 1 / fit.information[seen] + _UNEVENNESS**2
-    )
-    breaks = np.diff(coordinate, prepend=0) > _WIDEST_GAP
-    runs, signs = propose(_CHAIN, _CHAIN.posteriors(track), breaks)
-    blocks = Runs(bins.first[runs.first], bins.stop[runs.stop - 1])
-    span = stretch.coordinate[blocks.stop - 1] - stretch.coordinate[blocks.first]
-    kept = (span >= LEAST_BLOCK) & (runs.stop - runs.first >= _LEAST_BINS)
-    for k in np.flatnonzero(kept):
-        kept[k] = (
-            signs[k] * np.median(difference[runs.first[k] : runs.stop[k]]) >= _LEAST_DIFFERENCE
+class Bins:
+    """A stretch seen coarsely, with one value a sample in each bin that has sites."""
+
+    def __init__(self, stretch: Stretch, values: Floats, weights: Floats, noise: Noise) -> None:
+        first = np.flatnonzero(np.diff(stretch.coordinate // _BIN, prepend=-1))
+        self.runs = Runs(first, np.append(first[1:], len(stretch))[: len(first)])
+        self.summary = noise.summarise(stretch, values, weights, self.runs)
+        self.coordinate, self.values = stretch.coordinate, values
+
+    def propose_blocks(self, contrast: Contrast) -> Runs:
+        """Long runs of bins that differ one way, as runs of sites."""
+        fit = regress(self.summary.value, self.summary.precision, contrast)
+        seen = fit.information > 0
+        bins, difference = self.runs.take(seen), fit.estimate[seen]
+        coordinate = self.coordinate[bins.first]
+        variance = 1 / fit.information[seen] + _UNEVENNESS**2
+        posterior = _CHAIN.posteriors(make_track(coordinate, difference, difference, variance))
+        runs, signs = propose(
+            _CHAIN.effect, posterior, np.diff(coordinate, prepend=0) > _WIDEST_GAP
         )
-    return blocks.take(kept)
+        blocks = Runs(bins.first[runs.first], bins.stop[runs.stop - 1])
+        span = self.coordinate[blocks.stop - 1] - self.coordinate[blocks.first]
+        kept = (span >= LEAST_BLOCK) & (runs.stop - runs.first >= _LEAST_BINS)
+        for k in np.flatnonzero(kept):
+            median = np.median(difference[runs.first[k] : runs.stop[k]])
+            kept[k] = signs[k] * median >= _LEAST_DIFFERENCE
+        return blocks.take(kept)
 
-
-def flatten(values: Floats, bins: Runs, summary: Summary, blocks: Runs) -> Floats:
-    """`values` less each sample's own broad level inside the blocks."""
-    if not len(blocks.first):
-        return values
-    broad = np.zeros_like(summary.value)
-    levels = np.where(summary.weight > 0, summary.value, np.nan)
-    for first, stop in zip(*np.searchsorted(bins.first, blocks), strict=True):
-        own = _running_median(levels[first:stop])
-        # A block's edge may lie anywhere in the next bin.
-        broad[max(first - 1, 0)], broad[min(stop, len(broad) - 1)] = own[0], own[-1]
-        broad[first:stop] = own
-    return values - np.repeat(broad, bins.stop - bins.first, axis=0)
+    def flattened(self, question: Question) -> Floats:
+        """The sites' values less each sample's own broad level inside the question's blocks."""
+        blocks = np.concatenate([self.propose_blocks(contrast) for contrast in question], axis=1)
+        if not blocks.size:
+            return self.values
+        broad = np.zeros_like(self.summary.value)
+        levels = np.where(self.summary.weight > 0, self.summary.value, np.nan)
+        for first, stop in np.searchsorted(self.runs.first, blocks).T:
+            own = _running_median(levels[first:stop])
+            # A block's edge may lie anywhere in the next bin.
+            broad[max(first - 1, 0)], broad[min(stop, len(broad) - 1)] = own[0], own[-1]
+            broad[first:stop] = own
+        return self.values - np.repeat(broad, self.runs.stop - self.runs.first, axis=0)
 
 
 def _running_median(levels: Floats) -> Floats:

@@ -7,7 +7,7 @@ from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.study.design import Design
 
 # Decoys are drawn at random, so that large studies never list their relabellings.
-_DRAWS = 2000
+_DRAWS, _MOST_DECOYS = 1000, 60
 # A decoy may share this much of its variance with the real contrast, or lose it to covariates,
 # beyond the least that the design allows.
 _IMPURITY_ALLOWED = 0.2
@@ -27,8 +27,8 @@ def against_control(design: Design) -> list[Contrast]:
     ]
 
 
-def decoy_questions(design: Design, most: int, equal_variance: bool) -> list[Question]:
-    """Up to `most` distinct decoys, always the same ones; none without replication.
+def decoy_questions(design: Design, equal_variance: bool) -> list[Question]:
+    """Distinct decoys, always the same ones; none without replication.
 
     Samples that vary alike are relabelled, which is exact whatever the noise's distribution.
     Otherwise each keeps its group and has its sign flipped, so that a decoy draws on each group
@@ -41,14 +41,14 @@ def decoy_questions(design: Design, most: int, equal_variance: bool) -> list[Que
     if not (equal_variance or design.paired):
         signs = rng.choice([-1.0, 1.0], (_DRAWS, len(design.samples)))
         flipped = [tuple(_flipped(contrast, sign) for contrast in real) for sign in signs]
-        if decoys := _purest(flipped, real, most):
+        if decoys := _purest(flipped, real):
             return decoys
     # What covariates explain of the groups stays in place, as in the real study.
     free = design.tested - design.nuisance @ np.linalg.lstsq(design.nuisance, design.tested)[0]
     strata = _strata(design)
     slots = np.argsort(np.argsort(strata, kind="stable"))
     orders = np.argsort(strata + rng.random((_DRAWS, len(strata))), axis=1)[:, slots]
-    return _purest([_question(design, free[order]) for order in orders], real, most)
+    return _purest([_question(design, free[order]) for order in orders], real)
 
 
 def _question(design: Design, tested: Floats) -> Question:
@@ -80,25 +80,22 @@ def _flipped(contrast: Contrast, sign: Floats) -> Contrast:
     return contrast._replace(columns=np.array([*adjusted, sign, sign * (tested - tested.mean())]))
 
 
-def _purest(drawn: list[Question], real: Question, most: int) -> list[Question]:
+def _purest(drawn: list[Question], real: Question) -> list[Question]:
     """The distinct decoys that are as precise as the real contrast, and unrelated to it."""
     target = real[0].columns[-1:]
     ones = np.ones_like(target)
     precision = regress(target, ones, real[0]).information[0]
-    impurities = {}
-    for question in drawn:
+    rated = []
+    for question in {_identity(question): question for question in drawn}.values():
         fit = regress(target, ones, question[0])
         shared = fit.estimate[0] ** 2 * fit.information[0] / precision
         lost = abs(1 - fit.information[0] / precision)
         if fit.df[0] >= 1 and shared < 0.5 and lost < 0.6:
-            impurities.setdefault(_identity(question), (shared + lost, question))
-    least = min((impurity for impurity, _ in impurities.values()), default=0)
-    pure = [q for impurity, q in impurities.values() if impurity <= least + _IMPURITY_ALLOWED]
-    return pure[:most]
+            rated.append((shared + lost, question))
+    allowed = min((impurity for impurity, _ in rated), default=0) + _IMPURITY_ALLOWED
+    return [question for impurity, question in rated if impurity <= allowed][:_MOST_DECOYS]
 
 
 def _identity(question: Question) -> bytes:
-    """The same for decoys that differ only in sign."""
-    columns = question[0].columns.round(9)
-    columns = columns * np.sign(columns[:, :1] + 1e-12) + 0.0
-    return columns.tobytes()
+    """A decoy and its negative are distinct, because gains and losses have different priors."""
+    return (question[0].columns.round(9) + 0.0).tobytes()

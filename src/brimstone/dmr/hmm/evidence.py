@@ -17,21 +17,19 @@ from brimstone.dmr.hmm.regression import Contrast, Fit, regress
 from brimstone.dmr.hmm.states import EFFECT_SCATTER, normal_density
 
 # A regime multiplies the usual biological variance, and adds a standard deviation on each side.
-_EXTRA_SDS = (0.025, 0.05, 0.1, 0.2, 0.35)
+_EXTRA_SDS = (0.03, 0.06, 0.1, 0.15, 0.22, 0.32)
 REGIMES = np.array(
-    [(0.3, 0, 0), (1, 0, 0), (3, 0, 0)]
+    [(0.3, 0, 0), (1, 0, 0)]
     + [(1, sd, sd) for sd in _EXTRA_SDS]
-    + [(1, sd, 0) for sd in _EXTRA_SDS[1:]]
-    + [(1, 0, sd) for sd in _EXTRA_SDS[1:]]
+    + [(1, sd, 0) for sd in _EXTRA_SDS[1::2]]
+    + [(1, 0, sd) for sd in _EXTRA_SDS[1::2]]
 )
 _CALM = ~REGIMES[:, 1:].any(axis=1)
-_START = np.where(_CALM, 0.3, 0.1 / (~_CALM).sum())
-_PRIOR_WINDOWS = 20
+_START = np.where(_CALM, 0.9 / _CALM.sum(), 0.1 / (~_CALM).sum())
+_START_WINDOWS, _TYPICAL_WINDOWS = 20, 300  # what each prior of the shares counts as
 _SCALE_DF = 30.0  # of a scale common to all samples, which fills the gaps between regimes
-WINDOW_SITES = (1, 3, 10, 30, 100)  # each size of region has its own prior
-# The search picks a region's edges from about this many, which flatters calm noise. A variable
-# region, like a DMR, has edges of its own.
-EDGE_CHOICES = 30.0
+TYPICAL_SITES = 20
+WINDOW_SITES = (1, 4, TYPICAL_SITES, 100)  # each size of region has its own prior
 
 
 class Posterior(NamedTuple):
@@ -80,23 +78,20 @@ class Variability:
     shares: Floats
 
     @classmethod
-    def fit(cls, summaries: list[Summary], contrast: Contrast) -> "Variability":
-        """From unchosen windows of each of WINDOW_SITES. Each size is the prior of the next."""
-        shares = [_START]
-        for summary in summaries:
-            likelihood = softmax(_regress_in_regimes(summary, contrast)[1], axis=0)
-            share = shares[-1]
-            prior = _PRIOR_WINDOWS * (share + _START) / 2
-            for _ in range(100):
-                counts = share * (likelihood @ (1 / (share @ likelihood))) + prior
-                share = counts / counts.sum()
-            shares.append(share)
-        return cls(np.array(shares[1:]))
+    def fit(cls, summaries: dict[int, Summary], contrast: Contrast) -> "Variability":
+        """From unchosen windows of each of WINDOW_SITES.
+
+        A few sites are too noisy to show the regimes well, so typical windows guide the others.
+        """
+        start = _START_WINDOWS * _START
+        typical = _fit_shares(summaries[TYPICAL_SITES], contrast, start)
+        guide = start + min(_TYPICAL_WINDOWS, len(summaries[TYPICAL_SITES].value)) * typical
+        return cls(np.array([_fit_shares(summaries[n], contrast, guide) for n in WINDOW_SITES]))
 
     @classmethod
     def calm(cls) -> "Variability":
         """For a study with no replicates, which can't show how individuals vary."""
-        share = np.where(_CALM & (REGIMES[:, 0] >= 1), 0.5, 1e-300)
+        share = np.where(_CALM & (REGIMES[:, 0] == 1), 1, 1e-300)
         return cls(np.tile(share, (len(WINDOW_SITES), 1)))
 
     def posterior(self, summary: Summary, sites: Int64s, contrast: Contrast) -> Posterior:
@@ -108,11 +103,24 @@ class Variability:
         return Posterior(softmax(log_likelihood + log_prior, axis=0), fit.estimate, variance, df)
 
 
+def _fit_shares(summary: Summary, contrast: Contrast, prior_counts: Floats) -> Floats:
+    """Expectation-maximisation of a mixture's weights."""
+    likelihood = softmax(_regress_in_regimes(summary, contrast)[1], axis=0)
+    shares = prior_counts / prior_counts.sum()
+    for _ in range(200):
+        counts = shares * (likelihood @ (1 / (shares @ likelihood))) + prior_counts
+        shares = counts / counts.sum()
+    return shares
+
+
 def _regress_in_regimes(summary: Summary, contrast: Contrast) -> tuple[Fit, Floats]:
     """The fits, and their restricted log likelihoods, as regimes by regions."""
     fits, log_precisions = [], []
+    # A lone sample can't show how its side varies, so it is taken to vary as the other does.
+    sizes = np.bincount(contrast.sides, minlength=2)
+    sides = contrast.sides if sizes.min() > 1 else np.full_like(contrast.sides, sizes.argmax())
     for factor, *extra_sds in REGIMES:
-        extra = np.square(extra_sds)[contrast.sides]
+        extra = np.square(extra_sds)[sides]
         precision = 1 / (summary.sampling + factor * summary.biological + extra)
         fits.append(regress(summary.value, precision, contrast))
         log_precisions.append(np.log(np.where(precision > 0, precision, 1)).sum(axis=1))
@@ -122,7 +130,7 @@ def _regress_in_regimes(summary: Summary, contrast: Contrast) -> tuple[Fit, Floa
 
 
 def score(posterior: Posterior, effects: Floats, shares: Floats) -> Floats:
-    """The log Bayes factor of a difference, of one of `effects` either way, against none."""
+    """The log Bayes factor of a difference, of one of `effects`, against none."""
     chance, estimate, variance, df = posterior
     log_null = (
         gammaln((df + 1) / 2)
@@ -131,11 +139,7 @@ def score(posterior: Posterior, effects: Floats, shares: Floats) -> Floats:
         - (df + 1) / 2 * np.log1p(estimate**2 / variance / df)
     )
     differing = sum(
-        share
-        / 2
-        * normal_density(estimate - sign * effect, variance + (EFFECT_SCATTER * effect) ** 2)
+        share * normal_density(estimate - effect, variance + (EFFECT_SCATTER * effect) ** 2)
         for effect, share in zip(effects, shares, strict=True)
-        for sign in (1, -1)
     )
-    searched = chance * np.where(_CALM, EDGE_CHOICES, 1)[:, None]
-    return np.log((chance * differing).sum(axis=0) + 1e-300) - logsumexp(log_null, 0, searched)
+    return np.log((chance * differing).sum(axis=0) + 1e-300) - logsumexp(log_null, 0, chance)

@@ -5,34 +5,47 @@ from typing import Any
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, Floats
-from brimstone.dmr.hmm.background import fit_shifts
+from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.dmr.hmm.background import Bins, fit_shifts
 from brimstone.dmr.hmm.contrasts import Question, decoy_questions, real_question
-from brimstone.dmr.hmm.evidence import WINDOW_SITES, Variability
-from brimstone.dmr.hmm.noise import Noise, fit_noise, windows
-from brimstone.dmr.hmm.regression import Contrast, regress
+from brimstone.dmr.hmm.evidence import TYPICAL_SITES, WINDOW_SITES, Variability
+from brimstone.dmr.hmm.noise import Noise, Summary, fit_noise
+from brimstone.dmr.hmm.regression import Contrast, regress, residuals
 from brimstone.dmr.hmm.states import Chain, Track, fit_chain, make_track
-from brimstone.dmr.hmm.stretch import Stretch
+from brimstone.dmr.hmm.stretch import Runs, Stretch
 from brimstone.study.design import Design
 
-T: dict[str, Any] = {"temper": 0.5, "least": 2.0, "equal": None}
-_MOST_WINDOWS = 4000
-_SCALE_WINDOW = 20  # sites in the windows that give each sample's shift and scale
+# The chain's effects, with their memories in bases before learning. The largest has two states,
+# so that two or three switched sites are found beside long DMRs.
+_KINDS = [
+    (0, 20_000),
+    (0.05, 1000),
+    (0.1, 1000),
+    (0.18, 1500),
+    (0.28, 1500),
+    (0.42, 1500),
+    (0.7, 100),
+    (0.7, 3000),
+]
+LARGE_EFFECT = 0.18  # smaller effects are proposed only if well above the noise's own
+_WELL_ABOVE = 1.5
+_UNEQUAL_RATIO = 1.5  # of the two sides' variances
+_WILDEST_SHARE, _LEAST_WILD = 0.03, 30  # of windows, where it shows if one side has the outliers
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Small and picklable: workers get a copy."""
+
     design: Design
+    depths: Floats  # each sample's mean coverage
     shifts: Floats
     noise: Noise
     variability: Variability
+    equal_variance: bool
     chain: Chain
     question: Question
     decoys: list[Question]
-    depths: Floats  # each sample's mean coverage
-
-    def values(self, stretch: Stretch) -> Floats:
-        return stretch.deviation - np.outer(stretch.spread, self.shifts)
 
     def fitted(self) -> dict[str, Any]:
         """What was learnt, as plain data."""
@@ -41,71 +54,44 @@ class Model:
             "noise": asdict(self.noise) | {"scales": self.noise.scales.tolist()},
             "shifts": self.shifts.tolist(),
             "regime_shares": self.variability.shares.tolist(),
+            "equal_variance": self.equal_variance,
             "chain": chain,
         }
 
 
-def fit_model(stretch: Stretch, design: Design, max_gap: int, most_decoys: int = 100) -> Model:
+def fit_model(stretch: Stretch, design: Design, max_gap: int) -> Model:
     question = real_question(design)
-    contrast = question[0]
-    noise = Noise(np.ones(len(design.samples)))
-    weights = noise.weights(stretch)
-    runs = windows(stretch, _SCALE_WINDOW, _MOST_WINDOWS, max_gap)
-    summary = noise.summarise(stretch, stretch.deviation, weights, runs)
-    spread = (
-        np.diff(np.append(0, stretch.spread.cumsum())[np.array(runs)], axis=0)[0] / _SCALE_WINDOW
-    )
-    shifts = fit_shifts(summary, spread, design.tested, design.nuisance)
-    values = stretch.deviation - np.outer(stretch.spread, shifts)
-
-    usable = np.ones(len(stretch), bool)
-    if not design.residual_df:
-        # With no replicates, noise shows only in the differences at sites that seem alike.
-        chain = _first_chain(0.2)
-        seen, track = site_track(stretch, noise, values, values, weights, contrast)
-        usable[seen] = chain.posteriors(track) @ chain.proposes < 0.5
-        contrast = contrast._replace(columns=contrast.columns[:0])
-    noise = fit_noise(stretch, values, contrast, usable, runs)
-    weights = noise.weights(stretch)
-
+    windows = {sites: stretch.windows(sites, max_gap) for sites in WINDOW_SITES}
+    shifts = fit_shifts(stretch, windows[TYPICAL_SITES], design)
+    values = stretch.shifted(shifts)
     if design.residual_df:
-        sizes = [windows(stretch, sites, _MOST_WINDOWS, max_gap) for sites in WINDOW_SITES]
-        summaries = [noise.summarise(stretch, values, weights, runs) for runs in sizes]
-        variability = Variability.fit(summaries, contrast)
+        everywhere = np.ones(len(stretch), bool)
+        noise = fit_noise(stretch, values, question[0], everywhere, windows[TYPICAL_SITES])
+        weights = noise.weights(stretch)
+        summaries = {n: noise.summarise(stretch, values, weights, w) for n, w in windows.items()}
+        variability = Variability.fit(summaries, question[0])
+        equal = all(_varies_equally(summaries[TYPICAL_SITES], contrast) for contrast in question)
     else:
-        variability = Variability.calm()
-
-    wobble = _wobble(noise, question[0])
-    tracks = [site_track(stretch, noise, values, values, weights, c)[1] for c in question]
-    chain = fit_chain(_first_chain(T["least"] * wobble), Track(*np.concatenate(tracks, axis=1)))
-    equal = True if T["equal"] is None else T["equal"]
-    decoys = decoy_questions(design, most_decoys, equal)
-    depths = stretch.coverage.mean(axis=0)
-    return Model(design, shifts, noise, variability, chain, question, decoys, depths)
-
-
-def _wobble(noise: Noise, contrast: Contrast) -> float:
-    """The standard deviation that individuals give a difference, however many sites it spans."""
-    variances = (noise.near + noise.far) * noise.scales[None, :] / 4
-    return float(regress(variances, 1 / variances, contrast).information[0] ** -0.5)
-
-
-def _first_chain(least: float) -> Chain:
-    kinds = T.get("kinds") or [
-        (0, 2e4),
-        (0.05, 1e3),
-        (0.1, 1e3),
-        (0.18, 1500),
-        (0.28, 1500),
-        (0.42, 1500),
-        (0.7, 100),
-        (0.7, 3000),
-    ]
-    return Chain.start(kinds, entry=0.3, least=min(least, 0.18))
+        noise = _unreplicated_noise(stretch, values, question[0], windows[TYPICAL_SITES])
+        weights, variability, equal = noise.weights(stretch), Variability.calm(), True
+    flat = Bins(stretch, values, weights, noise).flattened(question)
+    tracks = [site_track(stretch, flat, flat, weights, contrast)[1] for contrast in question]
+    start = Chain.start(_KINDS, _least_effect(noise, question[0]))
+    return Model(
+        design=design,
+        depths=stretch.coverage.mean(axis=0),
+        shifts=shifts,
+        noise=noise,
+        variability=variability,
+        equal_variance=equal,
+        chain=fit_chain(start, Track(*np.concatenate(tracks, axis=1))),
+        question=question,
+        decoys=decoy_questions(design, equal),
+    )
 
 
 def site_track(
-    stretch: Stretch, noise: Noise, raw: Floats, flat: Floats, weights: Floats, contrast: Contrast
+    stretch: Stretch, raw: Floats, flat: Floats, weights: Floats, contrast: Contrast
 ) -> tuple[Bools, Track]:
     """The sites that say something about a contrast, and their differences.
 
@@ -114,8 +100,48 @@ def site_track(
     fit = regress(flat, weights, contrast)
     other = fit.estimate if raw is flat else regress(raw, weights, contrast).estimate
     seen = fit.information > 0
-    variance = (stretch.spread * noise.redundancy(stretch, weights, T["temper"]))[
-        seen
-    ] / fit.information[seen]
     gain, loss = np.minimum(fit.estimate, other)[seen], np.maximum(fit.estimate, other)[seen]
+    variance = stretch.spread[seen] / fit.information[seen]
     return seen, make_track(stretch.coordinate[seen], gain, loss, variance)
+
+
+def _unreplicated_noise(
+    stretch: Stretch, values: Floats, contrast: Contrast, windows: Runs
+) -> Noise:
+    """With no replicates, noise shows only in the differences at sites that seem alike."""
+    weights = Noise(np.ones(values.shape[1])).weights(stretch)
+    seen, track = site_track(stretch, values, values, weights, contrast)
+    chain = Chain.start(_KINDS, LARGE_EFFECT)
+    alike = seen.copy()
+    alike[seen] = chain.posteriors(track) @ chain.proposes < 0.5
+    no_groups = contrast._replace(columns=contrast.columns[:0])
+    return fit_noise(stretch, values, no_groups, alike, windows).technical()
+
+
+def _least_effect(noise: Noise, contrast: Contrast) -> float:
+    """Individuals differ by chance over whole regions. Effects of that size propose nothing."""
+    variances = (noise.near + noise.far) * noise.scales[None, :] / 4
+    by_chance = regress(variances, 1 / variances, contrast).information[0] ** -0.5
+    return min(_WELL_ABOVE * by_chance, LARGE_EFFECT)
+
+
+def _varies_equally(windows: Summary, contrast: Contrast) -> bool:
+    """Whether the sides are about as noisy, both as a rule and where samples differ most."""
+    windows = Summary(*(values[(windows.weight > 0).all(axis=1)] for values in windows))
+    if not len(windows.value):
+        return False
+    variance = 1 / windows.precision
+    typical = variance.mean(axis=1, keepdims=True)
+    residual, free = residuals(windows.value, windows.precision, contrast)
+    squares = np.sort(residual**2 / typical, axis=0)
+    wildest = squares[-max(int(_WILDEST_SHARE * len(squares)), _LEAST_WILD) :]
+
+    replicated = free.any(axis=0)
+    usual = _side_ratio((variance / typical).mean(axis=0), contrast.sides)
+    wild = _side_ratio(wildest.mean(axis=0)[replicated], contrast.sides[replicated])
+    return max(usual, wild) <= _UNEQUAL_RATIO
+
+
+def _side_ratio(values: Floats, sides: Int64s) -> float:
+    means = [values[sides == side].mean() + 1e-12 for side in np.unique(sides)]
+    return max(means, default=1) / min(means, default=1)

@@ -21,7 +21,8 @@ _MOST_CELLS = 600_000  # sites times samples that the moments are taken from
 _OUTLYING = 4.0  # standard deviations; the prior of the evidence covers what lies beyond
 _PRIOR_SDS = np.array([0.3, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
 _LEAST = 0.005  # overdispersion: some is there even when the data hide it
-_SCALE_RANGE = (0.2, 30.0)
+_MOST_UNREPLICATED = (0.03, 0.015, 0.002)  # site, near and far
+_SCALE_RANGE = (0.1, 30.0)
 _SCALE_PRIOR_SD = 1.0
 
 
@@ -38,6 +39,20 @@ class Summary(NamedTuple):
     def precision(self) -> Floats:
         return 1 / (self.sampling + self.biological)
 
+    def midway(self, pooled: Floats, sides: Int64s) -> "Summary":
+        """With the variances of the level midway between the sides, where those are larger.
+
+        A large side near 0 or 1 hardly varies, and would make a small side's dip look too sure.
+        """
+        weights = [self.weight * (sides == side) for side in (0, 1)]
+        means = [(w * self.value).sum(axis=1) / np.maximum(w.sum(axis=1), 1e-9) for w in weights]
+        levels = np.clip([pooled + (means[0] + means[1]) / 2, pooled], 0.02, 0.98)
+        midway, usual = levels * (1 - levels)
+        ratio = np.maximum(midway / usual, 1)[:, None]
+        return self._replace(
+            sampling=self.sampling * ratio, biological=self.biological * ratio**1.5
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -53,27 +68,16 @@ class Noise:
     def overdispersion(self) -> float:
         return self.site + self.near + self.far
 
+    def technical(self) -> "Noise":
+        """No more than two libraries of one tissue show. Without replicates, the rest is signal."""
+        parts = np.array([self.site, self.near, self.far]) * self.scales.mean()
+        site, near, far = np.minimum(parts, _MOST_UNREPLICATED).tolist()
+        return Noise(np.ones_like(self.scales), min(self.shared_reads, 0.5), site, near, far)
+
     def weights(self, stretch: Stretch) -> Floats:
         """Effective depth, N / (1 + (N - 1) rho), so that very deep sites don't dominate."""
         rho = np.outer(_damping(stretch.spread), self.scales * self.overdispersion).clip(max=1)
         return stretch.coverage / (1 + np.maximum(stretch.coverage - 1, 0) * rho)
-
-    def redundancy(self, stretch: Stretch, weights: Floats, share) -> Floats:
-        """How many times over a site's noise is repeated in its neighbours'."""
-
-        def neighbours(reach: float) -> Int64s:
-            ends = np.searchsorted(
-                stretch.coordinate, stretch.coordinate + np.array([[-reach], [reach]])
-            )
-            return ends[1] - ends[0] - 1
-
-        correlation = (
-            self.near * _damping(stretch.spread) * (weights @ self.scales) / len(self.scales)
-        )
-        return 1 + share * (
-            self.shared_reads * neighbours(int(READ_REACH))
-            + correlation * neighbours(int(NEAR_REACH))
-        )
 
     def summarise(self, stretch: Stretch, values: Floats, weights: Floats, runs: Runs) -> Summary:
         """Each sample's weighted mean of `values` over each run, with its variance."""
@@ -136,15 +140,6 @@ def _sum_runs(
                 sums[7, run, j] += biological * (biological + 2 * far)
                 carried[0, j], carried[1, j] = reads + sampling, near + biological
                 carried[2, j] = far + biological
-
-
-def windows(stretch: Stretch, sites: int, most: int, max_gap: int) -> Runs:
-    """Up to `most` evenly spaced runs of so many sites: what regions are like when not chosen."""
-    first = np.arange(0, len(stretch) - sites + 1, sites)
-    breaks = np.concatenate([[0], np.cumsum(np.diff(stretch.coordinate) > max_gap)])
-    first = first[breaks[first] == breaks[first + sites - 1]]
-    first = first[:: len(first) // most + 1]
-    return Runs(first, first + sites)
 
 
 def fit_noise(
@@ -218,8 +213,7 @@ def _fit_scales(noise: Noise, summary: Summary, contrast: Contrast) -> Noise:
         residual, free = residuals(summary.value, precision, contrast)
         excess = np.minimum(residual**2 * precision, _OUTLYING**2) - 1
         slope = free * unit * precision
-        # Only the sum of partners' variances shows, so each takes a share of the step.
         information = (slope * unit * precision).sum(axis=0) / 2 + _SCALE_PRIOR_SD**-2
-        gradient = (slope * excess).sum(axis=0) / 2 - (scales - 1) / _SCALE_PRIOR_SD**2
+        gradient = (slope * excess).sum(axis=0) / 2 - (scales - scales.mean()) / _SCALE_PRIOR_SD**2
         scales = (scales + gradient / information).clip(*_SCALE_RANGE)
     return replace(noise, scales=scales)

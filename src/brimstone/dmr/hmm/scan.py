@@ -12,7 +12,7 @@ from brimstone.dmr.hmm.background import LEAST_BLOCK
 from brimstone.dmr.hmm.batches import Batch, load_batch
 from brimstone.dmr.hmm.error_rates import false_by_bound, false_by_decoys, region_qvalues
 from brimstone.dmr.hmm.estimates import Measures, describe
-from brimstone.dmr.hmm.evidence import EDGE_CHOICES
+from brimstone.dmr.hmm.evidence import TYPICAL_SITES
 from brimstone.dmr.hmm.model import Model
 from brimstone.dmr.hmm.search import Found, Search
 from brimstone.dmr.hmm.settings import HmmSettings
@@ -51,7 +51,7 @@ def scan(
         if decoys:
             false = false_by_decoys(scores, np.concatenate(null), decoys)
         else:
-            false = false_by_bound(scores, sites * len(model.question) / EDGE_CHOICES)
+            false = false_by_bound(scores, sites * len(model.question) / TYPICAL_SITES)
         table = table.with_columns(qvalue=region_qvalues(scores, false))
         return table.sort("score", descending=True, maintain_order=True)
 

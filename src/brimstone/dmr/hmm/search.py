@@ -1,15 +1,14 @@
 """Finds and scores the blocks and regions of one stretch, for the real question or a decoy."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int64s
-from brimstone.dmr.hmm.background import bins_of, flatten, propose_blocks
+from brimstone.dmr.hmm.background import Bins
 from brimstone.dmr.hmm.contrasts import Question
 from brimstone.dmr.hmm.evidence import score
-from brimstone.dmr.hmm.model import Model, site_track
+from brimstone.dmr.hmm.model import LARGE_EFFECT, Model, site_track
 from brimstone.dmr.hmm.noise import Summary
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.settings import HmmSettings
@@ -33,52 +32,54 @@ class Search:
     def __init__(self, stretch: Stretch, model: Model, settings: HmmSettings) -> None:
         self.stretch, self.model, self.settings = stretch, model, settings
         self.weights = model.noise.weights(stretch)
-        self.values = model.values(stretch)
-        self.bins = bins_of(stretch)
-        self.binned = self.summarise(self.values, self.bins)
+        self.bins = Bins(stretch, stretch.shifted(model.shifts), self.weights, model.noise)
+        self.flat = self.bins.flattened(model.question)  # Decoys are searched in these values too.
 
     def summarise(self, values: Floats, runs: Runs) -> Summary:
         return self.model.noise.summarise(self.stretch, values, self.weights, runs)
 
-    @cached_property
-    def flat(self) -> Floats:
-        """The values with the real blocks taken out. Decoys are searched in these too."""
-        found = [self._propose_blocks(contrast) for contrast in self.model.question]
-        return flatten(self.values, self.bins, self.binned, Runs(*np.concatenate(found, axis=1)))
-
     def blocks(self, question: Question) -> Found:
-        return _best_apart([self._score(self._propose_blocks(c), self.values, c) for c in question])
+        return _best_apart(
+            [
+                self._score(self.bins.propose_blocks(c), self.bins.values, c, question)
+                for c in question
+            ]
+        )
 
     def regions(self, question: Question) -> Found:
-        return _best_apart([self._regions(c, question is self.model.question) for c in question])
+        # Decoys need only differ from the background, which errs on the safe side and saves time.
+        raw = self.stretch.deviation if question is self.model.question else self.flat
+        return _best_apart(
+            [
+                self._score(runs, self.flat, contrast, question)
+                for contrast in question
+                for runs in self._propose_regions(raw, contrast)
+            ]
+        )
 
-    def _propose_blocks(self, contrast: Contrast) -> Runs:
-        return propose_blocks(self.stretch, self.bins, self.binned, contrast)
+    def _propose_regions(self, raw: Floats, contrast: Contrast) -> list[Runs]:
+        """Runs of large effects alone, and with their faint flanks. The score chooses."""
+        seen, track = site_track(self.stretch, raw, self.flat, self.weights, contrast)
+        sites, chain = np.flatnonzero(seen), self.model.chain
+        breaks = np.diff(self.stretch.coordinate[sites], prepend=0) > self.settings.max_gap
+        posterior, effects = chain.posteriors(track), chain.effect * chain.proposes
+        large = effects * (abs(effects) >= LARGE_EFFECT)
+        tiers = [large] if (large == effects).all() else [large, effects]
+        proposed = (propose(tier, posterior, breaks)[0] for tier in tiers)
+        return [Runs(sites[runs.first], sites[runs.stop - 1] + 1) for runs in proposed]
 
-    def _regions(self, contrast: Contrast, real: bool) -> Found:
-        stretch, chain = self.stretch, self.model.chain
-        raw = stretch.deviation if real else self.flat
-        seen, track = site_track(stretch, self.model.noise, raw, self.flat, self.weights, contrast)
-        sites = np.flatnonzero(seen)
-        breaks = np.diff(stretch.coordinate[sites], prepend=0) > self.settings.max_gap
-        runs, _ = propose(chain, chain.posteriors(track), breaks)
-        return self._score(Runs(sites[runs.first], sites[runs.stop - 1] + 1), self.flat, contrast)
-
-    def _score(self, runs: Runs, values: Floats, contrast: Contrast) -> Found:
+    def _score(self, runs: Runs, values: Floats, contrast: Contrast, question: Question) -> Found:
         model, sites = self.model, runs.stop - runs.first
-        summary = self.summarise(values, runs)
-        posterior = model.variability.posterior(summary, sites, contrast)
         raw = self.summarise(self.stretch.deviation, runs)
         difference = regress(raw.value, raw.precision, contrast).estimate
+        summary = self.summarise(values, runs).midway(self.stretch.mean_level(runs), contrast.sides)
+        posterior = model.variability.posterior(summary, sites, contrast)
         # Only what differs both from the background and from nothing counts.
         estimate = posterior.estimate.clip(np.minimum(difference, 0), np.maximum(difference, 0))
-        chain = model.chain
-        shares = chain.entry[chain.proposes]
-        scores = score(
-            posterior._replace(estimate=estimate),
-            chain.effect[chain.proposes],
-            shares / shares.sum(),
-        )
+        # Unequal noise may be skewed, which decoys can't show. So theirs is taken to lie all on
+        # the side where differences are expected.
+        at_worst = question is not model.question and not model.equal_variance
+        scores = score(posterior._replace(estimate=estimate), *model.chain.effect_prior(at_worst))
         kept = abs(difference) >= self.settings.min_difference
         kept &= (difference * posterior.mean > 0) & self._deep_enough(summary, sites, contrast)
         return Found(runs, scores).take(kept)
@@ -93,9 +94,7 @@ class Search:
 
 
 def _best_apart(findings: list[Found]) -> Found:
-    """Where the regions of several contrasts overlap, keep the best."""
-    if len(findings) == 1:
-        return findings[0]
+    """Where regions overlap, keep the best."""
     runs = Runs(*np.concatenate([found.runs for found in findings], axis=1))
     scores = np.concatenate([found.scores for found in findings])
     taken, kept = np.zeros(runs.stop.max(initial=0), bool), np.zeros(len(scores), bool)

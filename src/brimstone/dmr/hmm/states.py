@@ -23,11 +23,11 @@ _MEMORIES = np.geomspace(30, 3e6, 80)
 _STEP = 30  # bases added to every gap, so that a state can change between adjacent sites
 _STRAY_SD = 0.5  # of single sites that differ for reasons of their own, such as a variant
 _PRIOR_REGIONS = 2.0  # the starting values count as this many regions of each state
+_FIRST_ENTRY = 0.3  # the chance that a fresh draw is an effect, before learning
 _ROUNDS = 12
-CORE, BRIDGE = (
-    0.5,
-    0.15,
-)  # posteriors: a region ends at the first, and holds together above the other
+# Posteriors at which a region ends, and above which it holds together. The first is under a half
+# because the chain knows only abrupt edges, and would clip those that taper.
+CORE, BRIDGE = 0.3, 0.15
 
 
 class Track(NamedTuple):
@@ -63,10 +63,10 @@ class Chain:
     strays: float = 0.002
 
     @classmethod
-    def start(cls, kinds: list[tuple[float, float]], entry: float, least: float) -> "Chain":
+    def start(cls, kinds: list[tuple[float, float]], least: float) -> "Chain":
         """A chain with a gain and a loss for each (effect, memory), the first for no difference."""
         effect, memory = np.array([*kinds, *((-size, span) for size, span in kinds[1:])]).T
-        entries = np.where(effect == 0, 1 - entry, entry / (len(effect) - 1))
+        entries = np.where(effect == 0, 1 - _FIRST_ENTRY, _FIRST_ENTRY / (len(effect) - 1))
         return cls(effect, entries, memory, np.full(len(effect), 0.9), abs(effect) >= least)
 
     @cached_property
@@ -90,6 +90,13 @@ class Chain:
     def keeps(self) -> Floats:
         """Gaps by states: the chance of no fresh draw."""
         return np.exp(-_GAPS[:, None] / self.memory)
+
+    def effect_prior(self, likelier_sign: bool) -> tuple[Floats, Floats]:
+        """The effects of DMRs and their shares; if asked, those of the likelier sign for both."""
+        shares = self.entry[self.proposes] / self.entry[self.proposes].sum()
+        if likelier_sign:
+            shares = np.tile(shares.reshape(2, -1).max(axis=0), 2)
+        return self.effect[self.proposes], shares
 
     def posteriors(self, track: Track, tallies: "Tallies | None" = None) -> Floats:
         """Sites by states. Adds the expected counts of events to `tallies`, if given."""
@@ -223,14 +230,15 @@ def _maximise(start: Chain, chain: Chain, tallies: Tallies) -> Chain:
     )
 
 
-def propose(chain: Chain, posterior: Floats, breaks: Bools) -> tuple[Runs, Int64s]:
+def propose(effects: Floats, posterior: Floats, breaks: Bools) -> tuple[Runs, Int64s]:
     """Runs of two or more sites that probably differ one way, and their signs.
 
-    `breaks` marks the sites that no run may reach from the site before.
+    `effects` has one for each state, 0 for those that don't count. `breaks` marks the sites that
+    no run may reach from the site before.
     """
     found = []
     for sign in (1, -1):
-        chance = posterior @ (chain.proposes & (sign * chain.effect > 0))
+        chance = posterior @ (sign * effects > 0)
         core = np.flatnonzero(chance > CORE)
         # Core sites are of one run if no break and no improbable site lies between them.
         island = np.cumsum((chance < BRIDGE) | breaks)[core]

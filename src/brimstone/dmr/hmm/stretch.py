@@ -13,6 +13,7 @@ from brimstone.methylome.sites import SiteCounts
 
 # Each part starts this far after the last, which no memory or correlation survives.
 _PART_SPACING = 1 << 40
+_MOST_WINDOWS = 10_000
 
 
 class Runs(NamedTuple):
@@ -67,14 +68,36 @@ class Stretch:
 
     @cached_property
     def spread(self) -> Floats:
-        """The variance of one read, p(1 - p), kept off zero by Jeffreys' prior."""
-        level = (self.pooled * self.reads + 0.5) / (self.reads + 1)
+        """The variance of one read, p(1 - p), kept off zero by Jeffreys' prior.
+
+        Counts near 0 and 1 are skewed, so a shallow sample's stray reads would look too sure by
+        the level of the deep ones. Weighing samples by the root of their depth undoes that.
+        """
+        root = np.sqrt(self.coverage)
+        level = np.einsum("ij,ij->i", self.level, root) / root.sum(axis=1)
+        level = (level * self.reads + 0.5) / (self.reads + 1)
         return level * (1 - level)
 
     @cached_property
     def deviation(self) -> Floats:
         """Levels about their site's mean, so that samples covering different sites compare."""
         return self.level - self.pooled[:, None]
+
+    def shifted(self, shifts: Floats) -> Floats:
+        """The deviations less each sample's shift, which is on the logit scale."""
+        return self.deviation - np.outer(self.spread, shifts)
+
+    def windows(self, sites: int, max_gap: int) -> Runs:
+        """Evenly spaced runs of so many sites: what regions are like when nobody chose them."""
+        first = np.arange(0, len(self) - sites + 1, sites)
+        breaks = np.concatenate([[0], np.cumsum(np.diff(self.coordinate) > max_gap)])
+        first = first[breaks[first] == breaks[first + sites - 1]]
+        first = first[:: len(first) // _MOST_WINDOWS + 1]
+        return Runs(first, first + sites)
+
+    def mean_level(self, runs: Runs) -> Floats:
+        totals = np.append(0, np.cumsum(self.pooled))
+        return (totals[runs.stop] - totals[runs.first]) / np.maximum(runs.stop - runs.first, 1)
 
     def locate(self, runs: Runs, site_width: int) -> pl.DataFrame:
         """The chrom, start and end of runs of sites."""
