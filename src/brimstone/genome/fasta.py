@@ -7,6 +7,7 @@ from pathlib import Path
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.genome.bases import CODES, NOT_A_BASE
 
 _PIECE_BYTES = 1 << 24
@@ -21,6 +22,7 @@ def read_fasta(path: Path) -> Iterator[tuple[str, bytes]]:
     lines_by_name: dict[str, int] = {}
     name, line = None, 1
     with open_input(path) as stream:
+        check_bgzip_end(path)
         while text := stream.read(_PIECE_BYTES) + stream.readline(_LONGEST_HEADER):
             if name is None:
                 text = text.removeprefix(codecs.BOM_UTF8)

@@ -62,6 +62,8 @@ class Cohort:
     def select(self, samples: Iterable[str]) -> "Cohort":
         """Those samples, in that order. A site has the same position in any selection."""
         samples = dict.fromkeys(samples)
+        if unknown := samples.keys() - self.samples:
+            raise OptionError(f"There is no sample {list_some(sorted(unknown))}.")
         lanes = tuple(lane for lane in self.lanes if lane.sample in samples)
         return replace(self, samples=tuple(samples), lanes=lanes)
 
@@ -249,12 +251,9 @@ def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
     alone = totals.filter(~is_shared).join(totals.filter(is_shared), "sample", "anti")
     if alone.height and totals["sample"].n_unique() > 1:
         lane = next(lane for lane in reversed(lanes) if lane.sample in alone["sample"])
-        own, others = (
-            list_some(
-                totals.filter((pl.col("sample") == lane.sample) == is_own)["chrom"].unique().sort()
-            )
-            for is_own in (True, False)
-        )
+        is_own = pl.col("sample") == lane.sample
+        own = list_some(totals.filter(is_own)["chrom"].unique(maintain_order=True))
+        others = list_some(totals.filter(~is_own)["chrom"].unique(maintain_order=True))
         raise InputError(
             lane.source,
             f"it shares no contig with the other samples: it has {own}, and they have {others}",

@@ -44,7 +44,7 @@ class CountFile(NamedTuple):
 
 class _Outcome(NamedTuple):
     lane: Lane
-    account: str
+    summary: str
     warnings: list[str]
 
 
@@ -77,8 +77,8 @@ def import_lanes(
     for outcome in workers.track("Reading counts", make_lane, files):
         lanes.append(outcome.lane)
         if has_tables or outcome.lane.store.path != outcome.lane.source:
-            say(outcome.account)
-            notes.append(outcome.account)
+            say(outcome.summary)
+            notes.append(outcome.summary)
         for warning in outcome.warnings:
             warn(warning)
             notes.append(warning)
@@ -100,7 +100,7 @@ def import_counts(
     (code,) = context_codes([context])
     with scratch_folder(store.parent) as folder:
         outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
-        accounts = [outcome.account for outcome in outcomes]
+        accounts = [outcome.summary for outcome in outcomes]
         lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
         blocks = (
             _add_up(lanes, chrom, *window)

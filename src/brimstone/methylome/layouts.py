@@ -153,12 +153,12 @@ LAYOUTS = (
         weighted=True,
     ),
 )
-LAYOUT_NAMES = tuple(dict.fromkeys(layout.name for layout in LAYOUTS))
 
 
 def parse_layouts(option: str | None) -> list[str]:
     """The names in a value of --layout, which commas separate."""
+    known = dict.fromkeys(layout.name for layout in LAYOUTS)
     names = [name.strip().lower() for name in option.split(",")] if option else []
-    if unknown := [name for name in names if name not in LAYOUT_NAMES]:
-        raise OptionError(f"{unknown[0]!r} is no layout. Choose from {', '.join(LAYOUT_NAMES)}.")
+    if unknown := [name for name in names if name not in known]:
+        raise OptionError(f"{unknown[0]!r} is no layout. Choose from {', '.join(known)}.")
     return names

@@ -1,7 +1,6 @@
 """Cuts a count table into chunks of whole lines, and lines into fields."""
 
 import codecs
-import os
 import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from brimstone.core.bgzf import END_OF_FILE
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.methylome.layouts import COUNT_ROLES, LEVEL_ROLES, PATTERNS, Layout
 
 LONGEST_LINE = 1 << 16
@@ -54,6 +53,7 @@ def read_chunks(path: Path) -> Generator[Chunk]:
         while text := stream.read(CHUNK_BYTES):
             if line == 1:
                 _refuse_other_files(path, text)
+                check_bgzip_end(path)
                 text = text.removeprefix(codecs.BOM_UTF8)
             text += (rest := stream.readline(LONGEST_LINE))
             lines = text.count(b"\n")
@@ -68,14 +68,6 @@ def _refuse_other_files(path: Path, text: bytes) -> None:
         if re.match(start, text):
             remedy = "Give a table of counts as plain text, such as Bismark coverage."
             raise InputError(path, f"this file {what}", remedy, 1)
-    if path.is_file():
-        with path.open("rb") as raw:
-            is_bgzf = re.match(rb"(?s)\x1f\x8b\x08\x04.{8}BC", raw.read(14))
-            raw.seek(max(raw.seek(0, os.SEEK_END) - len(END_OF_FILE), 0))
-            # Cut between two of its blocks, such a file is still sound gzip.
-            if is_bgzf and raw.read() != END_OF_FILE:
-                cause = "the file is cut short: it lacks the mark with which bgzip ends a file"
-                raise InputError(path, cause, "Copy or download the file again.")
 
 
 def _line_too_long(path: Path, line: int) -> InputError:

@@ -83,7 +83,7 @@ class SiteReader:
         self.layout = layout.name
         details = "; ".join(filter(None, [f"{layout.origin}-based", reason]))
         self.account.notes.append(f"read as {layout.title} ({details})")
-        self.account.left_out["of header"] = head.header_lines
+        self.account.left_out["above the counts, as a header"] = head.header_lines
         return Table(self.account, head, layout, self._contexts)
 
     def refuse_if_empty(self) -> None:

@@ -116,5 +116,6 @@ class ReferenceCheck:
 
 
 def list_some(names: Iterable[str], most: int = 4) -> str:
+    """The first few names, for a message."""
     names = list(names)
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
