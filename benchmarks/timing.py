@@ -5,11 +5,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 BRIMSTONE = (sys.executable, "-m", "brimstone")
+
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as cost:
+    seconds = time.perf_counter() - started
+    print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024**2, file=cost)
+sys.exit(status != 0)
+"""
 
 
 class Cost(NamedTuple):
@@ -20,15 +30,13 @@ class Cost(NamedTuple):
 
 def measure(*command: object, stdout: Path | None = None) -> Cost:
     """Run a command to its end. If it fails, stop with its messages."""
-    with tempfile.TemporaryFile("w+") as messages, Path(stdout or os.devnull).open("wb") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=messages)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            messages.seek(0)
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{messages.read()}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024**2)
+    words = list(map(str, command))
+    with tempfile.NamedTemporaryFile("r") as cost, Path(stdout or os.devnull).open("wb") as output:
+        launcher = [sys.executable, "-S", "-c", _LAUNCHER, cost.name]
+        done = subprocess.run([*launcher, *words], stdout=output, stderr=subprocess.PIPE, text=True)
+        if done.returncode:
+            sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+        return Cost(*map(float, cost.read().split()))
 
 
 def peer(name: str) -> str:
