@@ -53,4 +53,5 @@ def main() -> None:
     figure.draw(inputs.output)
 
 
-main()
+if __name__ == "__main__":
+    main()

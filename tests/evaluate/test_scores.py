@@ -144,6 +144,7 @@ def test_empty_lists_of_dmrs_and_foreign_contigs(table):
         ("chrom start end difference", "X 10 20 -0.5"),
         ('"chr","start","end","n","areaStat","meanDiff"', '"X",11,20,3,-9,-0.5'),
         ("seqnames start end width beta qval", "X 11 20 10 -0.5 0.1"),
+        ("diff End Start Chr", "-0.5 20 10 X"),
         ("X 10 20 DOWN 33.2",),
     ],
 )

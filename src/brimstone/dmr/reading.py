@@ -22,7 +22,7 @@ _SYNONYMS = {
 # The header of bsseq, DSS, dmrseq or methylKit, which count from 1.
 _ONE_BASED = re.compile(r"\b(chr|seqnames)\b.*\b(areaStat|width|meth\.diff)\b")
 _DIRECTIONS = {"up": "1", "hyper": "1", "+": "1", "down": "-1", "hypo": "-1", "-": "-1"}
-_HEADER = re.compile(r"\b(chrom)?start\W+(chrom)?(end|stop)\b|\bchr(om)?\W+start\b", re.IGNORECASE)
+_HEADER = re.compile(r"(?im)^(?=.*\b(chr|chrom|chromosome|seqnames|contig)\b).*(\b|chrom)start\b")
 _HEAD_CHARACTERS = 100_000
 _MEASURES = ("difference", "qvalue")
 
