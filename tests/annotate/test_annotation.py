@@ -120,7 +120,7 @@ def study(write):
     return (
         dmrs,
         write("genes.bed", genes),
-        write("de.csv", '"",log2FoldChange,padj\n' + rows + "gx,NA,NA\n"),
+        write("de.csv", 'Tumour against normal,,\n"",log2FoldChange,padj\n' + rows + "gx,NA,NA\n"),
     )
 
 

@@ -1,5 +1,7 @@
 """How well ranked DMRs agree with differential expression, by the measures of both papers."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,13 +9,14 @@ from brimstone.annotate.features import widened
 from brimstone.annotate.genes import transcription_starts
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError
-from brimstone.core.files import StrPath
+from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
-from brimstone.core.sheets import read_columns
+from brimstone.core.sheets import column_key, read_columns, read_text
 from brimstone.genome.overlaps import first_hits, holding_pairs, overlapping_pairs
 
 CHANGED_FDR, UNCHANGED_FDR = 0.05, 0.25
 _PERMUTATIONS = 200
+_HEAD_CHARACTERS = 20_000
 # The headers of DESeq2, edgeR, limma and Cuffdiff. R leaves that of its row names empty.
 _SYNONYMS = {
     **dict.fromkeys(("gene_id", "gene_name", "symbol", "id", "name", ""), "gene"),
@@ -28,14 +31,8 @@ def read_expression(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
 
     Genes are matched by name, by ID or by transcript, whichever matches most.
     """
-    sheet = read_columns(path, ["gene"], _MEASURES, _SYNONYMS)
-    measures = [name for name in _MEASURES if name in sheet.cells.columns]
-    if not measures:
-        raise InputError(
-            path,
-            "it has neither an `fdr` nor a `log2_fold_change` column",
-            "Add either or both. DESeq2's, edgeR's and limma's names for them also serve.",
-        )
+    measures = _measures_in(path)
+    sheet = read_columns(path, ["gene", *measures], (), _SYNONYMS)
     table = pl.DataFrame([sheet.cells["gene"].alias("key"), *map(sheet.numbers, measures)])
     table = table.with_row_index("row").with_columns(_unversioned("key"))
     if (
@@ -53,7 +50,7 @@ def read_expression(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
     if matched.is_empty():
         raise InputError(
             path,
-            f"none of its genes, such as {table['key'].first()!r}, is in the annotation, "
+            f"none of its genes ({', '.join(table['key'].drop_nulls()[:3])}) is in the annotation, "
             f"which has names such as {genes['gene'][0]!r}",
             "Name the genes as the annotation does: by name, gene ID or transcript ID.",
         )
@@ -117,6 +114,21 @@ def expression_agreement(
             "with_dmr": (hit & changed).sum(axis=1),
             "random": hit.sum(axis=1) * changed.sum() / max(changed.size, 1),
         }
+    )
+
+
+def _measures_in(path: StrPath) -> list[str]:
+    """Which of the two measures the table names. Its header is then the row that names them."""
+    head = read_text(check_file(path))[:_HEAD_CHARACTERS]
+    cells = [*re.split(r'[\r\n\t,;|"]', head), *head.split()]
+    meanings = {column_key(header): name for header, name in _SYNONYMS.items()}
+    named = {meanings.get(key, key) for key in map(column_key, cells)}
+    if measures := [name for name in _MEASURES if {name, column_key(name)} & named]:
+        return measures
+    raise InputError(
+        path,
+        "it has neither an `fdr` nor a `log2_fold_change` column",
+        "Add either or both. DESeq2's, edgeR's and limma's names for them also serve.",
     )
 
 
