@@ -12,8 +12,9 @@ from brimstone.align.header import bam_header
 from brimstone.align.placements import Placements
 from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
-from brimstone.align.targets import Targets
+from brimstone.align.targets import TargetBases, Targets
 from brimstone.core import bgzf
+from brimstone.genome.bases import encode
 from brimstone.reads.library import Library, libraries_in_header
 from tests.align.helpers import batch_of, records, reverse_complement
 
@@ -158,3 +159,19 @@ def test_the_header_lists_controls_last_and_records_the_library(written):
     with pysam.AlignmentFile(str(written[0])) as bam:
         assert bam.references == ("a", "b", "lambda")
         assert libraries_in_header(bam.header.to_dict()) == [Library("pbat", "rrbs")]
+
+
+def test_a_read_far_along_a_contig_past_4_gb_gets_its_own_calls(tmp_path):
+    start, position = 2**32 + 64, 600_000_000
+    with (tmp_path / "bases").open("wb") as sparse:
+        sparse.seek(start + position)
+        sparse.write(encode("ACGTCAAA").tobytes())
+    genome = np.asarray(np.memmap(tmp_path / "bases", np.uint8, "r"))
+    batch, placements = batch_of(["ACGTTA"]), Placements.unplaced(1)
+    placements.contig[0], placements.position[0] = 0, position
+    placements.cigar[0, 0], placements.cigar_length[0] = 6 << 4, 1
+    targets = TargetBases(genome, genome, 1, np.array([start]))
+    fields = record_fields(batch, placements)
+    record = encode_records(batch, placements, fields, targets, "s.1", False).tobytes()
+    assert struct.unpack_from("<8xi", record) == (position,)
+    assert b"XMZ.Z..h.\0MDZ4C1\0" in record
