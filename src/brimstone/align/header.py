@@ -1,11 +1,11 @@
 """The BAM header: the contigs, a read group for each lane, and the program."""
 
 import re
-import struct
 from collections.abc import Sequence
 
 from brimstone.align.targets import Targets
 from brimstone.core.version import VERSION
+from brimstone.reads.bam import encode_header
 from brimstone.reads.library import Library
 
 
@@ -25,16 +25,8 @@ def bam_header(targets: Targets, sample: str, libraries: Sequence[Library], alig
         ),
         f"@PG\tID:brimstone\tPN:brimstone\tVN:{VERSION}\tDS:aligner={aligner}",
     ]
-    text = "".join(f"{line}\n" for line in lines).encode()
-    parts = [b"BAM\1", _integer(len(text)), text, _integer(len(contigs))]
-    for contig, length in contigs:
-        parts += (_integer(len(contig) + 1), contig.encode(), b"\0", _integer(length))
-    return b"".join(parts)
+    return encode_header(lines, contigs)
 
 
 def _printable(name: str) -> str:
     return re.sub(r"[^!-~]", "_", name)
-
-
-def _integer(value: int) -> bytes:
-    return struct.pack("<i", value)

@@ -7,14 +7,20 @@ import numpy as np
 from brimstone.align.placements import UNPLACED, Placements
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.core.kernels import lean_kernel
+from brimstone.reads.bam_records import (
+    MATE_UNMAPPED,
+    PAIRED,
+    PROPER,
+    REVERSE,
+    SECOND_MATE,
+    UNMAPPED,
+)
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 HIGHEST_MAPQ = 60
 
-_PAIRED, _PROPER, _UNMAPPED, _MATE_UNMAPPED, _REVERSE, _MATE_REVERSE, _FIRST, _SECOND = (
-    1 << bit for bit in range(8)
-)
+_MATE_REVERSE, _FIRST_MATE = 0x20, 0x40
 _CORE = np.dtype(
     [
         ("contig", "<i4"),
@@ -69,7 +75,7 @@ def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
     core["name_length"] = np.repeat(np.diff(batch.name_offsets) + 1, batch.mates)
     core["mapq"] = mapq
     core["cigar_length"] = placements.cigar_length * placed
-    core["flag"] = np.where(placed, placements.reverse * _REVERSE, _UNMAPPED)
+    core["flag"] = np.where(placed, placements.reverse * REVERSE, UNMAPPED)
     core["length"] = np.diff(batch.offsets)
     core["mate_contig"] = core["mate_position"] = -1
     if batch.mates == 2:
@@ -90,10 +96,10 @@ def _add_mates(core: np.ndarray, placements: Placements, placed: Bools, spans: I
     mate = np.arange(len(core)) ^ 1
     is_first, both = mate % 2 == 1, placed & placed[mate]
     core["flag"] |= (
-        _PAIRED
-        | np.where(is_first, _FIRST, _SECOND)
-        | (placements.proper & both) * _PROPER
-        | np.where(placed[mate], placements.reverse[mate] * _MATE_REVERSE, _MATE_UNMAPPED)
+        PAIRED
+        | np.where(is_first, _FIRST_MATE, SECOND_MATE)
+        | (placements.proper & both) * PROPER
+        | np.where(placed[mate], placements.reverse[mate] * _MATE_REVERSE, MATE_UNMAPPED)
     ).astype(np.uint16)
     for field in ("contig", "position"):
         # By convention an unplaced read sits with its mate.

@@ -28,6 +28,7 @@ from brimstone.core.arrays import Int32s, Int64s
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
 from brimstone.genome.reference import Reference
+from brimstone.reads.bam_records import PAIRED, PROPER, SECOND_MATE, UNMAPPED
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.library import Library
 
@@ -45,7 +46,6 @@ _ALIGN = (
     ),
     *("--mm", "--quiet", "--no-head", "--12", "-"),
 )
-_PROPER, _UNMAPPED, _SECOND = 0x2, 0x4, 0x80
 _SAM_COLUMNS = {"flag": 1, "contig": 2, "position": 3, "mapq": 4, "cigar": 5}
 
 
@@ -114,10 +114,10 @@ def _align(index: Indexed, bottom: bool, queries: bytes, order: Int64s) -> pl.Da
     ).with_columns(pl.col("flag", "position", "mapq", "score").cast(pl.Int64))
     # A pair's records are adjacent, but the second mate's comes first if only it aligned.
     flag = hits["flag"].to_numpy()
-    paired, is_second = flag & 1, flag & _SECOND != 0
+    paired, is_second = flag & PAIRED, flag & SECOND_MATE != 0
     comes_second = paired * (1 - np.cumsum(paired) % 2)
     hits = hits.with_columns(read=order[np.arange(len(order)) - comes_second + is_second])
-    hits = hits.filter(flag & _UNMAPPED == 0).with_columns(
+    hits = hits.filter(flag & UNMAPPED == 0).with_columns(
         pl.col("contig").cast(pl.Int64), pl.col("cigar").str.extract_all(r"\d+\D")
     )
     position, cigar = pl.col("position") - 1, pl.col("cigar")
@@ -132,7 +132,7 @@ def _align(index: Indexed, bottom: bool, queries: bytes, order: Int64s) -> pl.Da
         span=span,
         cigar=cigar,
         bottom=bottom,
-        proper=pl.col("flag") & _PROPER != 0,
+        proper=pl.col("flag") & PROPER != 0,
     )
 
 
