@@ -15,9 +15,9 @@ from brimstone.align.native.lanes import (
     plus,
     store_row,
 )
-from brimstone.align.native.scores import CLIP, DECIBEL, GAP_EXTEND, GAP_OPEN
+from brimstone.align.native.scores import CLIP, GAP_EXTEND, GAP_OPEN
 from brimstone.align.native.text import mismatches
-from brimstone.align.native.ungapped import note_score
+from brimstone.align.native.ungapped import MATE_BONUS, STILL_MATTERS, gain_by_gap, note_score
 from brimstone.align.native.workspace import NONE, Hit, Read
 from brimstone.core.arrays import Int16s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
@@ -26,7 +26,6 @@ from brimstone.reads.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, 
 
 # Row `i` has the scores after `i` bases of the read, and the last row each diagonal's best.
 MATRIX_SHAPE = LONGEST_READ + 2, LANES
-_STILL_MATTERS = 30 * DECIBEL  # below the read's best score
 
 
 @lean_kernel
@@ -52,11 +51,9 @@ def _most_promising(read: Read) -> int:
     best, best_rank = NONE, 0
     for number in range(read.hit_count):
         hit = read.hits[number]
-        clips = CLIP * ((hit.first > 0) + (hit.after < read.length))
-        clipped = read.matched[hit.first] + read.matched[read.length] - read.matched[hit.after]
-        gain = clips + clipped - GAP_OPEN - GAP_EXTEND
-        matters = hit.near_mate or hit.score + gain > read.best_score - _STILL_MATTERS
-        rank = hit.score + (hit.near_mate << 16)
+        gain = gain_by_gap(read, hit.first, hit.after)
+        rank = hit.score + MATE_BONUS * hit.near_mate
+        matters = rank + gain > read.best_score - STILL_MATTERS
         if gain > 0 and matters and not hit.extended and rank > best_rank:
             best, best_rank = number, rank
     return best

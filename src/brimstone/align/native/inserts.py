@@ -10,7 +10,7 @@ from brimstone.core.arrays import Floats, Int64s
 SHORTEST_FRAGMENT = 10
 LONGEST_FRAGMENT = 2500
 
-_DISJOINT = 0.01  # share of pairs whose mates are not neighbours, as in LAST
+DISJOINT = 0.01  # share of pairs whose mates are not neighbours, as in LAST
 _LEAST_PAIRS = 50
 _LEAST_SPREAD = 0.1
 _RESCUED_SHARE = 0.995
@@ -42,5 +42,5 @@ class InsertSizes:
         lengths = np.arange(SHORTEST_FRAGMENT, LONGEST_FRAGMENT + 1)
         density = (1 + (np.log(lengths / self.median) / self.spread) ** 2 / 6) ** -3.5 / lengths
         shares = np.append(np.zeros(SHORTEST_FRAGMENT), density / density.sum())
-        odds = shares * (1 - _DISJOINT) * text_length / _DISJOINT
+        odds = shares * (1 - DISJOINT) * text_length / DISJOINT
         return Pairing(odds, odds.max(), int(np.searchsorted(shares.cumsum(), _RESCUED_SHARE)))

@@ -9,10 +9,11 @@ from brimstone.align.native.index import ENTRY_BITS, Index
 from brimstone.align.native.seeds import KEY_BITS, find_seeds
 from brimstone.align.native.text import word_of
 from brimstone.align.native.workspace import MOST_CANDIDATES, Read
+from brimstone.core.arrays import Int64s
 from brimstone.core.intrinsics import leading_zeros, prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 
-LOOK_AHEAD = 16  # candidates whose text is on its way to the cache
+BLOCK = 32  # candidates whose text is prefetched together
 _SAMPLE = 16  # matches of a seed that has too many to try
 
 
@@ -60,7 +61,7 @@ def locate_seeds(read: Read, index: Index) -> None:
 @lean_kernel
 def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> None:
     """Shorten each seed as far as its share of `budget` matches allows, and list the new ones."""
-    most = max(budget // max(read.seed_count, 1), 1)
+    most, count = max(budget // max(read.seed_count, 1), 1), 0
     for number in range(read.seed_count):
         seed = read.seeds[number]
         if seed.covered == index.seed_bits:
@@ -74,13 +75,19 @@ def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> 
             diagonal = (entry & ((1 << index.position_bits) - 1)) - seed.offset
             slot = (diagonal ^ diagonal >> 12) & (len(read.seen) - 1)
             mark = diagonal + (read.serial << 40)
-            if read.seen[slot] != mark and read.candidate_count < MOST_CANDIDATES:
-                read.seen[slot] = mark
-                read.candidates[read.candidate_count] = diagonal
-                read.candidate_count += 1
-    for number in range(min(read.candidate_count, LOOK_AHEAD)):
-        prefetch(index.text, word_of(read.candidates[number]))
-        prefetch(index.text, word_of(read.candidates[number] + read.length) + 3)
+            read.candidates[count] = diagonal
+            count += (read.seen[slot] != mark) & (count < MOST_CANDIDATES - 1)
+            read.seen[slot] = mark
+    read.candidate_count = count
+    prefetch_block(read, index.text, 0)
+
+
+@inner_kernel
+def prefetch_block(read: Read, text: Int64s, first: int) -> None:
+    """On a large genome, a burst of prefetches takes half the time of as many spread out."""
+    for number in range(first, min(first + BLOCK, read.candidate_count)):
+        prefetch(text, word_of(read.candidates[number]))
+        prefetch(text, word_of(read.candidates[number] + read.length) + 3)
 
 
 @inner_kernel

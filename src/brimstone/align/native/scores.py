@@ -7,7 +7,8 @@ a place that scores 20 points more than another is ten times as likely.
 
 import numpy as np
 
-from brimstone.core.arrays import Int16s
+from brimstone.core.arrays import Float32s, Int16s
+from brimstone.core.kernels import inner_kernel
 from brimstone.genome.bases import N
 
 DECIBEL = 2
@@ -18,7 +19,7 @@ GAP_EXTEND = 3 * DECIBEL  # for each base of a gap, the first too
 DIVERGENCE = 0.002  # of the sample from the reference
 
 
-def _tables() -> tuple[np.ndarray, Int16s, Int16s]:
+def _tables() -> tuple[Float32s, Int16s, Int16s]:
     error = np.tile(np.minimum(10 ** (-np.arange(256) / 10) + DIVERGENCE, 0.75), (N + 1, 1))
     error[N] = 0.75
     # C and T are one letter, twice as common as A or G. An error that swaps them goes unseen.
@@ -36,5 +37,10 @@ def _tables() -> tuple[np.ndarray, Int16s, Int16s]:
 # By base code and quality: the chance of a mismatch, a match's score, and what a mismatch loses.
 ERROR, MATCH, LOSS = _tables()
 
-# The likelihood of a place that scores so many points below another, as a share of the other's.
-LIKELIHOOD = 10 ** (-np.arange(300 * DECIBEL) / (10 * DECIBEL))
+_LIKELIHOODS = 10 ** (-np.arange(300 * DECIBEL) / (10 * DECIBEL))
+
+
+@inner_kernel
+def likelihood(points_below: int) -> float:
+    """The likelihood of a place that scores so much below another, as a share of the other's."""
+    return _LIKELIHOODS[min(points_below, len(_LIKELIHOODS) - 1)]

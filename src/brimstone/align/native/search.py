@@ -5,11 +5,12 @@ fragment is then searched in rounds that allow its seeds ever more matches, unti
 could no longer change its mapping quality. Most stop after the first; the last bounds the work.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from brimstone.align.native.evidence import choose_hit, choose_pair, is_placed, weigh_hits
+from brimstone.align.native.choice import choose_pair, choose_single, is_placed
+from brimstone.align.native.evidence import weigh_hits
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import Index
 from brimstone.align.native.inserts import Pairing
@@ -24,12 +25,18 @@ from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.reads.batch import ReadBatch
 
 _GROUP = 16  # reads
-# For each round: a read's matches to try, hits to try gaps in, and hits to seek its mate beside.
-_SEEDS = np.array([6, MOST_SEEDS])  # in the first round, and after it
-_MATCHES = np.array([0, 96, 768, 4096])
-_EXTENSIONS = np.array([2, 3, 4, 6])
-_RESCUES = np.array([2, 4, 8, 24])
-_NEGLIGIBLE = 1e-5  # odds of an unseen origin
+_FIRST_SEEDS = 6  # Later rounds use them all.
+_ROUNDS = np.array(
+    [(0, 2, 2, 1e-5, 0.1), (96, 3, 4, 1e-4, 0.1), (640, 4, 8, 1e-3, 0.5), (3072, 6, 24, 1, 1)],
+    [
+        ("matches", np.int64),  # for a read's seeds to share; each may have one
+        ("extensions", np.int64),  # hits to try gaps in
+        ("rescues", np.int64),  # hits to seek the mate beside
+        ("doubt", np.float64),  # Lower odds of an unseen origin end the search,
+        ("doubt_per_rival", np.float64),  # and so do odds that are low beside the rivals'.
+    ],
+)
+_HOPELESS = 0.05  # odds of finding a better hit than a tied one
 _SIGNIFICANT_SHARE = 0.15  # of the score that a read has beyond chance
 
 
@@ -74,12 +81,12 @@ def _search_all(
             load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)
-            choose_seeds(read, index, _SEEDS[0])
+            choose_seeds(read, index, np.int64(_FIRST_SEEDS))
         for slot in range(count):
             find_buckets(reads[slot], index)
         for slot in range(count):
             locate_seeds(reads[slot], index)
-            list_candidates(reads[slot], index, _MATCHES[0], np.bool_(False))
+            list_candidates(reads[slot], index, _ROUNDS[0].matches, np.bool_(False))
         for slot in range(0, count, mates):
             _search_fragment(reads[slot : slot + mates], index, pairing, matrix)
         for slot in range(count):
@@ -97,34 +104,38 @@ def _search_all(
 @inner_kernel
 def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, matrix: Int16s) -> None:
     left, right = (reads[-1], reads[0]) if reads[0].turned else (reads[0], reads[-1])
-    for round_ in range(len(_MATCHES)):
+    for number in range(len(_ROUNDS)):
+        limits = _ROUNDS[number]
         for read in reads:
-            if round_ == 1:
-                choose_seeds(read, index, _SEEDS[1])
+            if number == 1:
+                choose_seeds(read, index, np.int64(MOST_SEEDS))
                 find_buckets(read, index)
                 locate_seeds(read, index)
-            if round_ > 0:
-                list_candidates(read, index, _MATCHES[round_], round_ == len(_MATCHES) - 1)
-            _check(read, index.text, matrix, round_, np.bool_(False))
+            if number > 0:
+                list_candidates(read, index, limits.matches, number == len(_ROUNDS) - 1)
+            _check(read, index.text, matrix, limits.extensions, np.bool_(False))
         if len(reads) == 1:
-            choose_hit(left, 0.0, 1.0)
+            choose_single(left)
         else:
             choose_pair(left, right, pairing)
             for read, mate in (left, right), (right, left):
-                if rescue(read, mate, index.text, pairing, _RESCUES[round_]):
-                    _check(read, index.text, matrix, round_, np.bool_(True))
+                if rescue(read, mate, index.text, pairing, limits.rescues):
+                    _check(read, index.text, matrix, limits.extensions, np.bool_(True))
                     choose_pair(left, right, pairing)
-        if _is_settled(left) and _is_settled(right):
+        if _is_settled(left, right, limits) and _is_settled(right, left, limits):
             return
 
 
 @inner_kernel
-def _check(read: Read, text: Int64s, matrix: Int16s, round_: int, near_mate: bool) -> None:
+def _check(read: Read, text: Int64s, matrix: Int16s, extensions: int, near_mate: bool) -> None:
     check_candidates(read, text, near_mate)
-    extend_hits(read, text, matrix, _EXTENSIONS[round_])
+    extend_hits(read, text, matrix, extensions)
     weigh_hits(read, text)
 
 
 @inner_kernel
-def _is_settled(read: Read) -> bool:
-    return read.doubt < max(_NEGLIGIBLE, min(read.rivalry, 1) / 30)
+def _is_settled(read: Read, mate: Read, limits: Any) -> bool:
+    """Whether to stop searching. A single read is its own mate."""
+    if read.rivalry > 2 and max(read.improvable, mate.improvable) < _HOPELESS:
+        return True
+    return read.doubt < max(limits.doubt, min(read.rivalry, 1) * limits.doubt_per_rival)

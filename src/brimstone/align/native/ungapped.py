@@ -4,34 +4,38 @@ XOR on bit planes finds the mismatches 64 bases at a time. One pass over them th
 score, with either end clipped where that pays. Most reads need no more.
 """
 
-from brimstone.align.native.lookup import LOOK_AHEAD
-from brimstone.align.native.scores import CLIP, DECIBEL, LIKELIHOOD
-from brimstone.align.native.text import WORD, mismatches, word_of
+from brimstone.align.native.lookup import BLOCK, prefetch_block
+from brimstone.align.native.scores import CLIP, DECIBEL, GAP_EXTEND, GAP_OPEN, likelihood
+from brimstone.align.native.text import WORD, mismatches
 from brimstone.align.native.workspace import MOST_HITS, NONE, Read
 from brimstone.core.arrays import Int64s
-from brimstone.core.intrinsics import prefetch, trailing_zeros
+from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.reads.cigar import LENGTH_SHIFT, MATCH
 
 _LEAST_HIT = 55 * DECIBEL  # 12 bases, or 18 and a clip
-_MATE_CAN_OVERTURN = 100 * DECIBEL
+STILL_MATTERS = 40 * DECIBEL  # below the read's best score
+MATE_BONUS = 70 * DECIBEL  # A hit beside the mate matters though it is worse by so much more.
 
 
 @lean_kernel
 def check_candidates(read: Read, text: Int64s, near_mate: bool) -> None:
     """Turn the read's candidates into hits."""
-    count = read.candidate_count
-    for number in range(count):
-        ahead = read.candidates[min(number + LOOK_AHEAD, count - 1)]
-        prefetch(text, word_of(ahead))
-        prefetch(text, word_of(ahead + read.length) + 3)
+    for number in range(read.candidate_count):
+        if number % BLOCK == 0:
+            prefetch_block(read, text, number + BLOCK)
         diagonal = read.candidates[number]
         score, first, after = score_diagonal(read, text, diagonal)
-        # A clipped hit may be the third of an alignment that has a gap.
-        may_grow = after - first < read.length and 3 * score >= read.best_score
-        if score >= _LEAST_HIT and (may_grow or score >= read.best_score - _MATE_CAN_OVERTURN):
+        rank = score + MATE_BONUS * near_mate
+        # A clipped hit may be a third of an alignment that has a gap.
+        gain = gain_by_gap(read, first, after) if 3 * score >= read.best_score else 0
+        if score < _LEAST_HIT or rank + gain < read.best_score - STILL_MATTERS:
+            continue
+        if read.hit_count == MOST_HITS and rank <= read.worst_rank:
+            read.dropped += likelihood(read.best_score - score)
+        else:
             _keep(read, diagonal, score, first, after, near_mate)
-    read.tried += count
+    read.tried += read.candidate_count
     read.candidate_count = 0
 
 
@@ -57,11 +61,6 @@ def score_diagonal(read: Read, text: Int64s, diagonal: int) -> tuple[int, int, i
 
 
 @inner_kernel
-def likelihood(points_below: int) -> float:
-    return LIKELIHOOD[min(points_below, len(LIKELIHOOD) - 1)]
-
-
-@inner_kernel
 def note_score(read: Read, score: int) -> None:
     if score > read.best_score:
         read.dropped *= likelihood(score - read.best_score)
@@ -69,21 +68,31 @@ def note_score(read: Read, score: int) -> None:
 
 
 @inner_kernel
+def gain_by_gap(read: Read, first: int, after: int) -> int:
+    """The most that a gap could add to a hit, by letting its clipped ends align."""
+    clips = CLIP * ((first > 0) + (after < read.length))
+    clipped = read.matched[first] + read.matched[read.length] - read.matched[after]
+    return max(clips + clipped - GAP_OPEN - GAP_EXTEND, 0)
+
+
+@inner_kernel
 def _keep(read: Read, diagonal: int, score: int, first: int, after: int, near_mate: bool) -> None:
-    worst, worst_rank = NONE, 1 << 30
+    """Add a hit, in place of the worst if there is no room."""
+    worst, read.worst_rank = NONE, 1 << 30
     for number in range(read.hit_count):
         hit = read.hits[number]
+        rank = hit.score + MATE_BONUS * (hit.near_mate | hit.rescued_from)
         if hit.start_diagonal == diagonal or hit.end_diagonal == diagonal:
             hit.near_mate |= near_mate
+            read.worst_rank = 0
             return
-        rank = hit.score + _MATE_CAN_OVERTURN * (hit.near_mate | hit.rescued_from)
-        if rank < worst_rank:
-            worst, worst_rank = number, rank
+        if rank < read.worst_rank:
+            worst, read.worst_rank = number, rank
     note_score(read, score)
     if read.hit_count < MOST_HITS:
-        worst = read.hit_count
+        worst, read.worst_rank = read.hit_count, 0
         read.hit_count += 1
-    elif score + _MATE_CAN_OVERTURN * near_mate > worst_rank:
+    elif score + MATE_BONUS * near_mate > read.worst_rank:
         read.dropped += likelihood(read.best_score - read.hits[worst].score)
     else:
         read.dropped += likelihood(read.best_score - score)

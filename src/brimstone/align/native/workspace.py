@@ -56,9 +56,11 @@ READ = np.dtype(
         ("tried", np.int64),  # candidates so far
         ("hit_count", np.int64),
         ("best_score", np.int64),
+        ("worst_rank", np.int64),  # When the hits are full, no lower one can enter.
         ("least_score", np.int64),  # that chance would seldom give
         ("dropped", np.float64),  # likelihood of the hits that there was no room for
         ("unseen", np.float64),  # expected likelihood of the places that no seed led to
+        ("improvable", np.float64),  # odds that one of them fits better than the best hit
         ("chosen", np.int64),  # hit, or NONE
         ("proper", np.bool_),
         ("rivalry", np.float64),  # odds that another hit is right
@@ -76,7 +78,7 @@ READ = np.dtype(
         ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
         ("hits", HIT, MOST_HITS),
         ("candidates", np.int64, MOST_CANDIDATES),  # diagonals to check
-        ("seen", np.int64, 4096),  # hash table of the diagonals checked
+        ("seen", np.int64, 2048),  # hash table of the diagonals checked
     ],
     align=True,
 )
