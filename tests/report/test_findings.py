@@ -93,7 +93,8 @@ def test_failed_conversion_shows_in_cpg_counts_alone():
         counts.methylated[:, 1] += np.random.default_rng(0).binomial(unmethylated, 0.1).astype("u4")
         return counts
 
-    assert found(*simulate(fail)) == [("conversion", ["s1"], True)]
+    from_counts = [{"sites": 1000, "depth": 10}] * 6
+    assert found(*simulate(fail), from_counts) == [("conversion", ["s1"], True)]
 
 
 def test_a_sample_without_reads_disturbs_nothing_else():

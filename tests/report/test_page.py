@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from brimstone.call.summary import CallSummary
+from brimstone.report import page_figures
 from brimstone.report.page import write_report
 from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
@@ -21,12 +22,19 @@ def summary_of(run):
     return json.loads(run.summary.read_text())
 
 
-def run_counts(study, folder, edit=lambda sheet: sheet, **options):
-    sheet = pl.read_csv(study.sheet).with_columns(
-        counts=f"{study.sheet.parent}/" + pl.col("counts")
-    )
-    edit(sheet).write_csv(folder / "sheet.csv")
-    return run_study(folder / "sheet.csv", output=folder / "out", **options)
+@pytest.fixture
+def run_counts(counts_study, tmp_path, monkeypatch):
+    """Runs the study of counts from an edited sheet, with room for only one region's plot."""
+    monkeypatch.setattr(page_figures, "REGION_BYTES", 1)
+
+    def run(edit=lambda sheet: sheet, **options):
+        paths = f"{counts_study.sheet.parent}/" + pl.col("counts")
+        edit(pl.read_csv(counts_study.sheet).with_columns(counts=paths)).write_csv(
+            tmp_path / "in.csv"
+        )
+        return run_study(tmp_path / "in.csv", output=tmp_path / "out", **options)
+
+    return run
 
 
 def test_the_answer_and_the_summary_agree_with_the_results(reads_run):
@@ -75,8 +83,8 @@ def test_multiqc_accepts_the_files(reads_run, tmp_path, program):
     assert all(title in page for title in ("Where the reads went", "M-bias of read 2", "Depth"))
 
 
-def test_counts_without_groups_get_the_parts_that_apply(counts_study, tmp_path):
-    run = run_counts(counts_study, tmp_path, lambda sheet: sheet.drop("group"))
+def test_counts_without_groups_get_the_parts_that_apply(run_counts):
+    run = run_counts(lambda sheet: sheet.drop("group"))
     text = text_of(run)
     assert "No groups were compared" in text
     assert "How the samples relate" in text
@@ -88,26 +96,49 @@ def test_counts_without_groups_get_the_parts_that_apply(counts_study, tmp_path):
     }
 
 
-def test_one_sample_gets_a_report(counts_study, tmp_path):
-    run = run_counts(counts_study, tmp_path, lambda sheet: sheet.drop("group").head(1))
+def test_one_sample_gets_a_report(run_counts):
+    run = run_counts(lambda sheet: sheet.drop("group").head(1))
     assert "Methylation in 1 sample " in text_of(run)
     assert "swapped" not in text_of(run)
 
 
-def test_no_replicates_and_no_error_rate_are_said(counts_study, tmp_path):
-    run = run_counts(counts_study, tmp_path, lambda sheet: sheet[[0, -1]], method="commet")
+def test_no_replicates_and_no_error_rate_are_said(run_counts):
+    run = run_counts(lambda sheet: sheet[[0, -1]], method="commet")
     for phrase in "There are no replicates", "with no error rate", "ComMet (Saito et al. 2014)":
         assert phrase in text_of(run)
     assert summary_of(run)["dmrs"]["max_qvalue"] is None
 
 
-def test_an_empty_table_is_said(counts_study, tmp_path):
-    run = run_counts(counts_study, tmp_path, min_difference=0.95)
+def test_an_empty_table_is_said(run_counts):
+    run = run_counts(min_difference=0.95)
     assert "0 DMRs" in text_of(run)
     assert "No region passed" in text_of(run)
 
 
-def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys):
+def test_an_overall_test_names_its_groups(run_counts):
+    text = text_of(run_counts(lambda sheet: sheet.with_columns(group=pl.Series(list("aabccc")))))
+    assert "Differences among a, b and c" in text
+    assert "any difference among a (n = 2), b (n = 1) and c (n = 3)" in text
+
+
+def test_a_trend_names_its_variable(run_counts):
+    def with_ages(sheet):
+        return sheet.drop("group").with_columns(age=pl.Series([20, 22, 24, 60, 62, 64]))
+
+    text = text_of(run_counts(with_ages, variable="age"))
+    assert "higher with more age" in text
+    assert "a linear trend with age in 6 samples" in text
+
+
+def test_a_bsmooth_run_shows_its_curves_and_settings(run_counts):
+    text = text_of(run_counts(method="bsmooth", window_sites=20, half_width=300))
+    for phrase in "levels by BSmooth", "window-sites 20, half-width 300", "the first 1 region.":
+        assert phrase in text
+
+
+def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(page_figures, "REGION_BYTES", 1)
+    monkeypatch.setattr(page_figures, "MBIAS_BYTES", 1)
     shutil.copytree(reads_run.root, tmp_path / "copy")
     record = json.loads(reads_run.record.read_text()) | {"genes": str(tmp_path / "gone.gtf")}
     (tmp_path / "copy/run.json").write_text(json.dumps(record))

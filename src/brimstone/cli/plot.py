@@ -55,7 +55,7 @@ def command() -> None:
     "--flank",
     type=int,
     metavar="BASES",
-    help="Added on each side.  [default: the region's length, and at least 500]",
+    help="Added on each side.  [default: the region's length, from 500 to 100,000]",
 )
 @click.option(
     "--bsmooth/--running-mean",

@@ -15,7 +15,6 @@ from brimstone.core.summaries import write_summary
 from brimstone.report.mbias_plot import bias_levels
 from brimstone.report.quality import MEASURES
 from brimstone.report.results import Results, total_length
-from brimstone.report.source import SIGNIFICANCE, has_qvalues
 from brimstone.report.survey import DEPTHS
 
 _GENERAL = ("mapping_rate", "duplicate_rate", "conversion", "depth", "level_CG")
@@ -28,7 +27,7 @@ def write_run_summary(results: Results, path: Path) -> None:
         higher, lower = results.directions()
         counts = {
             "listed": dmrs.height,
-            "max_qvalue": SIGNIFICANCE if has_qvalues(dmrs) else None,
+            "max_qvalue": results.cut,
             "found": results.found.height,
             "higher": higher,
             "lower": lower,

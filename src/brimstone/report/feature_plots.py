@@ -96,36 +96,35 @@ def bin_edges(features: pl.DataFrame, anchor: str, flank: int) -> Int64s:
 
 def mean_profiles(
     view: StudyView, features: pl.DataFrame, anchor: str, flank: int, workers: Workers
-) -> Floats:
-    """The mean of the covered sites' levels in each bin, bins by samples."""
-    edges = {
-        chrom: bin_edges(part, anchor, flank)
-        for (chrom,), part in features.partition_by("chrom", as_dict=True).items()
-    }
+) -> tuple[Floats, int]:
+    """The mean level of the covered sites, bins by samples, and how many features have any."""
+    edges = bin_edges(features, anchor, flank)
+    first, last = edges.min(axis=1), edges.max(axis=1)
+    rows_on = dict(features.with_row_index().group_by("chrom").agg("index").iter_rows())
 
-    def add_up(stretch: Partition) -> Floats:
-        near = edges[stretch.chrom]
-        near = near[(near.max(axis=1) > stretch.start) & (near.min(axis=1) < stretch.end)]
-        if not len(near):
-            return np.zeros(1)
+    def add_up(stretch: Partition) -> tuple[Floats | float, Int64s]:
+        rows = np.array(rows_on[stretch.chrom])
+        rows = rows[(last[rows] > stretch.start) & (first[rows] < stretch.end)]
+        if not len(rows):
+            return 0.0, rows
         counts = view.load(stretch)
         level = counts.methylated / np.maximum(counts.coverage, 1)
         both = np.stack([level, counts.coverage > 0], axis=1)
         sums = np.cumulative_sum(both, axis=0, include_initial=True)
-        at = np.searchsorted(counts.position, near).T
-        return np.array([np.abs(sums[b] - sums[a]).sum(axis=0) for a, b in pairwise(at)])
+        at = np.searchsorted(counts.position, edges[rows]).T
+        bins = [np.abs(sums[after] - sums[before]).sum(axis=0) for before, after in pairwise(at)]
+        return np.array(bins), rows[at[0] != at[-1]]
 
-    rows = CELLS_PER_STRETCH // len(view.samples)
+    cohort, size = view.cohort, CELLS_PER_STRETCH // len(view.samples)
     stretches = [
-        it
-        for chrom in view.cohort.contigs
-        if chrom in edges
-        for it in view.cohort.stretches(chrom, rows)
+        it for chrom in cohort.contigs if chrom in rows_on for it in cohort.stretches(chrom, size)
     ]
-    total = np.zeros((BINS * (3 if anchor == "body" else 2), 2, len(view.samples)))
-    for part in workers.track("Averaging over features", add_up, stretches):
-        total += part
-    return total[:, 0] / np.where(total[:, 1] > 0, total[:, 1], np.nan)
+    total = np.zeros((edges.shape[1] - 1, 2, len(view.samples)))
+    has_sites = np.zeros(len(edges), bool)
+    for sums, rows in workers.track("Averaging over features", add_up, stretches):
+        total += sums
+        has_sites[rows] = True
+    return total[:, 0] / np.where(total[:, 1] > 0, total[:, 1], np.nan), int(has_sites.sum())
 
 
 @styled

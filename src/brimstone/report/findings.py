@@ -12,6 +12,8 @@ from typing import NamedTuple
 from brimstone.core.sheets import column_key
 from brimstone.report.identity import (
     Fit,
+    Outlier,
+    RaisedFloor,
     Resemblance,
     Votes,
     find_outliers,
@@ -51,34 +53,42 @@ def check_samples(
     groups: dict[str | None, list[int]] = {}
     for column, sample in enumerate(samples):
         groups.setdefault(sample.group, []).append(column)
+    swaps = find_swaps(tiles, groups)
+    findings = [finding for swap in swaps for finding in _swap(record, swap)]
+    # A sample under the wrong label would stand apart from its supposed replicates in every way.
+    moved = {each.sample for swap in swaps for each in swap}
+    groups = {name: [it for it in members if it not in moved] for name, members in groups.items()}
     floors = {floor.sample: floor for floor in find_raised_floors(tiles, groups)}
-    findings = []
+    outliers = {outlier.sample: outlier for outlier in find_outliers(tiles, groups)}
     for column, sample in enumerate(samples):
-        mates = [samples[mate] for mate in groups[sample.group] if mate != column]
-        conversion = _conversion(sample, mates)
-        if (floor := floors.get(column)) and not conversion and not sample.has_control:
-            detail = (
-                f"It is {floor.level:.0%} methylated where its replicates have {floor.usual:.0%}, "
-                f"nearly everywhere. Contamination can do the same. {_CONVERSION_ADVICE}."
-            )
-            conversion = Finding("conversion", [sample.name], "Conversion may have failed", detail)
-        findings += [conversion] if conversion else []
+        mates = [samples[it] for it in groups[sample.group] if it != column and column not in moved]
+        if conversion := _conversion(sample, mates) or _raised_floor(sample, floors.get(column)):
+            findings.append(conversion)
+        if column in outliers and not (conversion and conversion.is_warning):
+            findings.append(_outlier(sample, outliers[column]))
         findings += _library_faults(sample, [other for other in samples if other is not sample])
-    for swap in find_swaps(tiles, groups):
-        findings += _swap(record, swap)
-    explained = {
-        name for it in findings if it.kind in ("conversion", "swap") for name in it.samples
-    }
-    for outlier in find_outliers(tiles, groups):
-        if (sample := samples[outlier.sample]).name not in explained:
-            detail = (
-                f"Its levels are typically {outlier.nearest:.2f} from those of the most similar "
-                f"sample, while the rest of {sample.group or 'the samples'} differ by "
-                f"{outlier.usual:.2f}. It may be another tissue, be contaminated or degraded, or "
-                "just differ. Check its origin, and whether the results hold without it."
-            )
-            findings.append(Finding("outlier", [sample.name], "An outlier", detail))
     return sorted(_merge_alike(findings), key=lambda finding: not finding.is_warning)
+
+
+def _outlier(sample: SampleQuality, outlier: Outlier) -> Finding:
+    detail = (
+        f"Its levels are typically {outlier.nearest:.2f} from those of the most similar sample, "
+        f"while the rest of {sample.group or 'the samples'} differ by {outlier.usual:.2f}. It may "
+        "be another tissue, be contaminated or degraded, or just differ. Check its origin, and "
+        "whether the results hold without it."
+    )
+    return Finding("outlier", [sample.name], "An outlier", detail)
+
+
+def _raised_floor(sample: SampleQuality, floor: RaisedFloor | None) -> Finding | None:
+    is_converted = sample.has_control or sample.measures.get("level_CHH", 1) < NEGLIGIBLE_CHH
+    if floor is None or is_converted:
+        return None
+    detail = (
+        f"It is {floor.level:.0%} methylated where its replicates have {floor.usual:.0%}, nearly "
+        f"everywhere. Contamination can do the same. {_CONVERSION_ADVICE}."
+    )
+    return Finding("conversion", [sample.name], "Conversion may have failed", detail)
 
 
 def _usual(samples: Sequence[SampleQuality], measure: str) -> float | None:
@@ -145,12 +155,11 @@ def _library_faults(sample: SampleQuality, others: Sequence[SampleQuality]) -> I
             yield Finding("duplicates", name, "Many duplicates", detail, apart or own["depth"] < 30)
     calls = [it.measures["sites"] * it.measures["depth"] for it in (sample, *others)]
     if calls[0] == 0 or (others and calls[0] < SHALLOW * median(calls[1:])):
-        detail = (
-            f"It covers {own['sites']:,} sites at a depth of {own['depth']:.1f}"
-            + (f", against {_usual(others, 'sites'):,.0f} at {_usual(others, 'depth'):.1f} in the "
-               "other samples" if others else "")
-            + ". It adds little evidence. A lane may be missing, or the library may have failed."
-        )  # fmt: skip
+        detail = f"It covers {own['sites']:,} sites at a depth of {own['depth']:.1f}"
+        if others:
+            sites, depth = _usual(others, "sites"), _usual(others, "depth")
+            detail += f", against {sites:,.0f} at {depth:.1f} in the other samples"
+        detail += ". A lane may be missing, or the library may have failed."
         yield Finding("depth", name, "Few reads", detail)
     for step, summary in ("alignment", sample.alignment), ("calling", sample.call):
         for warning in summary.warnings if summary else ():

@@ -11,6 +11,7 @@ from matplotlib.patches import Rectangle
 
 from brimstone.call.summary import ORIGINS, BiasCurve, CallSummary
 from brimstone.core.arrays import Floats
+from brimstone.genome.contig_names import natural_order
 from brimstone.report.style import FAINT, add_axes, colours_for, new_figure, shorten, styled
 
 SPLITS = ("context", "lane", "length")
@@ -62,7 +63,7 @@ def draw_mbias(summaries: Mapping[str, CallSummary], by: str = "context") -> Fig
         if (origin in masked or origin not in ("read 1 end", "read 2 end"))
         and any(levels[name, origin] for name in summaries)
     ] or [ORIGINS[0]]
-    colours = colours_for(label for curves in levels.values() for label in curves)
+    colours = colours_for(sorted((it for own in levels.values() for it in own), key=natural_order))
     height = TOP + ROW_HEIGHT * len(summaries)
     figure = new_figure(WIDTH, height, fit=False)
     step = (WIDTH - LEFT) / len(origins)
@@ -76,7 +77,7 @@ def draw_mbias(summaries: Mapping[str, CallSummary], by: str = "context") -> Fig
     key: list[Any] = [
         Line2D([], [], color=it, label=shorten(label)) for label, it in colours.items()
     ]
-    if masked:
+    if masked & set(origins):
         key.append(Rectangle((0, 0), 1, 1, fc=MASK_COLOUR, label="Masked"))
     figure.legend(handles=key, loc="upper right", ncols=min(len(key), 6) or 1, fontsize=8)
     return figure

@@ -7,7 +7,6 @@ from typing import Any
 from brimstone.call.summary import CallSummary
 from brimstone.report.record import Comparison
 from brimstone.report.results import Results
-from brimstone.report.source import SIGNIFICANCE, has_qvalues
 from brimstone.report.wording import counted, listed
 
 REFERENCES = {
@@ -125,8 +124,8 @@ def _comparison(results: Results, comparison: Comparison) -> Iterator[str]:
         f"{_METHODS[comparison.method]}{f' ({settings})' if settings else ''}."
     )
     yield _design(results, comparison)
-    if has_qvalues(results.found):
-        yield f"Regions with a q-value of at most {SIGNIFICANCE} were taken as DMRs."
+    if results.cut:
+        yield f"Regions with a q-value of at most {results.cut} were taken as DMRs."
 
 
 def _design(results: Results, comparison: Comparison) -> str:

@@ -15,7 +15,7 @@ from brimstone.report.page_tables import dmr_table, sample_table
 from brimstone.report.record import RunRecord
 from brimstone.report.results import Results, gather_results, total_length
 from brimstone.report.similarity import FEWEST_SHARED_TILES
-from brimstone.report.source import SIGNIFICANCE, genes_of_run, has_qvalues, open_view
+from brimstone.report.source import genes_of_run, open_view
 from brimstone.report.wording import bases, counted, listed
 from brimstone.study.folder import ResultsFolder
 
@@ -56,7 +56,7 @@ def _render(results: Results, workers: Workers) -> str:
         comparison=comparison,
         title=_title(results),
         unreplicated=bool(comparison and not comparison.variable and max(sizes.values()) == 1),
-        cut=SIGNIFICANCE if dmrs is not None and has_qvalues(dmrs) else None,
+        cut=results.cut,
         dmrs=None if dmrs is None else dmr_table(dmrs),
         samples=sample_table(results),
         figures=draw_page_figures(results, workers),

@@ -27,7 +27,7 @@ from brimstone.report.study_plots import (
 )
 
 FEWEST_REGIONS, MOST_REGIONS = 10, 50
-BYTES_PER_SERIES = 3_500_000  # for the regions, and again for M-bias, so the page stays mailable
+REGION_BYTES, MBIAS_BYTES = 2_500_000, 4_000_000  # so that the page stays under 10 MB
 HEATMAP_ROWS = 100
 PIXELS_PER_INCH = 100  # on the page; pictures hold half as many again, for sharp screens
 
@@ -55,19 +55,22 @@ def draw_page_figures(results: Results, workers: Workers) -> PageFigures:
         # The browser draws the samples' names, in fonts that Matplotlib may lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         study = {name: _picture(it, dense=False) for name, it in _study_figures(results, workers)}
-        drawn = _series("Drawing DMRs", partial(draw_region, view), regions)
-        mbias = _series("Drawing M-bias", draw_mbias, [{"": call} for call in calls.values()])
+        drawn = _series("Drawing DMRs", partial(draw_region, view), regions, REGION_BYTES)
+        rows = [{"": call} for call in calls.values()]
+        mbias = _series("Drawing M-bias", draw_mbias, rows, MBIAS_BYTES)
     return PageFigures(study, drawn, dict(zip(calls, mbias, strict=False)))
 
 
-def _series(task: str, draw: Callable[[Any], Figure], subjects: Sequence[Any]) -> list[Picture]:
+def _series(
+    task: str, draw: Callable[[Any], Figure], subjects: Sequence[Any], room: int
+) -> list[Picture]:
     """Pictures of as many of the subjects as there is room for."""
     pictures, size = [], 0
     with progress(task, len(subjects)) as advance:
         for subject in subjects:
             pictures.append(_picture(draw(subject), dense=True))
             advance(1)
-            if (size := size + len(pictures[-1].address)) > BYTES_PER_SERIES:
+            if (size := size + len(pictures[-1].address)) > room:
                 break
     return pictures
 

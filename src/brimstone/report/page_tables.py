@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from brimstone.dmr.regions import SIGNIFICANCE
 from brimstone.report.quality import MEASURES
 from brimstone.report.results import Results
-from brimstone.report.source import SIGNIFICANCE, Region, regions_of
+from brimstone.report.source import Region, regions_of
 
 MOST_ROWS, MOST_GROUP_COLUMNS = 2000, 6
 # The measure that each kind of finding is about.
@@ -104,15 +105,15 @@ def sample_table(results: Results) -> Table:
         at_fault = [_MEASURES_AT_FAULT.get(kind) for kind in kinds]
         cells = [Cell(sample.name, colour=colours[at])]
         cells += [Cell(sample.group or "")] * has_groups
+        cells += [Cell(", ".join(kinds), is_flagged=True)] * bool(warnings)
         for key in measures:
             cell = _number(sample.measures.get(key), MEASURES[key].format)
             cells.append(cell._replace(is_flagged=key in at_fault))
-        cells += [Cell(", ".join(kinds), is_flagged=True)] * bool(warnings)
         rows.append(Row(cells))
     columns = [
         Column("Sample", is_text=True),
         *[Column("Group", is_text=True)] * has_groups,
-        *(Column(MEASURES[key].title, MEASURES[key].meaning) for key in measures),
         *[Column("Warnings", is_text=True)] * bool(warnings),
+        *(Column(MEASURES[key].title, MEASURES[key].meaning) for key in measures),
     ]
     return Table(columns, rows)

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
@@ -19,6 +18,7 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_output
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
+from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.report.feature_plots import (
     ANCHORS,
     draw_heatmap,
@@ -30,7 +30,6 @@ from brimstone.report.mbias_plot import SPLITS, draw_mbias
 from brimstone.report.record import RunRecord
 from brimstone.report.region_plot import draw_region
 from brimstone.report.source import (
-    SIGNIFICANCE,
     Place,
     Source,
     StudyView,
@@ -39,7 +38,6 @@ from brimstone.report.source import (
     longest_transcripts,
     open_view,
     regions_of,
-    significant,
 )
 from brimstone.report.style import check_figure_path, save_figure
 from brimstone.report.wording import bases, counted, listed
@@ -124,11 +122,10 @@ def plot_profile(
     workers = Workers.local(threads)
     with open_view(source, workers, **options) as view:
         table, noun = _features(view, features)
-        table = table.filter(pl.col("chrom").is_in(view.cohort.contigs))
-        profiles = mean_profiles(view, table, anchor, flank, workers)
-        if np.isnan(profiles).all():
+        profiles, count = mean_profiles(view, table, anchor, flank, workers)
+        if not count:
             raise OptionError(f"No reads lie near any {noun}. Check that the assembly is the same.")
-        figure = draw_profiles(view, profiles, anchor, flank, counted(table.height, noun))
+        figure = draw_profiles(view, profiles, anchor, flank, counted(count, noun))
         return _saved(figure, output)
 
 

@@ -13,16 +13,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from brimstone.core.arrays import Floats, Int64s
+from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.methylome.sites import SiteCounts
-from brimstone.report.source import (
-    SIGNIFICANCE,
-    Region,
-    StudyView,
-    longest_transcripts,
-    overlapping,
-    regions_of,
-    significant,
-)
+from brimstone.report.source import Region, StudyView, longest_transcripts, overlapping, regions_of
 from brimstone.report.style import (
     FAINT,
     HIGHLIGHT,
@@ -78,13 +71,13 @@ def bsmooth_curves(
     shown = shown[:: len(shown) // (4 * CURVE_POINTS) + 1]
     samples = zip(methylated.T, coverage.T, strict=True)
     levels = [fit_curve(position, *counts, settings).levels(shown) for counts in samples]
-    return shown + 1.0, np.column_stack(levels)
+    return shown.astype(float) + 1, np.column_stack(levels)
 
 
 @styled
 def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Figure:
     if flank is None:
-        flank = max(region.end - region.start, 500)
+        flank = min(max(region.end - region.start, 500), 100_000)
     window = region.widened(flank)
     counts = view.load(window)
     genes = [] if view.genes is None else _gene_rows(overlapping(view.genes, window), window)
@@ -96,11 +89,11 @@ def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Fi
     tracks = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - RIGHT, tracks_height)
     for axes in levels, tracks:  # Positions count from 1, as in a genome browser.
         axes.set_xlim(window.start + 0.5, window.end + 0.5)
-    levels.set(ylim=(-0.05, 1.05), yticks=[0, 0.5, 1], xticks=[], ylabel="Methylation")
+    levels.set(xticks=[], ylabel="Methylation")
     levels.set_title(str(region))
     levels.spines["bottom"].set_visible(False)
-    levels.spines["left"].set_bounds(0, 1)
     key: list[Any] = []
+    top = 1.0
     if len(counts.position):
         curves = (
             bsmooth_curves(view, window, view.bsmooth)
@@ -109,8 +102,13 @@ def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Fi
         )
         key += _draw_curves(levels, view, *curves)
         key += _draw_points(levels, view, counts)
+        if view.cohort.context != "CG":  # Such levels are often a few percent.
+            highest = np.nan_to_num(curves[1]).max(initial=0)
+            top = next((it for it in (0.1, 0.2, 0.4) if it > 2.5 * highest), 1.0)
     else:
         levels.text(0.5, 0.5, "No reads here", ha="center", transform=levels.transAxes)
+    levels.set(ylim=(-0.05 * top, 1.05 * top), yticks=[0, top / 2, top])
+    levels.spines["left"].set_bounds(0, top)
     key += _shade(levels, view, region, window)
     levels.legend(handles=key, loc="upper left", bbox_to_anchor=(1.005, 1), fontsize=8)
     _draw_tracks(tracks, view.site_name, counts.position + 1, genes, window)
@@ -118,13 +116,15 @@ def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Fi
 
 
 def _shade(axes: Axes, view: StudyView, region: Region, window: Region) -> list[Rectangle]:
-    """Shade the DMRs in the window. A region of the table that missed the cut is shaded grey."""
-    if view.dmrs is None:
-        return []
-    nearby = overlapping(view.dmrs, window)
-    shades = dict.fromkeys(regions_of(significant(nearby)), ("DMR", HIGHLIGHT))
-    if region in regions_of(nearby):
-        shades.setdefault(region, (f"q > {SIGNIFICANCE}", FAINT))
+    """Shade the DMRs in the window, and in grey the rows in the region that missed the cut."""
+    shades = {}
+    if view.dmrs is not None:
+        weak, dmrs = overlapping(view.dmrs, region), significant(overlapping(view.dmrs, window))
+        shades = dict.fromkeys(regions_of(weak), (f"q > {SIGNIFICANCE}", FAINT))
+        shades |= dict.fromkeys(regions_of(dmrs), ("DMR", HIGHLIGHT))
+    if region not in shades and region != window:
+        edges = [region.start + 0.5, region.end + 0.5]
+        axes.vlines(edges, 0, 1, color=MUTED, lw=0.7, ls=":", transform=axes.get_xaxis_transform())
     key = {
         label: axes.axvspan(start + 0.5, end + 0.5, color=colour, lw=0.8, zorder=0, label=label)
         for (_, start, end), (label, colour) in shades.items()

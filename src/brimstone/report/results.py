@@ -8,11 +8,11 @@ import polars as pl
 
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import read_regions
-from brimstone.dmr.regions import blocks_path
+from brimstone.dmr.regions import SIGNIFICANCE, blocks_path, significant
 from brimstone.report.findings import Finding, check_samples
 from brimstone.report.quality import SampleQuality, read_quality
 from brimstone.report.record import RunRecord
-from brimstone.report.source import StudyView, significant
+from brimstone.report.source import StudyView
 from brimstone.report.survey import Survey, survey_study
 from brimstone.study.folder import ResultsFolder
 
@@ -30,6 +30,11 @@ class Results:
     def found(self) -> pl.DataFrame:
         """The significant DMRs, best first."""
         return pl.DataFrame() if self.view.dmrs is None else significant(self.view.dmrs)
+
+    @property
+    def cut(self) -> float | None:
+        """The highest q-value of a DMR, if the method gives q-values."""
+        return SIGNIFICANCE if "qvalue" in self.found.columns else None
 
     @cached_property
     def flagged(self) -> set[str]:

@@ -27,7 +27,6 @@ from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet
 
-SIGNIFICANCE = 0.05
 _BROWSER_PLACE = re.compile(r"(\S+?)(?:\s*:\s*|\s+)(\d+)(?:(?:\s*[-\N{EN DASH}]\s*|\.\.)(\d+))?")
 
 
@@ -46,15 +45,6 @@ class Region(NamedTuple):
 
 def regions_of(table: pl.DataFrame) -> list[Region]:
     return [Region(*row) for row in table.select(Region._fields).iter_rows()]
-
-
-def has_qvalues(dmrs: pl.DataFrame) -> bool:
-    return "qvalue" in dmrs.columns and (dmrs.is_empty() or dmrs["qvalue"].is_not_null().any())
-
-
-def significant(dmrs: pl.DataFrame) -> pl.DataFrame:
-    """The rows with q at most 0.05, or all of them where the method gives no q-values."""
-    return dmrs.filter(pl.col("qvalue") <= SIGNIFICANCE) if has_qvalues(dmrs) else dmrs
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,8 @@ def draw_components(view: StudyView, components: Components, flagged: Collection
     for (label, (colour, columns)), shape in zip(view.legend.items(), cycle("os^DvP*")):
         x, y = components.scores[columns].T
         axes.plot(x, y, shape, color=colour, ms=7, mec="white", mew=0.6, label=shorten(label))
+        x, y = components.scores[[it for it in columns if view.samples[it] in flagged]].T
+        axes.plot(x, y, shape, color=colour, ms=7, mec=INK, zorder=3)
     # One scale for both axes, so that a weak second component looks weak.
     low, high = components.scores.min(axis=0), components.scores.max(axis=0)
     middle, half = (low + high) / 2, (high - low).max() * np.array([0.75, 0.57])
@@ -109,7 +111,8 @@ def draw_correlations(view: StudyView, correlation: Floats) -> Figure:
     axes.set_yticks(range(len(names)), names)
     if len(order) <= MOST_NUMBERED_CELLS:
         for row, column in np.argwhere(np.isfinite(shown)):
-            ink = INK if image.norm(value := shown[row, column]) > 0.55 else "white"
+            value = shown[row, column]
+            ink = INK if value > (lowest + np.nanmax(shown)) / 2 else "white"
             axes.text(column, row, f"{value:.2f}", color=ink, size=8, ha="center", va="center")
     start, edge = -0.5, len(order) * 0.02
     for colour, columns in view.legend.values():
