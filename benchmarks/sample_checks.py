@@ -46,7 +46,7 @@ def accused(fault: str, seed: int, **options: object) -> dict[str, set[int]]:
     last = len(labels)
     return {
         "swap": {it.sample - last for swap in find_swaps(tiles, groups) for it in swap},
-        "outlier": {it.sample - last for it in find_outliers(tiles, groups)},
+        "outlier": {it.sample - last for it in find_outliers(tiles, groups, "paired" in options)},
         "conversion": {it.sample - last for it in find_raised_floors(tiles, groups)},
     }
 

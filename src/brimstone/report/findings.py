@@ -59,7 +59,8 @@ def check_samples(
     moved = {each.sample for swap in swaps for each in swap}
     groups = {name: [it for it in members if it not in moved] for name, members in groups.items()}
     floors = {floor.sample: floor for floor in find_raised_floors(tiles, groups)}
-    outliers = {outlier.sample: outlier for outlier in find_outliers(tiles, groups)}
+    paired = bool(record.comparison and record.comparison.paired)
+    outliers = {outlier.sample: outlier for outlier in find_outliers(tiles, groups, paired)}
     for column, sample in enumerate(samples):
         mates = [samples[it] for it in groups[sample.group] if it != column and column not in moved]
         if conversion := _conversion(sample, mates) or _raised_floor(sample, floors.get(column)):
@@ -73,7 +74,7 @@ def check_samples(
 def _outlier(sample: SampleQuality, outlier: Outlier) -> Finding:
     detail = (
         f"Its levels are typically {outlier.nearest:.2f} from those of the most similar sample, "
-        f"while the rest of {sample.group or 'the samples'} differ by {outlier.usual:.2f}. It may "
+        f"against {outlier.usual:.2f} for the rest of {sample.group or 'the samples'}. It may "
         "be another tissue, be contaminated or degraded, or just differ. Check its origin, and "
         "whether the results hold without it."
     )

@@ -97,10 +97,10 @@ class _Apart(NamedTuple):
     def usual(self, group: list[int]) -> float:
         return _median_within(self.squares, group)
 
-    def expected(self, sample: int, group: list[int]) -> Floats:
-        """How far a member of the group would be from each sample, at this one's depth."""
-        shallower = np.maximum(self.noise[sample] - _median_within(self.noise, group), 0)
-        return np.maximum(self.usual(group) + READ_CLUSTERING * shallower, 1e-6)
+    def extra_noise(self, sample: int, group: list[int]) -> Floats:
+        """What being shallower than the group adds to a sample's distance from each other one."""
+        shallower = self.noise[sample] - _median_within(self.noise, group)
+        return np.maximum(READ_CLUSTERING * shallower, 1e-6)
 
 
 def _median_within(matrix: Floats, group: list[int]) -> float:
@@ -184,7 +184,9 @@ def _traded_places(
         leaving = [it for it, origin in zip(moved, origins, strict=True) if origin == side]
         joining = [it for it in moved if it not in leaving]
         ratios = {
-            sample: np.median((apart.squares[sample] / apart.expected(sample, uniform))[uniform])
+            sample: np.median(
+                (apart.squares[sample] / (usual + apart.extra_noise(sample, uniform)))[uniform]
+            )
             for sample in moved + rests[1 - side]
         }
         unlike = [ratios[it] for it in leaving] + [
@@ -228,17 +230,26 @@ def _by_locus(tiles: Tiles, markers: Bools, values: Floats) -> Floats:
     return np.bincount(locus, values[known]) / np.bincount(locus)
 
 
-def find_outliers(tiles: Tiles, groups: Groups) -> list[Outlier]:
-    """Samples much further from every other than the rest of their group are from each other."""
+def find_outliers(tiles: Tiles, groups: Groups, paired: bool = False) -> list[Outlier]:
+    """Samples much further from every other than the rest of their group are from each other.
+
+    Donors' differences would hide an outlier among pairs, so there the measure is how far the
+    rest are from their nearest samples.
+    """
     apart, outliers = _Apart.of(tiles), []
+    nearest = np.fmin.reduce(apart.squares, axis=1)
     for members in groups.values():
         for sample in members:
             rest = [mate for mate in members if mate != sample]
-            own, expected = apart.squares[sample], apart.expected(sample, rest)
+            if np.isnan(usual := apart.usual(rest)):
+                continue
+            if paired:
+                usual = float(np.nanmedian(nearest[rest]))
+            own, expected = apart.squares[sample], usual + apart.extra_noise(sample, rest)
             far = (own > OUTLIER_RATIO * expected) & (own - expected > OUTLIER_EXCESS**2)
             # In a large study a few outliers may share a cause, and so be near each other.
             if far.any() and (~far & np.isfinite(own)).sum() <= len(rest) // 10:
-                outliers.append(Outlier(sample, np.nanmin(own) ** 0.5, apart.usual(rest) ** 0.5))
+                outliers.append(Outlier(sample, nearest[sample] ** 0.5, usual**0.5))
     return outliers
 
 

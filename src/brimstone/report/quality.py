@@ -96,5 +96,9 @@ def _from_counts(folder: ResultsFolder, sample: str, context: str) -> dict[str, 
     own = [not (is_control(chrom) or is_chloroplast(chrom)) for chrom in store.contigs]
     totals = dict(zip(CONTEXT_NAMES, store.totals[own].sum(axis=0).tolist(), strict=True))
     sites, _, calls = totals[context]
-    levels = {f"level_{name}": hits / total for name, (_, hits, total) in totals.items() if total}
+    # An imported table may have had contexts that the store doesn't keep.
+    sums = store.provenance.get("levels", {}) | {
+        name: it[1:] for name, it in totals.items() if it[2]
+    }
+    levels = {f"level_{name}": hits / total for name, (hits, total) in sums.items() if total}
     return {"sites": sites, "depth": calls / max(sites, 1), **levels}
