@@ -140,7 +140,7 @@ def _notes(found: _Found, search: _Search) -> list[str]:
     if found.untested_contigs:
         notes.append(f"Contigs with too few covered sites to test: {found.untested_contigs:,}.")
     if count := len(search.relabelled):
-        fewer = ", all that the design has" if count < settings.permutations else ""
+        fewer = " (all that the design has)" if count < settings.permutations else ""
         notes.append(
             f"fwer is the share of {count:,} relabellings{fewer} with a region at least as good, "
             f"so 0 means less than about 1 in {count + 1:,}."
