@@ -6,8 +6,8 @@ from scipy.special import comb
 
 from brimstone.dmr.commet.emissions import BetaMixtures, Mixture, Pseudocounts, fit_mixture
 
-METHYLATED = np.array([[0, 5, 2, 9], [7, 5, 0, 1]])
-COVERAGE = np.array([[4, 5, 6, 9], [7, 5, 3, 12]])
+METHYLATED = np.array([[0, 5, 2, 9, 54], [7, 5, 0, 1, 2]])
+COVERAGE = np.array([[4, 5, 6, 9, 60], [7, 5, 3, 12, 20]])
 
 
 def chances(emissions):
@@ -37,12 +37,19 @@ def test_beta_mixtures_agree_with_integration(unchanged):
     for m, n in zip(METHYLATED.T, COVERAGE.T, strict=True):
         high = stats.betabinom.pmf(m, n, [9, 20], 1)
         low = stats.betabinom.pmf(m, n, 1, [12, 8])
-        same = quad(lambda p, m=m, n=n: product(p) * stats.binom.pmf(m, n, p).prod(), 0, 1)[0]
+        same = quad(
+            lambda p, m=m, n=n: product(p) * stats.binom.pmf(m, n, p).prod(), 0, 1, epsabs=0
+        )[0]
         same /= quad(product, 0, 1)[0]
         changed = np.array([high[1] * low[0], low[1] * high[0]])
+        if m[0] * n[1] != m[1] * n[0]:
+            wrong_way = int(m[1] / n[1] > m[0] / n[0])
+            changed[wrong_way] = min(changed[wrong_way], same)
         expected.append([*((1 - unchanged) * changed + unchanged * same), same])
     mixtures = [Mixture(np.log(w), np.array(a, float), np.array(b, float)) for w, a, b in priors]
-    assert chances(BetaMixtures(*mixtures, unchanged)) == pytest.approx(np.array(expected))
+    assert chances(BetaMixtures(*mixtures, unchanged)) == pytest.approx(
+        np.array(expected), rel=1e-4, abs=0
+    )
 
 
 def fitted(weights):

@@ -23,15 +23,17 @@ STATE_NAMES = ("U", "D", "N", "U'", "D'", "N'", "gU", "gD", "gN", "gU'", "gD'", 
 # How a site is reached when there is no gap before it.
 ADJACENT, NEW_CHUNK = -1, -2
 
+_Rows = dict[str, dict[str, float]]
+
 # Initial values. Each row for D mirrors that for U.
-_NAIVE: dict[str, dict[str, float]] = {
+_NAIVE: _Rows = {
     "start": {"U": 1, "D": 1, "N": 1},
     "U": {"gU": 0.9, "gN": 0.1},
     "N": {"gN": 1},
     "gU": {"gU": 0.99, "U": 0.01},
     "gN": {"gN": 0.9999, "U": 5e-6, "D": 5e-6, "N": 9e-5},
 }
-_DUAL = _NAIVE | {
+_DUAL: _Rows = _NAIVE | {
     "start": dict.fromkeys(STATE_NAMES[:STATES], 1),
     "gN": {"gN": 0.9999, "N": 4e-5, "N'": 4e-5} | dict.fromkeys(["U", "D", "U'", "D'"], 5e-6),
     "U'": {"gU'": 0.9, "gN": 0.1},
@@ -40,7 +42,7 @@ _DUAL = _NAIVE | {
     "gN'": {"gN'": 0.99, "N'": 0.01},
 }
 _DIRECT = dict.fromkeys("UDN", 0.25 / 3)
-_NON_CPG = _NAIVE | {
+_NON_CPG: _Rows = _NAIVE | {
     "U": _DIRECT | {"gU": 0.65, "gN": 0.1},
     "N": _DIRECT | {"gN": 0.75},
     "gU": {"gU": 0.9999, "U": 1e-4},

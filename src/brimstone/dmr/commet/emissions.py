@@ -80,6 +80,10 @@ class BetaMixtures:
         both = self.control.times(self.case)
         shared = _once(both.marginal, methylated.sum(axis=0), unmethylated.sum(axis=0))
         changed = np.array([case_high + control_low, case_low + control_high])
+        # With deep reads, broad components fit a large fall better as a rise than as no change. The
+        # rise would then be a region's rival, and unchanged sites at its edge would cost nothing.
+        rise = np.diff(methylated / coverage, axis=0)[0]
+        changed = np.where([rise < 0, rise > 0], np.minimum(changed, shared), changed)
         if chance := self.unchanged_chance:
             changed = np.logaddexp(changed + np.log1p(-chance), shared + np.log(chance))
         return np.column_stack([*changed, shared])

@@ -14,6 +14,18 @@ Margins = tuple[int, int, int]  # the case's reads, the control's reads, the met
 
 
 @inner_kernel
+def _margins(methylated: Int64s, coverage: Int64s, site: int) -> Margins:
+    return coverage[1, site], coverage[0, site], methylated[0, site] + methylated[1, site]
+
+
+@inner_kernel
+def _possible(margins: Margins) -> tuple[int, int]:
+    """The fewest and the most methylated reads that the case can have."""
+    case, control, hits = margins
+    return max(0, hits - control), min(case, hits)
+
+
+@inner_kernel
 def _rise(x: int, margins: Margins) -> float:
     """How much likelier by chance are x + 1 methylated reads in the case than x."""
     case, control, hits = margins
@@ -46,9 +58,9 @@ def exact_pvalues(methylated: Int64s, coverage: Int64s) -> Floats:
     """Two-sided p-values, for counts in two rows: the control, then the case."""
     pvalue = np.empty(methylated.shape[1])
     for site in range(len(pvalue)):
-        seen, case, control = methylated[1, site], coverage[1, site], coverage[0, site]
-        hits = seen + methylated[0, site]
-        margins = (case, control, hits)
+        seen, margins = methylated[1, site], _margins(methylated, coverage, site)
+        lowest, highest = _possible(margins)
+        case, control, hits = margins
         mode = int((case + 1.0) * (hits + 1) / (case + control + 2))
         chance = _TIE
         step = 1 if seen > mode else -1
@@ -56,8 +68,8 @@ def exact_pvalues(methylated: Int64s, coverage: Int64s) -> Floats:
             chance *= _onward(x, step, margins)
             if chance < _TINY:
                 break
-        below, rare_below = _tail(margins, mode, max(0, hits - control), chance)
-        above, rare_above = _tail(margins, mode, min(case, hits), chance)
+        below, rare_below = _tail(margins, mode, lowest, chance)
+        above, rare_above = _tail(margins, mode, highest, chance)
         pvalue[site] = 1.0 if chance >= 1 else (rare_below + rare_above) / (1 + below + above)
     return pvalue
 
@@ -65,9 +77,9 @@ def exact_pvalues(methylated: Int64s, coverage: Int64s) -> Floats:
 @inner_kernel
 def _excess(margins: Margins, seen: int, log_odds: float) -> tuple[float, float]:
     """The mean and the variance of the case's methylated reads less `seen`, at given odds."""
-    case, control, hits = margins
+    lowest, highest = _possible(margins)
     odds, total, first, second = math.exp(log_odds), 1.0, 0.0, 0.0
-    for step, end in ((1, min(case, hits)), (-1, max(0, hits - control))):
+    for step, end in ((1, highest), (-1, lowest)):
         chance = 1.0
         for x in range(seen, end, step):
             chance *= _onward(x, step, margins) * (odds if step > 0 else 1 / odds)
@@ -85,10 +97,9 @@ def log2_odds_ratios(methylated: Int64s, coverage: Int64s) -> Floats:
     """Conditional maximum-likelihood estimates, positive where the case is more methylated."""
     result = np.empty(methylated.shape[1])
     for site in range(len(result)):
-        seen, case, control = methylated[1, site], coverage[1, site], coverage[0, site]
-        hits = seen + methylated[0, site]
-        margins = (case, control, hits)
-        least, most = seen == max(0, hits - control), seen == min(case, hits)
+        seen, margins = methylated[1, site], _margins(methylated, coverage, site)
+        lowest, highest = _possible(margins)
+        least, most = seen == lowest, seen == highest
         if least or most:
             result[site] = math.nan if least and most else -math.inf if least else math.inf
             continue
