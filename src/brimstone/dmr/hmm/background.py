@@ -23,7 +23,6 @@ _LEAST_DIFFERENCE = 0.06  # of a block's median bin
 _UNEVENNESS = 0.03  # the standard deviation that bins have beyond their noise
 _MEDIAN_BINS = 25  # a block's own level is a running median of so many bins
 _LARGEST_SHIFT = 0.3  # between groups, in logits: 0.075 at a level of one half
-_LOCUS, _LOCI_FOR_SHIFTS = 10_000, 30  # at a few loci, a shift is the signal or the noise itself
 _CHAIN = Chain.start([(0, 1e6), (0.1, 2e5), (0.2, 2e5), (0.35, 2e5), (0.6, 2e5)], least=0.1)
 
 
@@ -34,8 +33,7 @@ def fit_shifts(stretch: Stretch, windows: Runs, design: Design) -> Floats:
     deviation = noise.summarise(stretch, stretch.deviation, weights, windows).value
     spread = noise.summarise(stretch, np.outer(stretch.spread, ones), weights, windows).value
     modes = [_mode(own[by > 0] / by[by > 0]) for own, by in zip(deviation.T, spread.T, strict=True)]
-    loci = len(np.unique(stretch.coordinate // _LOCUS))
-    shifts = np.array(modes) * loci / (loci + _LOCI_FOR_SHIFTS)
+    shifts = np.array(modes) * stretch.breadth  # At a few loci, a shift is the signal or the noise.
     between = np.linalg.lstsq(design.matrix, shifts)[0][design.nuisance.shape[1] :]
     too_large = between - between.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
     return shifts - (design.tested - design.tested.mean(axis=0)) @ too_large

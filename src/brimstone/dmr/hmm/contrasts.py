@@ -3,7 +3,7 @@
 import numpy as np
 
 from brimstone.core.arrays import Floats, Int64s
-from brimstone.dmr.hmm.regression import Contrast, regress
+from brimstone.dmr.hmm.regression import Contrast, Fit, regress
 from brimstone.study.design import Design
 
 # Decoys are drawn at random, so that large studies never list their relabellings.
@@ -82,15 +82,16 @@ def _flipped(contrast: Contrast, sign: Floats) -> Contrast:
 
 def _purest(drawn: list[Question], real: Question) -> list[Question]:
     """The distinct decoys that are as precise as the real contrast, and unrelated to it."""
-    target = real[0].columns[-1:]
-    ones = np.ones_like(target)
-    precision = regress(target, ones, real[0]).information[0]
+    targets = np.array([contrast.columns[-1] for contrast in real])
+    ones = np.ones_like(targets)
+    precision = np.array([regress(targets, ones, contrast).information[0] for contrast in real])
     rated = []
     for question in {_identity(question): question for question in drawn}.values():
-        fit = regress(target, ones, question[0])
-        shared = fit.estimate[0] ** 2 * fit.information[0] / precision
-        lost = abs(1 - fit.information[0] / precision)
-        if fit.df[0] >= 1 and shared < 0.5 and lost < 0.6:
+        # Each of the decoy's contrasts (rows) is fitted to each of the real ones (columns).
+        fit = Fit(*np.stack([regress(targets, ones, contrast) for contrast in question], axis=1))
+        shared = (fit.estimate**2 * fit.information / precision).max()
+        lost = abs(1 - fit.information[:, 0] / precision).max()
+        if fit.df.min() >= 1 and shared < 0.5 and lost < 0.6:
             rated.append((shared + lost, question))
     allowed = min((impurity for impurity, _ in rated), default=0) + _IMPURITY_ALLOWED
     return [question for impurity, question in rated if impurity <= allowed][:_MOST_DECOYS]

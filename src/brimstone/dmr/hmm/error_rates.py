@@ -4,7 +4,7 @@ import numpy as np
 
 from brimstone.core.arrays import Floats, Int64s
 
-_TAIL_REGIONS = 30  # the best decoy regions, from which the tail's slope is learnt
+_TAIL_REGIONS = 10  # the best decoy regions, from which the tail's slope is learnt
 _TAIL_PRIOR_REGIONS = 10
 # Bayes factors exceed x under the null with a chance of at most 1 / x, so a log Bayes factor's
 # tail falls by e for each unit. Decoys may show that it falls more slowly, never faster.
@@ -21,7 +21,7 @@ def false_by_decoys(scores: Floats, null: Floats, decoys: int) -> Floats:
     spread = max((tail - tail[0]).sum() + _TAIL_PRIOR_REGIONS, known * _LEAST_TAIL_SCALE)
     # Averaged over the doubt about its scale, the exponential becomes this heavier tail.
     modelled = len(tail) * (1 + np.maximum(scores - tail[0], 0) / spread) ** -known
-    return np.maximum(counted, modelled) / decoys
+    return np.maximum(np.maximum(counted, modelled) / decoys, false_by_bound(scores, tests=1))
 
 
 def false_by_bound(scores: Floats, tests: float) -> Floats:

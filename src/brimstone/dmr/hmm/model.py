@@ -15,20 +15,20 @@ from brimstone.dmr.hmm.states import Chain, Track, fit_chain, make_track
 from brimstone.dmr.hmm.stretch import Runs, Stretch
 from brimstone.study.design import Design
 
+SMALLEST_EFFECT, LARGE_EFFECT = 0.05, 0.18
 # The chain's effects, with their memories in bases before learning. The largest has two states,
 # so that two or three switched sites are found beside long DMRs.
 _KINDS = [
     (0, 20_000),
-    (0.05, 1000),
+    (SMALLEST_EFFECT, 1000),
     (0.1, 1000),
-    (0.18, 1500),
+    (LARGE_EFFECT, 1500),
     (0.28, 1500),
     (0.42, 1500),
     (0.7, 100),
     (0.7, 3000),
 ]
-LARGE_EFFECT = 0.18  # smaller effects are proposed only if well above the noise's own
-_WELL_ABOVE = 1.5
+_ABOVE_CHANCE = 1.5  # standard deviations that an effect must reach to propose, unless it is large
 _UNEQUAL_RATIO = 1.5  # of the two sides' variances
 _WILDEST_SHARE, _LEAST_WILD = 0.03, 30  # of windows, where it shows if one side has the outliers
 
@@ -122,7 +122,7 @@ def _least_effect(noise: Noise, contrast: Contrast) -> float:
     """Individuals differ by chance over whole regions. Effects of that size propose nothing."""
     variances = (noise.near + noise.far) * noise.scales[None, :] / 4
     by_chance = regress(variances, 1 / variances, contrast).information[0] ** -0.5
-    return min(_WELL_ABOVE * by_chance, LARGE_EFFECT)
+    return min(_ABOVE_CHANCE * by_chance, LARGE_EFFECT)
 
 
 def _varies_equally(windows: Summary, contrast: Contrast) -> bool:

@@ -21,6 +21,7 @@ _MOST_CELLS = 600_000  # sites times samples that the moments are taken from
 _OUTLYING = 4.0  # standard deviations; the prior of the evidence covers what lies beyond
 _PRIOR_SDS = np.array([0.3, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
 _LEAST = 0.005  # overdispersion: some is there even when the data hide it
+_NEAR_UNSEEN = 0.03  # assumed until loci show less: a standard deviation of 0.09 at a half
 _MOST_UNREPLICATED = (0.03, 0.015, 0.002)  # site, near and far
 _SCALE_RANGE = (0.1, 30.0)
 _SCALE_PRIOR_SD = 1.0
@@ -81,7 +82,7 @@ class Noise:
 
     def summarise(self, stretch: Stretch, values: Floats, weights: Floats, runs: Runs) -> Summary:
         """Each sample's weighted mean of `values` over each run, with its variance."""
-        sums = np.zeros((_SUMS, len(runs.first), values.shape[1]))
+        sums = np.zeros((8, len(runs.first), values.shape[1]))
         carried = np.empty((3, values.shape[1]))
         sites = (stretch.coordinate, stretch.spread, _damping(stretch.spread), stretch.coverage)
         _sum_runs(*sites, values, weights, *map(np.ascontiguousarray, runs), carried, sums)
@@ -99,9 +100,6 @@ def _damping(spread: Floats) -> Floats:
     return np.sqrt(4 * spread)
 
 
-_SUMS = 8
-
-
 @lean_kernel
 def _sum_runs(
     coordinate: Int64s,
@@ -115,7 +113,10 @@ def _sum_runs(
     carried: Floats,
     sums: Floats,
 ) -> None:
-    """Sums over pairs of sites take one pass, as each correlation fades exponentially."""
+    """Fill the eight sums that `summarise` names, each as runs by samples.
+
+    Sums over pairs of sites take one pass, as each correlation fades exponentially.
+    """
     for run in range(len(first)):
         for t in range(first[run], stop[run]):
             gap = coordinate[t] - coordinate[t - 1] if t > first[run] else np.inf
@@ -151,7 +152,9 @@ def fit_noise(
         noise = _fit_correlations(noise, stretch, values, contrast, usable)
         weights = noise.weights(stretch) * usable[:, None]
         noise = _fit_scales(noise, noise.summarise(stretch, values, weights, runs), contrast)
-    return noise
+    # A few loci may be calm by luck.
+    least = (1 - stretch.breadth) * _NEAR_UNSEEN / noise.scales.mean()
+    return replace(noise, near=max(noise.near, float(least)))
 
 
 def _fit_correlations(

@@ -17,6 +17,7 @@ from brimstone.dmr.hmm.model import Model
 from brimstone.dmr.hmm.search import Found, Search
 from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.regions import best_first, directions
 from brimstone.genome.contexts import site_width
 from brimstone.genome.intervals import overlap_bases
 from brimstone.methylome.cohort import Cohort
@@ -52,8 +53,9 @@ def scan(
             false = false_by_decoys(scores, np.concatenate(null), decoys)
         else:
             false = false_by_bound(scores, sites * len(model.question) / TYPICAL_SITES)
-        table = table.with_columns(qvalue=region_qvalues(scores, false))
-        return table.sort("score", descending=True, maintain_order=True)
+        direction = directions(table["difference"].to_numpy())
+        qvalue = region_qvalues(scores, false)
+        return best_first([table.with_columns(qvalue=qvalue, direction=direction)])
 
     blocks = ranked(_join_blocks(findings, model), [found.null_blocks for found in findings])
     regions = pl.concat(found.regions for found in findings)

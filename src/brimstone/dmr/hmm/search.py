@@ -8,7 +8,7 @@ from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.dmr.hmm.background import Bins
 from brimstone.dmr.hmm.contrasts import Question
 from brimstone.dmr.hmm.evidence import score
-from brimstone.dmr.hmm.model import LARGE_EFFECT, Model, site_track
+from brimstone.dmr.hmm.model import LARGE_EFFECT, SMALLEST_EFFECT, Model, site_track
 from brimstone.dmr.hmm.noise import Summary
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.settings import HmmSettings
@@ -18,6 +18,7 @@ from brimstone.dmr.hmm.stretch import Runs, Stretch
 # A region is too thinly covered with both under 2.5 reads a sample and under a fifth of the usual
 # depth, or with half of that on one side. Such reads are often misplaced copies of a repeat.
 _THIN_READS, _THIN_SHARE = 2.5, 0.2
+_FAINT_HANDICAP = 2  # a region takes in faint flanks only if they raise its score by this much
 
 
 class Found(NamedTuple):
@@ -39,26 +40,22 @@ class Search:
         return self.model.noise.summarise(self.stretch, values, self.weights, runs)
 
     def blocks(self, question: Question) -> Found:
-        return _best_apart(
-            [
-                self._score(self.bins.propose_blocks(c), self.bins.values, c, question)
-                for c in question
-            ]
-        )
+        values = self.bins.values
+        found = [self._score(self.bins.propose_blocks(c), values, c, question) for c in question]
+        return _best_apart(found, [0] * len(found))
 
     def regions(self, question: Question) -> Found:
         # Decoys need only differ from the background, which errs on the safe side and saves time.
         raw = self.stretch.deviation if question is self.model.question else self.flat
-        return _best_apart(
-            [
-                self._score(runs, self.flat, contrast, question)
-                for contrast in question
-                for runs in self._propose_regions(raw, contrast)
-            ]
-        )
+        found, handicaps = [], []
+        for contrast in question:
+            for tier, runs in enumerate(self._propose_regions(raw, contrast)):
+                found.append(self._score(runs, self.flat, contrast, question))
+                handicaps.append(tier * _FAINT_HANDICAP)
+        return _best_apart(found, handicaps)
 
     def _propose_regions(self, raw: Floats, contrast: Contrast) -> list[Runs]:
-        """Runs of large effects alone, and with their faint flanks. The score chooses."""
+        """Runs of large effects alone, and then with faint ones. The score chooses."""
         seen, track = site_track(self.stretch, raw, self.flat, self.weights, contrast)
         sites, chain = np.flatnonzero(seen), self.model.chain
         breaks = np.diff(self.stretch.coordinate[sites], prepend=0) > self.settings.max_gap
@@ -80,7 +77,7 @@ class Search:
         # the side where differences are expected.
         at_worst = question is not model.question and not model.equal_variance
         scores = score(posterior._replace(estimate=estimate), *model.chain.effect_prior(at_worst))
-        kept = abs(difference) >= self.settings.min_difference
+        kept = abs(difference) >= max(self.settings.min_difference, SMALLEST_EFFECT)
         kept &= (difference * posterior.mean > 0) & self._deep_enough(summary, sites, contrast)
         return Found(runs, scores).take(kept)
 
@@ -93,12 +90,13 @@ class Search:
         return enough(sides >= 0, 1) & enough(sides == 0, 0.5) & enough(sides == 1, 0.5)
 
 
-def _best_apart(findings: list[Found]) -> Found:
+def _best_apart(findings: list[Found], handicaps: list[int]) -> Found:
     """Where regions overlap, keep the best."""
     runs = Runs(*np.concatenate([found.runs for found in findings], axis=1))
     scores = np.concatenate([found.scores for found in findings])
+    handicap = np.repeat(handicaps, [len(found.scores) for found in findings])
     taken, kept = np.zeros(runs.stop.max(initial=0), bool), np.zeros(len(scores), bool)
-    for k in np.argsort(-scores, kind="stable"):
+    for k in np.argsort(handicap - scores, kind="stable"):
         if not taken[runs.first[k] : runs.stop[k]].any():
             taken[runs.first[k] : runs.stop[k]] = kept[k] = True
     return Found(runs, scores).take(kept)

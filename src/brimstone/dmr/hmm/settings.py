@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from brimstone.core.files import StrPath
 from brimstone.dmr.regions import MethodSettings
+from brimstone.genome.intervals import read_intervals
+from brimstone.study.design import Design
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,11 @@ class HmmSettings(MethodSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require(1, "max_gap")
+
+    def check(self, design: Design, context: str) -> None:
+        """Any design will do, but a fault in the regions should show before the long work."""
+        if self.regions:
+            read_intervals(self.regions)
 
     def input_files(self) -> list[StrPath]:
         return [self.regions] if self.regions else []

@@ -14,6 +14,7 @@ from brimstone.methylome.sites import SiteCounts
 # Each part starts this far after the last, which no memory or correlation survives.
 _PART_SPACING = 1 << 40
 _MOST_WINDOWS = 10_000
+_LOCUS, _HALF_ENOUGH_LOCI = 10_000, 30  # bases; loci
 
 
 class Runs(NamedTuple):
@@ -83,17 +84,25 @@ class Stretch:
         """Levels about their site's mean, so that samples covering different sites compare."""
         return self.level - self.pooled[:, None]
 
+    @cached_property
+    def breadth(self) -> float:
+        """From 0 to 1: how far the loci are enough to tell what is usual from what is local."""
+        loci = len(np.unique(self.coordinate // _LOCUS))
+        return loci / (loci + _HALF_ENOUGH_LOCI)
+
     def shifted(self, shifts: Floats) -> Floats:
         """The deviations less each sample's shift, which is on the logit scale."""
         return self.deviation - np.outer(self.spread, shifts)
 
     def windows(self, sites: int, max_gap: int) -> Runs:
         """Evenly spaced runs of so many sites: what regions are like when nobody chose them."""
-        first = np.arange(0, len(self) - sites + 1, sites)
-        breaks = np.concatenate([[0], np.cumsum(np.diff(self.coordinate) > max_gap)])
-        first = first[breaks[first] == breaks[first + sites - 1]]
-        first = first[:: len(first) // _MOST_WINDOWS + 1]
-        return Runs(first, first + sites)
+        index = np.arange(len(self))
+        opens = np.diff(self.coordinate, prepend=-max_gap - 1) > max_gap
+        first = index[(index - np.maximum.accumulate(index * opens)) % sites == 0]
+        runs = Runs(first, np.append(first[1:], len(self)))
+        # Short ones count too, or a panel of amplicons would have none.
+        full = np.flatnonzero(4 * (runs.stop - runs.first) > sites)
+        return runs.take(full[:: len(full) // _MOST_WINDOWS + 1])
 
     def mean_level(self, runs: Runs) -> Floats:
         totals = np.append(0, np.cumsum(self.pooled))
