@@ -102,6 +102,12 @@ def test_one_sample_gets_a_report(run_counts):
     assert "swapped" not in text_of(run)
 
 
+def test_a_study_without_sites_still_gets_its_warning(tmp_path):
+    (tmp_path / "a.cov").write_text("lambda\t10\t10\t0\t0\t5\n")
+    (tmp_path / "sheet.csv").write_text("sample,counts\na,a.cov\n")
+    assert "Few reads: a." in text_of(run_study(tmp_path / "sheet.csv", output=tmp_path / "out"))
+
+
 def test_no_replicates_and_no_error_rate_are_said(run_counts):
     run = run_counts(lambda sheet: sheet[[0, -1]], method="commet")
     for phrase in "There are no replicates", "with no error rate", "ComMet (Saito et al. 2014)":

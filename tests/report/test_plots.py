@@ -124,6 +124,11 @@ def test_the_suffix_picks_the_format(reads_run, tmp_path, plot, suffix, magic):
     assert output.read_bytes().startswith(magic)
 
 
+def test_m_bias_refuses_another_summary(reads_run):
+    with pytest.raises(BrimstoneError, match="holds no M-bias"):
+        plot_mbias(reads_run.summary)
+
+
 def test_names_stay_text_in_svg(reads_run, tmp_path, brimstone):
     brimstone("plot", "region", reads_run.root, "2", "-o", tmp_path / "region.svg")
     texts = list(ElementTree.parse(tmp_path / "region.svg").getroot().itertext())

@@ -14,8 +14,9 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from brimstone.call.summary import CallSummary
-from brimstone.core.errors import OptionError
+from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_output
+from brimstone.core.summaries import read_summary
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
@@ -113,6 +114,7 @@ def plot_profile(
     `anchor` is "body", which scales them to one length, or "start", "centre" or "end".
     """
     _check_output(output)
+    anchor = anchor.replace("center", "centre")
     if anchor not in ANCHORS:
         raise OptionError(f"--anchor must be one of: {', '.join(ANCHORS)}.")
     if flank < 1:
@@ -156,7 +158,15 @@ def plot_mbias(
         raise OptionError(f"There is no M-bias for {listed(unknown)}, only {listed(list(paths))}.")
     if len(names) > MOST_MBIAS_ROWS:
         raise OptionError(f"One figure holds {MOST_MBIAS_ROWS} samples. Choose with --sample.")
-    return _saved(draw_mbias({name: CallSummary.read(paths[name]) for name in names}, by), output)
+    return _saved(draw_mbias({name: _read_bias(paths[name]) for name in names}, by), output)
+
+
+def _read_bias(path: Path) -> CallSummary:
+    if "bias" not in read_summary(path):
+        raise InputError(
+            path, "it holds no M-bias", "Give the summary that `brimstone call` wrote."
+        )
+    return CallSummary.read(path)
 
 
 def _check_output(output: StrPath | None) -> None:

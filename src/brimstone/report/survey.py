@@ -75,6 +75,8 @@ def _spread_stretches(view: StudyView) -> list[Partition]:
         .agg(pl.max("sites"))
         .filter(pl.col("sites").rank("ordinal", descending=True) <= MOST_CONTIGS)
     )
+    if largest.is_empty():  # The report must still say where the reads went.
+        return [Partition("", 0, 0)]
     rows = CELLS_PER_STRETCH // len(view.samples)
     stretches = [part for chrom in largest["chrom"] for part in view.cohort.stretches(chrom, rows)]
     step = max(int(largest["sites"].sum()) * len(view.samples) / MOST_CELLS, 1)
