@@ -114,7 +114,7 @@ def test_both_ends_of_single_reads_are_masked_and_no_more(call, bases):
             return 4 <= position - start < 42 and chance.random() < 0.7
 
         reads.append(single(bases, f"r{start}", start, start + 50, True, methylated))
-    assert stretches(call(reads)) == [("read 1 start", 0, 4), ("read 1 end", 0, 8)]
+    assert stretches(call(reads)) == [("read 1 end", 0, 8), ("fragment start", 0, 4)]
 
 
 @pytest.mark.parametrize("as_files", [True, False])

@@ -178,7 +178,7 @@ class Windows:
     def _read_back(self, path: Path) -> Iterator[Records]:
         with path.open("rb") as stream:
             pieces = iter(lambda: stream.read(_BYTES_READ_BACK), b"")
-            buffers = (bytearray().join([piece, PADDING]) for piece in pieces)
+            buffers = (np.frombuffer(bytearray(piece + PADDING), np.uint8) for piece in pieces)
             yield from frame_records(buffers, len(self._streams[0].bam.contigs), path)
         path.unlink()
 

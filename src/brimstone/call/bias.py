@@ -24,10 +24,12 @@ SHORTEST_IN_CLASS = np.array([0, *range(31, 152, 10), 201, 251, 301])
 _LENGTH_CLASS = np.searchsorted(SHORTEST_IN_CLASS, np.arange(FAR + 1), "right") - 1
 
 TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
+_LEAST_SHIFT = 5e-5  # Nor is one in so few calls that it moves the mean level by less.
 _LEAST_Z = 5.0  # Thousands of stretches are tested, again and again.
+_LEAST_Z_IN_TAIL, _TAIL_STEP = 2.0, 3
 _REACH = 64
 _WIDEST_BUMP = 8
-_HANDICAP_OF_BUMPS = 0.9  # Where an end explains a bias about as well, the end is masked.
+_HANDICAP = 0.9
 _READ_STARTS = (ORIGINS.index("read 1 start"), ORIGINS.index("read 2 start"))
 # Calls of one read are alike, so a wide stretch holds less information than their number suggests.
 _EXTRA_VARIANCE_A_BASE = 0.05
@@ -64,20 +66,35 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
     One fault shows from several origins, so the rest must be judged again once it is masked.
     """
     lanes = [slice(lane, lane + 1) for lane in range(len(masks))]
-    longest_read, best_z, best = tables.longest_read, _LEAST_Z, None
+    cycles, best_z, best = tables.longest_read, _LEAST_Z, None
     for chosen in [slice(None), *lanes] if len(lanes) > 1 else lanes:
         pooled = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0) / [1, _UNIT, _UNIT**2]
-        for origin, by_context in enumerate(pooled):
-            starts, ends = _stretches(longest_read if origin in _READ_STARTS else 0)
-            z = np.max([_bias_scores(curve, starts, ends) for curve in by_context], axis=0)
-            z[starts > 0] *= _HANDICAP_OF_BUMPS
-            if z[at := z.argmax()] > best_z:
-                best_z, best = z[at], (chosen, origin, slice(starts[at], ends[at]))
+        for origin, context in np.ndindex(pooled.shape[:2]):
+            curve = pooled[origin, context]
+            starts, ends = _stretches(cycles if origin in _READ_STARTS else 0)
+            z = _bias_scores(curve, starts, ends)
+            # In a near tie, fragments go before reads, and ends before bumps.
+            merit = np.abs(z) * _HANDICAP ** (int(origin < FRAGMENT_START) + (starts > 0))
+            if merit[at := merit.argmax()] > best_z:
+                end = ends[at] if starts[at] else _end_of_tail(curve, ends[at], np.sign(z[at]))
+                best_z, best = merit[at], (chosen, origin, slice(starts[at], end))
     if best is None:
         return None
     widened = masks.copy()
     widened[best] = True
     return widened
+
+
+def _end_of_tail(curve: Floats, end: int, sign: float) -> int:
+    """Follow a bias as it fades. Beside a certain one, weaker evidence is enough."""
+    widths = np.arange(1, _TAIL_STEP + 1)
+    while end < _REACH:
+        rest = np.where(np.arange(FAR + 1)[:, np.newaxis] >= end, curve, 0)
+        z = sign * _bias_scores(rest, np.full(_TAIL_STEP, end), end + widths)
+        if z.max() < _LEAST_Z_IN_TAIL:
+            break
+        end += widths[z.argmax()]
+    return end
 
 
 def _stretches(cycles: int) -> tuple[Int64s, Int64s]:
@@ -112,9 +129,10 @@ def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s) -> Floats:
             others, other_residuals, _ = (running[last] - running[first] - shared).T
             bias = residuals / inside - other_residuals / others
             z = bias / np.sqrt(variance * (1 / inside + 1 / others))
-            scores.append(np.where((np.abs(bias) >= TOLERANCE) & (others >= 1), z, 0))
+            least_bias = np.maximum(TOLERANCE, _LEAST_SHIFT * all_calls / inside)
+            scores.append(np.where((np.abs(bias) >= least_bias) & (others >= 1), z, 0))
     near, far = scores
-    return np.where(near * far > 0, np.minimum(np.abs(near), np.abs(far)), 0)
+    return np.where(near * far > 0, np.sign(near) * np.minimum(np.abs(near), np.abs(far)), 0)
 
 
 @lean_kernel

@@ -130,6 +130,8 @@ def _one_based(sites: pl.DataFrame) -> pl.DataFrame:
 
 
 def _names(reads: Reads) -> pl.Series:
+    if reads.data.size == 0:
+        return pl.Series(dtype=pl.String)
     record = reads.rows["record"]
     sizes = reads.data[record + NAME_SIZE, np.newaxis]
     steps = np.arange(sizes.max(initial=1))

@@ -28,7 +28,10 @@ class Counts(NamedTuple):
     weights: Floats  # Bisulfighter's, methylated and unmethylated; no columns unless asked for
 
     def subset(self, which: Bools | Int64s | slice) -> "Counts":
-        return Counts(*(column[which] for column in self))  # type: ignore[arg-type]
+        if isinstance(which, slice):
+            return self._make(column[which] for column in self)  # type: ignore[index]
+        rows = np.flatnonzero(which) if which.dtype == np.bool_ else which
+        return self._make(np.take(column, rows, axis=0) for column in self)  # Indexing is slower.
 
     @property
     def depth(self) -> UInt32s:

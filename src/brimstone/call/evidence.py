@@ -5,6 +5,7 @@ the opposite strand show the unconverted base, and so any variant. The filters o
 BSmooth's order (Hansen 2012): position, read length, other allele, MAPQ, base quality.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from brimstone.call.fates import (
     OTHER_BASE,
     OVERLAP,
 )
-from brimstone.call.reads import NO_MATE, Reads, Row, Table, base_at
+from brimstone.call.reads import CACHE_LINE, NO_MATE, Reads, Row, Table, base_at
 from brimstone.call.summary import ORIGINS
-from brimstone.core.arrays import Bools, Int8s, Int64s, UInt8s
+from brimstone.core.arrays import Bools, Int8s, Int32s, Int64s, UInt8s
+from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import COMPLEMENT, C, G, T
 from brimstone.genome.contexts import BOTTOM, NO_CYTOSINE, TOP
@@ -43,6 +45,7 @@ CALL = np.dtype(
     align=True,
 )
 FAR = LONGEST_READ  # stands for every greater distance from an end
+_READS_AHEAD = 4
 FRAGMENT_START, FRAGMENT_END = ORIGINS.index("fragment start"), ORIGINS.index("fragment end")
 
 
@@ -57,6 +60,7 @@ class Sites(NamedTuple):
 class Coverage(NamedTuple):
     """The cytosines under some reads, and the range of them under each block."""
 
+    readers: Int64s  # the reads' rows
     sites: Sites
     first_site: Int64s
     end_site: Int64s
@@ -84,26 +88,33 @@ def find_covered(
     blocks = reads.blocks
     order = np.flatnonzero(chosen[blocks["read"]])
     order = order[np.argsort(blocks["locus"][order], kind="stable")]
-    wanted = np.isin(_CONTEXT_OF_FIVE, contexts, kind="table")
     room = int(blocks["length"][order].sum()) + 1
+    if order.size:
+        room = min(room, blocks["locus"][order[-1]] - blocks["locus"][order[0]] + LONGEST_READ + 1)
     loci, fives = np.empty(room, np.int64), np.empty(room, np.int16)
     first, end = np.zeros((2, blocks.size), np.int64)
-    count = _scan(blocks, order, bases, shifts, wanted, loci, fives, first, end)
+    count = _scan(blocks, order, bases, shifts, _fives_in(contexts), loci, fives, first, end)
     strand = np.where(fives[:count] >> 6 & 7 == C, TOP, BOTTOM).astype(np.int8)
-    return Coverage(Sites(loci[:count].copy(), strand, _CONTEXT_OF_FIVE[fives[:count]]), first, end)
+    sites = Sites(loci[:count].copy(), strand, _CONTEXT_OF_FIVE[fives[:count]])
+    return Coverage(np.flatnonzero(chosen), sites, first, end)
+
+
+@cache
+def _fives_in(contexts: tuple[int, ...]) -> Bools:
+    return np.isin(_CONTEXT_OF_FIVE, contexts)
 
 
 def list_calls(
     reads: Reads, coverage: Coverage, wanted: Bools, rules: Rules, overlap: str
 ) -> Table:
     """The calls at the covered sites, read by read. Those not `wanted` are off target."""
-    sites, first, end = coverage
-    calls = np.empty(int((end - first).sum()), CALL)
-    starts = np.empty(reads.rows.size + 1, np.int64)
-    _list_calls(reads, sites, first, end, wanted, rules, calls, starts)
+    calls = np.empty(int(coverage.end_site.sum() - coverage.first_site.sum()), CALL)
+    spans = np.zeros((reads.rows.size, 2), np.int32)  # each read's first call, and its end
+    count = _list_calls(reads, coverage, wanted, rules, calls, spans)
     if overlap != "both":
-        _settle_overlaps(reads.rows, calls, starts, overlap == "best", rules.min_quality)
-    return calls[: starts[-1]]
+        by_quality = overlap == "best"
+        _settle_overlaps(reads.rows, coverage.readers, calls, spans, by_quality, rules.min_quality)
+    return calls[:count]
 
 
 @inner_kernel
@@ -113,12 +124,12 @@ def distances(read: Row, query: int, locus: int) -> tuple[int, int, int, int]:
     Where one mate overhangs the other's start, the overhang counts as the fragment's last base.
     """
     forward = read["forward"]
-    return (
-        query if forward else read["length"] - 1 - query,
-        read["end_aligned"] - 1 - query if forward else query - read["first_aligned"],
-        min(max((locus - read["fragment_start"]) * read["strand"], 0), FAR),
-        min(max((read["fragment_end"] - locus) * read["strand"], 0), FAR),
-    )
+    cycle = query if forward else read["length"] - 1 - query
+    from_end = read["end_aligned"] - 1 - query if forward else query - read["first_aligned"]
+    # The read starts at one end of the fragment, and there its cycle is right despite indels.
+    original = forward == (read["strand"] == TOP)
+    from_other = max(min((read["far_end"] - locus) * (1 if forward else -1), FAR), 0)
+    return cycle, from_end, cycle if original else from_other, from_other if original else cycle
 
 
 @lean_kernel
@@ -158,19 +169,17 @@ def _scan(
 
 @lean_kernel
 def _list_calls(
-    reads: Reads,
-    sites: Sites,
-    first_site: Int64s,
-    end_site: Int64s,
-    wanted: Bools,
-    rules: Rules,
-    calls: Table,
-    starts: Int64s,
-) -> None:
+    reads: Reads, coverage: Coverage, wanted: Bools, rules: Rules, calls: Table, spans: Int32s
+) -> int:
     data, rows, blocks = reads
+    readers, sites, first_site, end_site = coverage
     count = 0
-    for row, read in enumerate(rows):
-        starts[row] = count
+    for number, row in enumerate(readers):
+        coming = rows[readers[min(number + _READS_AHEAD, len(readers) - 1)]]
+        for line in range(0, coming["length"] * 3 // 2 + CACHE_LINE, CACHE_LINE):
+            prefetch(data, coming["sequence"] + line)
+        read = rows[row]
+        spans[row, 0] = count
         for index in range(read["first_block"], read["end_block"]):
             for site in range(first_site[index], end_site[index]):
                 own = sites.strand[site] == read["strand"]
@@ -185,7 +194,8 @@ def _list_calls(
                 call["quality"] = data[read["sequence"] + (read["length"] + 1) // 2 + query]
                 _judge(call, read, locus, wanted[site], rules)
                 count += 1
-    starts[len(rows)] = count
+        spans[row, 1] = count
+    return count
 
 
 @inner_kernel
@@ -216,14 +226,15 @@ def _judge(call: Row, read: Row, locus: int, wanted: bool, rules: Rules) -> None
 
 @lean_kernel
 def _settle_overlaps(
-    rows: Table, calls: Table, starts: Int64s, by_quality: bool, min_quality: int
+    rows: Table, readers: Int64s, calls: Table, spans: Int32s, by_quality: bool, min_quality: int
 ) -> None:
     """Leave one call where both mates have one. If they differ, it is only as sure as its lead."""
-    for row, read in enumerate(rows):
+    for row in readers:
+        read = rows[row]
         if read["mate"] == NO_MATE or read["second"]:
             continue
-        index, end = starts[read["mate"]], starts[read["mate"] + 1]
-        for first in calls[starts[row] : starts[row + 1]]:
+        index, end = spans[read["mate"], 0], spans[read["mate"], 1]
+        for first in calls[spans[row, 0] : spans[row, 1]]:
             while index < end and calls[index]["site"] < first["site"]:
                 index += 1
             if index == end:

@@ -52,7 +52,7 @@ def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
         if read["mate"] != NO_MATE and rows[read["mate"]]["strand"] != read["strand"]:
             read["mate"] = NO_MATE
         mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
-        _set_ends(read, mate)
+        read["far_end"], read["filled_in"] = _far_end(read, mate), NOWHERE
 
         first, second = (mate, read) if read["second"] else (read, mate)
         other_end = first["mate_locus"] if read["mate"] == NO_MATE else second["five_prime"]
@@ -65,14 +65,11 @@ def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
 
 
 @inner_kernel
-def _set_ends(read: Row, mate: Row) -> None:
+def _far_end(read: Row, mate: Row) -> int:
     forward, reverse = (read, mate) if read["forward"] else (mate, read)
-    facing = mate["forward"] != read["forward"] and forward["start"] < reverse["end"]
-    left = forward["five_prime"] if facing or read["forward"] else read["start"] - _OUT_OF_SIGHT
-    right = reverse["five_prime"] if facing or not read["forward"] else read["end"] + _OUT_OF_SIGHT
-    ends = (left, right) if read["strand"] == TOP else (right, left)
-    read["fragment_start"], read["fragment_end"] = ends
-    read["filled_in"] = NOWHERE
+    if mate["forward"] != read["forward"] and forward["start"] < reverse["end"]:
+        return mate["five_prime"]
+    return read["end"] + _OUT_OF_SIGHT if read["forward"] else read["start"] - _OUT_OF_SIGHT
 
 
 @inner_kernel

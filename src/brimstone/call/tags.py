@@ -51,7 +51,8 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
             other_strand = TOP if (head == _CV_T_RICH) == read["forward"] else BOTTOM
             read["from_abismal"] = True
         elif name == _UMI:
-            read["umi_start"], read["umi_size"] = value, following - 1 - value
+            read["umi"] = hash_bytes(words, value, following - 1)
+            read["umi_size"], read["umi_in_tag"] = following - 1 - value, True
         elif name == _GROUP:
             read["group"] = hash_bytes(words, value, following - 1)
         elif name == _MISMAP:

@@ -36,5 +36,7 @@ class Tallies:
 
 
 def count_each(values: Int64s) -> dict[int, int]:
-    distinct, counts = np.unique(values, return_counts=True)
-    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+    """How often each of some small numbers, from 0 up, occurs."""
+    counts = np.bincount(values)
+    distinct = np.flatnonzero(counts)
+    return dict(zip(distinct.tolist(), counts[distinct].tolist(), strict=True))

@@ -46,8 +46,8 @@ from brimstone.genome.contexts import CG, CHG, CHH
 from brimstone.reads.bam_records import CONTIG_SHIFT, PAIRED, PROPER
 
 # There are twenty times as many other cytosines as CpGs. For bias and conversion, they are read in
-# the first batches, on controls, and otherwise in one fragment of so many.
-_BATCHES_IN_FULL, _ONE_FRAGMENT_IN = 2, 16
+# the first batches, in small ones, on controls, and otherwise in one fragment of so many.
+_BATCHES_IN_FULL, _SMALL_BATCH, _ONE_FRAGMENT_IN = 2, 4096, 32
 _NON_CPG = (CHG, CHH)
 
 
@@ -130,7 +130,7 @@ def count_batch(sample: Sample, plan: Plan, sifted: Sifted) -> Counted:
     written = listing(listed, sample.contexts, settings.variant_filter)
 
     # The same surveys whatever is written, so that the masks don't depend on it.
-    in_full = is_control or batch.number < _BATCHES_IN_FULL
+    in_full = is_control or batch.number < _BATCHES_IN_FULL or kept.sum() < _SMALL_BATCH
     sampled = kept if in_full else kept & (rows["name"] >> 24 & _ONE_FRAGMENT_IN - 1 == 0)
     cpgs = written if sample.contexts == (CG,) else listing(kept, (CG,), False)
     for survey in (cpgs, listing(sampled, _NON_CPG, False)):
@@ -175,14 +175,14 @@ def _drop_unconverted(rows: Table, non_cpg_calls: Table, most: int) -> None:
 def _tally_umis(rows: Table, leaders: Int64s, tallies: Tallies) -> None:
     tagged = leaders[rows["umi_size"][leaders] > 0]
     tallies.umi_bins = np.bincount(rows["umi"][tagged] % UMI_BINS, minlength=UMI_BINS)
-    in_tag = rows["umi_start"][tagged] > rows["sequence"][tagged]
+    in_tag = rows["umi_in_tag"][tagged]
     for where, chosen in (("the RX tag", tagged[in_tag]), ("the name", tagged[~in_tag])):
         for size, count in count_each(rows["umi_size"][chosen]).items():
             tallies.umis[f"{size} letters in {where}"] = count
 
 
 def _tally_reads(rows: Table, tallies: Tallies) -> None:
-    fates = rows["fate"]
+    fates = rows["fate"].astype(np.intp)
     tallies.reads = np.bincount(fates, minlength=len(FATE_NAMES))
     tallies.bases = np.bincount(fates, rows["length"], len(FATE_NAMES)).astype(np.int64)
     tallies.skipped.update(count_each(rows["start"][fates == NOT_IN_FASTA] >> CONTIG_SHIFT))

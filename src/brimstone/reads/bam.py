@@ -1,17 +1,18 @@
 """Reads a BAM file as buffers of records, inflating its blocks on all threads."""
 
+import io
 import os
 import struct
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip, isal_zlib
 
+from brimstone.core.arrays import UInt8s
 from brimstone.core.bgzf import END_OF_FILE
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
@@ -21,8 +22,12 @@ BLOCKS_AT_ONCE = 64
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BLOCK_BYTES = 1 << 16
-_GZIP = 16 + isal_zlib.MAX_WBITS
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
+
+
+class _Blocks(NamedTuple):
+    packed: bytes
+    inflated_size: int
 
 
 @dataclass(frozen=True)
@@ -43,17 +48,11 @@ class BamFile:
     def records(
         self, workers: Workers, blocks: int, advance: Callable[[float], None]
     ) -> Generator[Records, None, None]:
-        """Yield the records of so many blocks at a time. `advance` is told of the bytes read."""
-        with self.path.open("rb", buffering=1 << 20) as stream:
+        """Yield the records of up to so many blocks at a time, telling `advance` the bytes read."""
+        with self.path.open("rb") as stream:
             stream.seek(self.first_block)
-            waiting = _read_blocks(stream, self.source)
-
-            def groups() -> Iterator[list[bytes]]:
-                while group := list(islice(waiting, blocks)):
-                    advance(sum(map(len, group)))
-                    yield group
-
-            buffers = workers.map(partial(_inflate, self.source), groups())
+            runs = _read_blocks(stream, self.source, blocks, advance)
+            buffers = workers.map(partial(_inflate, self.source), runs)
             yield from frame_records(buffers, len(self.contigs), self.source, self.first_record)
 
 
@@ -66,7 +65,7 @@ def is_bam(path: Path) -> bool:
         if len(head) < _BLOCK_HEAD.size or _BLOCK_HEAD.unpack(head)[:2] != _BLOCK_MARKS:
             return False
         stream.seek(0)
-        return _inflate(path, [next(_read_blocks(stream, path))]).startswith(b"BAM\1")
+        return _inflate(path, next(_read_blocks(stream, path, 1)))[:4].tobytes() == b"BAM\1"
 
 
 def open_bam(path: Path, source: Path | None = None) -> BamFile:
@@ -129,28 +128,28 @@ def _check_aligned(path: Path, contigs: int) -> None:
 
 
 def frame_records(
-    buffers: Iterable[bytearray], contigs: int, path: Path, skip: int = 0
+    buffers: Iterable[UInt8s], contigs: int, path: Path, skip: int = 0
 ) -> Iterator[Records]:
     """Find the records in a run of padded buffers, which may cut a record anywhere."""
-    seen, unfinished = 0, bytearray()
+    seen, unfinished = 0, np.empty(0, np.uint8)
     for buffer in buffers:
-        data = np.frombuffer(unfinished + buffer if unfinished else buffer, np.uint8)[skip:]
+        data = (np.concatenate([unfinished, buffer]) if unfinished.size else buffer)[skip:]
         records, end, damaged = find_records(data, contigs)
         seen += records.offset.size
         if damaged:
             cause = "the record's fields are impossible, so the file is damaged"
             raise InputError(path, cause, COPY_AGAIN, place=f"record {seen + 1:,}")
-        skip, unfinished = 0, bytearray(data[end : -len(PADDING)])
+        skip, unfinished = 0, data[end : -len(PADDING)]
         yield records
-    if unfinished:
+    if unfinished.size:
         cause = "the BAM is truncated: it stops inside this record"
         raise InputError(path, cause, COPY_AGAIN, place=f"record {seen + 1:,}")
 
 
 class _HeaderReader:
     def __init__(self, stream: IO[bytes], path: Path) -> None:
-        self.stream, self.path, self.blocks = stream, path, _read_blocks(stream, path)
-        self.block, self.block_start, self.used = bytearray(), 0, 0
+        self.stream, self.path, self.blocks = stream, path, _read_blocks(stream, path, 1)
+        self.block, self.block_start, self.used = b"", 0, 0
 
     def take(self, size: int) -> bytearray:
         taken = bytearray()
@@ -159,7 +158,7 @@ class _HeaderReader:
                 self.block_start, self.used = self.stream.tell(), 0
                 if (block := next(self.blocks, None)) is None:
                     raise InputError(self.path, "the BAM's header is damaged", COPY_AGAIN)
-                self.block = _inflate(self.path, [block])[: -len(PADDING)]
+                self.block = _inflate(self.path, block)[: -len(PADDING)].tobytes()
             piece = self.block[self.used : self.used + size - len(taken)]
             self.used += len(piece)
             taken += piece
@@ -169,21 +168,37 @@ class _HeaderReader:
         return int.from_bytes(self.take(4), "little")
 
 
-def _read_blocks(stream: IO[bytes], path: Path) -> Iterator[bytes]:
-    while head := stream.read(_BLOCK_HEAD.size):
-        *marks, last_byte = _BLOCK_HEAD.unpack(head.ljust(_BLOCK_HEAD.size))
-        block = head + stream.read(max(last_byte + 1 - len(head), 0))
-        if tuple(marks) != _BLOCK_MARKS or len(block) != last_byte + 1:
-            place = f"byte {stream.tell() - len(block):,}"
+def _read_blocks(
+    stream: IO[bytes], path: Path, blocks: int, advance: Callable[[float], None] = lambda _: None
+) -> Iterator[_Blocks]:
+    """Yield runs of up to so many whole blocks, and leave the stream at the end of each."""
+    wanted = _BLOCK_BYTES
+    while packed := stream.read(wanted):
+        used = inflated = count = 0
+        while count < blocks and used + _BLOCK_HEAD.size <= len(packed):
+            *marks, last_byte = _BLOCK_HEAD.unpack_from(packed, used)
+            end = used + last_byte + 1
+            size = int.from_bytes(packed[end - 4 : end], "little")
+            if end > len(packed) or tuple(marks) != _BLOCK_MARKS or size > _BLOCK_BYTES:
+                break
+            used, inflated, count = end, inflated + size, count + 1
+        start = stream.seek(used - len(packed), os.SEEK_CUR)
+        if not used:
+            place = f"byte {start:,}"
             raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
-        yield block
+        advance(used)
+        wanted = max(used * blocks // count, _BLOCK_BYTES)
+        yield _Blocks(packed[:used], inflated)
 
 
-def _inflate(path: Path, blocks: list[bytes]) -> bytearray:
-    """Inflate blocks, checking their checksums, into one padded buffer."""
+def _inflate(path: Path, blocks: _Blocks) -> UInt8s:
+    """Inflate blocks into a padded buffer and check them, in one call that frees the GIL."""
+    data = np.empty(blocks.inflated_size + len(PADDING), np.uint8)
     try:
-        # With a byte to spare, the inflater never has to grow its output.
-        parts = [isal_zlib.decompress(block, _GZIP, _BLOCK_BYTES + 1) for block in blocks]
-    except isal_zlib.error as error:
+        with igzip.open(io.BytesIO(blocks.packed)) as stream:
+            if stream.readinto(data.data) != blocks.inflated_size:
+                raise EOFError("a block's size is wrong")
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
         raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
-    return bytearray().join([*parts, PADDING])
+    data[blocks.inflated_size :] = 0
+    return data

@@ -33,6 +33,7 @@ class Records(NamedTuple):
     locus: Int64s  # or NOWHERE
     mate_locus: Int64s  # NOWHERE unless there is a mapped mate
     length: Int64s  # of the read
+    operations: Int64s  # in its CIGAR
 
     def subset(self, which: np.ndarray | slice) -> "Records":
         return Records(self.data, *(column[which] for column in self[1:]))
@@ -45,9 +46,9 @@ def as_words(data: UInt8s) -> Int64s:
 
 def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
     """The whole records that a buffer starts with, where they end, and whether damage follows."""
-    columns = np.empty((5, data.size // NAME), np.int64)
+    columns = np.empty((data.size // NAME, len(Records._fields) - 1), np.int64)
     count, end, damaged = _find_records(as_words(data), contigs, columns)
-    return Records(data, *columns[:, :count].copy()), end, damaged
+    return Records(data, *columns[:count].T.copy()), end, damaged
 
 
 def copy_records(parts: list[Records]) -> tuple[UInt8s, Int64s]:
@@ -85,6 +86,15 @@ def mate_locus_at(words: Int64s, record: int) -> int:
     return locus_at(words, record + MATE_CONTIG) if has_mate else NOWHERE
 
 
+@inner_kernel
+def copy_bytes(source: UInt8s, start: int, end: int, target: UInt8s, at: int) -> int:
+    """Returns where the copy ends. Slices and a loop from zero let the compiler use vectors."""
+    run, room = source[start:end], target[at:]
+    for index in range(len(run)):
+        room[index] = run[index]
+    return at + len(run)
+
+
 @lean_kernel
 def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, int, bool]:
     count, record, end = 0, 0, len(words) - 1
@@ -104,11 +114,12 @@ def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, in
             return count, record, True
         if record + size > end:
             break
-        columns[0, count] = record
-        columns[1, count] = size
-        columns[2, count] = locus_at(words, record + CONTIG)
-        columns[3, count] = mate_locus_at(words, record)
-        columns[4, count] = length
+        columns[count, 0] = record
+        columns[count, 1] = size
+        columns[count, 2] = locus_at(words, record + CONTIG)
+        columns[count, 3] = mate_locus_at(words, record)
+        columns[count, 4] = length
+        columns[count, 5] = operations
         count += 1
         record += size
     return count, record, False
@@ -120,9 +131,6 @@ def _copy_records(source: UInt8s, offset: Int64s, size: Int64s, data: UInt8s, fi
     for last in range(len(offset)):
         end = offset[last] + size[last]
         if last + 1 == len(offset) or offset[last + 1] != end:  # Neighbours go in one run.
-            run, target = source[offset[first] : end], data[filled:]
-            for index in range(len(run)):
-                target[index] = run[index]
-            filled += len(run)
+            filled = copy_bytes(source, offset[first], end, data, filled)
             first = last + 1
     return filled
