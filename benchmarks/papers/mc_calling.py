@@ -1,5 +1,7 @@
 """Bisulfighter, figures 2 and S1: mC calling by aligner, context, read quality and depth."""
 
+from itertools import product
+
 import polars as pl
 import pysam
 
@@ -9,57 +11,50 @@ from brimstone.call.pipeline import call_methylation
 from brimstone.evaluate.levels import read_true_levels, score_levels
 from brimstone.simulate.reads import simulate_reads
 
-MEGABASES = 1
-MILLIONS = (1, 3, 5, 7, 10, 20, 50)
-SWITCH_MILLIONS = 10
+MEGABASES = 0.5
 ALIGNERS = ("brimstone", "last", "bowtie2")
-# Each switch alone is turned off: the options of `align`, and the weights of `call`.
-SWITCHES = {
-    "all on": ({}, "both"),
-    "C not read as T": ({"c_as_t": False}, "both"),
-    "no weight for alignment": ({}, "quality"),
-    "no weight for quality": ({}, "alignment"),
-}
+# LAST is too slow for the two greatest depths, which only our aligner gets.
+SHALLOW, DEEP = (1, 3, 5, 7, 10), (20, 50)
 # The paper drops alignments with a probability under 0.9, which is MAPQ 10, and nothing else.
-PAPERS_CALL = {"no_filters": True, "min_mapq": 10}
+CALLS = {"paper": {"no_filters": True, "min_mapq": 10}, "default": {}}
 
 
 def mc_calling(inputs, folder):
     fasta = stretch_of_chrx(inputs, MEGABASES, folder)
     by_depth, by_switch = [], []
-    for qualities in ("poor", "good"):
-
-        def simulate(millions, qualities=qualities):
-            options = {"model": "dnemulator", "true_levels": "all", "seed": inputs.seed}
-            depth = depth_of(millions)
-            return simulate_reads(
-                fasta, folder, depth=depth, qualities=qualities, **options, **SINGLE_READS
-            )
-
-        reads = simulate(max(MILLIONS))
+    for qualities, depths in product(("poor", "good"), (SHALLOW, DEEP)):
+        options = {"model": "dnemulator", "true_levels": "all", "qualities": qualities}
+        reads = simulate_reads(
+            fasta, folder, depth=depth_of(depths[-1]), seed=inputs.seed, **options, **SINGLE_READS
+        )
         truth = read_true_levels(reads.levels)
-        for aligner in ALIGNERS:
-            bam = align_reads(fasta, *reads.fastqs, output=folder / "all.bam", aligner=aligner)
-            for millions in MILLIONS:
-                part = _first_reads(bam, reads.fragments * millions // max(MILLIONS))
-                labels = {"qualities": qualities, "millions": millions, "aligner": aligner}
-                by_depth.append(
-                    _score(fasta, part, truth, labels | {"call": "paper"}, **PAPERS_CALL)
-                )
-                if aligner == "brimstone":
-                    by_depth.append(_score(fasta, part, truth, labels | {"call": "default"}))
-        reads, bams = simulate(SWITCH_MILLIONS), {}
-        for switch, (options, weights) in SWITCHES.items():
-            if (key := bool(options)) not in bams:
-                output = folder / f"switch-{key}.bam"
-                bams[key] = align_reads(
-                    fasta, *reads.fastqs, output=output, aligner="last", **options
-                )
-            labels = {"qualities": qualities, "switch": switch}
-            by_switch.append(
-                _score(fasta, bams[key], truth, labels, bsf_weights=weights, **PAPERS_CALL)
+        for aligner in ALIGNERS if depths is SHALLOW else ALIGNERS[:1]:
+            bam = align_reads(
+                fasta, *reads.fastqs, output=folder / f"{aligner}.bam", aligner=aligner
             )
+            for millions, call in product(depths, CALLS if aligner == "brimstone" else ["paper"]):
+                part = _first_reads(bam, reads.fragments * millions // depths[-1])
+                labels = {"qualities": qualities, "millions": millions, "aligner": aligner}
+                by_depth.append(_score(fasta, part, truth, labels | {"call": call}, **CALLS[call]))
+            if aligner == "last":
+                by_switch += _switches(fasta, reads, bam, truth, qualities)
     return {"mc-calling": pl.concat(by_depth), "switches": pl.concat(by_switch)}
+
+
+def _switches(fasta, reads, bam, truth, qualities):
+    """Bisulfighter's three switches, each turned off alone. `bam` is from LAST with C read as T."""
+    with_c = align_reads(
+        fasta, *reads.fastqs, output=bam.with_name("with-c.bam"), aligner="last", c_as_t=False
+    )
+    runs = {
+        "all on": (bam, "both"),
+        "C not read as T": (with_c, "both"),
+        "no weight for alignment": (bam, "quality"),
+        "no weight for quality": (bam, "alignment"),
+    }
+    for switch, (alignments, weights) in runs.items():
+        labels = {"qualities": qualities, "switch": switch}
+        yield _score(fasta, alignments, truth, labels, bsf_weights=weights, **CALLS["paper"])
 
 
 def _first_reads(bam, count):

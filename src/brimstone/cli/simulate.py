@@ -39,7 +39,7 @@ def _genome_options(length: str) -> Any:
     )
 
 
-_seed = _option("--seed", click.IntRange(0), "N", "The same seed gives the same files.", 1)
+_seed = _option("--seed", click.IntRange(0), "N", "The same seed gives the same data.", 1)
 _reference = _option("--reference", PATH, "FASTA", "A genome, in place of a made-up one.")
 _methylome_options = stack(
     output_option("The folder to fill."),
