@@ -19,8 +19,8 @@ def test_natural_order():
     [
         (names.is_unmethylated_control, "Lambda phage_lambda NC_001416.1 chrLambda", "pUC19 chr1"),
         (names.is_methylated_control, "pUC19 plasmid_puc19c", "lambda chr19"),
-        (names.is_control, "phage_T4 phage_Xp12 phiX174 lambda", "chrM T4 scaffold_4 chrL"),
-        (names.is_chloroplast, "ChrC Pt chloroplast", "C chr1 Mt"),
+        (names.is_control, "phage_T4 phage_Xp12 phiX174 chrL", "chrM T4 scaffold_4 chr2L L"),
+        (names.is_chloroplast, "ChrC chrC Pt chloroplast", "C chrC1 Mt"),
         (names.is_mitochondrion, "chrM MT Mito", "chrX Pt"),
         (names.sex_chromosome, "X chrY chrY_random NC_000023.11", "chrXI XV chr1 NC_000022.11"),
     ],

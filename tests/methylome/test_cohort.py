@@ -7,6 +7,7 @@ import pytest
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.workers import Workers
+from brimstone.genome.reference import load_reference
 from brimstone.methylome import cohort as cohort_module
 from brimstone.methylome import pairing, store
 from brimstone.methylome.cohort import open_cohort
@@ -221,6 +222,69 @@ def test_tiny_contigs_share_their_reads_of_the_file(cohort_of, monkeypatch):
     found = loaded(cohort, cohort.partitions(1000))["a"]
     assert found == [(f"s{number}", 8999, 1, number - 1) for number in range(1, 1101)]
     assert len(scans) <= 11
+
+
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_small_contigs_load_together_as_they_do_alone(
+    with_reference, cohort_of, small_pieces, tmp_path
+):
+    genome = {f"s{n}": make_genome(n, 30 + 900 * (n == 7))["chr2"] for n in range(60)}
+    fasta = save(tmp_path / "g.fa", "".join(f">{name}\n{it}\n" for name, it in genome.items()))
+    truth = {"a": cpgs(make_sites(genome, 1)), "b": cpgs(make_sites(genome, 2, 0.4))[::-1]}
+    cohort = cohort_of(
+        {name: table("cov", sites) for name, sites in truth.items()},
+        reference=load_reference(fasta) if with_reference else None,
+        exclude=save(tmp_path / "a.bed", "s3\t0\t9000000000\ns4\t0\t15\ns7\t0\t15\n"),
+    )
+    found = {sample: [] for sample in truth}
+    batches = cohort.batches(100)
+    assert len(batches) < 20
+    for batch in batches:
+        for part, sites in zip(batch, cohort.load_all(batch), strict=True):
+            assert sites.position.size and all(map(np.array_equal, sites, cohort.load(*part)))
+        for sample, rows in loaded(cohort, batch).items():
+            found[sample] += rows
+    for sample, sites in truth.items():
+        kept = [it for it in merged(sites) if it.at >= {"s3": 99, "s4": 15, "s7": 15}.get(it[0], 0)]
+        assert sorted(found[sample]) == sorted(counts(kept))
+
+
+def imported_levels(files, output, reference=None):
+    lanes = list_count_files({"a": files})
+    import_counts(lanes, output, reference=reference, context="CG", layout=None)
+    return store.open_store(output).provenance["levels"]
+
+
+def levels_of(sites, times=1):
+    return {
+        name: [times * sum(it.m for it in own), times * sum(it.n for it in own)]
+        for name in ("CG", "CHG", "CHH")
+        if (own := [site for site in sites if site.context == name])
+    }
+
+
+@pytest.mark.parametrize("layout", ["report", "allc", "cgmap", "cov"])
+def test_an_import_records_the_levels_of_every_context(
+    layout, sites, reference, tmp_path, small_pieces
+):
+    aside = [it._replace(chrom=name) for name in ("lambda", "ChrC") for it in sites[:200]]
+    file = save(tmp_path / "a", table(layout, sites + aside))
+    given = reference if layout == "cov" else None
+    assert imported_levels([file], tmp_path / "a.parquet", given) == levels_of(sites)
+
+
+def test_levels_add_up_over_tables_and_stores(sites, tmp_path):
+    file = save(tmp_path / "a", table("report", sites))
+    whole = write_sites(read_sites(file), tmp_path / "whole.parquet")
+    imported_levels([file], cpgs_only := tmp_path / "cpgs.parquet")
+    found = imported_levels([file, whole, cpgs_only], tmp_path / "a.parquet")
+    assert found == levels_of(sites, times=3)
+
+
+def test_stray_rows_of_a_cpg_table_give_no_level(sites, reference, tmp_path):
+    stray = next(site for site in sites if site.context == "CHH")
+    file = save(tmp_path / "a", table("cov", [*cpgs(sites), stray]))
+    assert imported_levels([file], tmp_path / "a.parquet", reference) == levels_of(cpgs(sites))
 
 
 def test_every_one_of_300_samples_is_there(tmp_path):

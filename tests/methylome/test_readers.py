@@ -164,6 +164,14 @@ def test_a_layout_settles_what_the_columns_leave_open(tmp_path):
             '"","chr","start","end","strand","coverage","numCs","numTs"\n"1","chr1",10,10,"+",9,4,5\n',
             (4, 5),
         ),
+        ("#Class:methylRawDB\n#RS:base\nchr1\t10\t10\t+\t10\t7\t3\n", (7, 3)),
+        ("seqnames pos strand M Cov\nchr1 10 * 4 9\n", (4, 5)),
+        ("chr pos strand context mc cov\nchr1 10 + CG 4 9\n", (4, 5)),
+        ("chr pos strand context meth cov\nchr1 9 + CG 0.5 8\n", (4, 4)),
+        (
+            "chr pos strand ratio eff_CT_count C_count CT_count\nchr1 10 + 0.5 8.0 4 9\n",
+            (4, 5),
+        ),
         ("X\tN\tpos\tchr\n3\t11\t10\tchr1\n", (3, 8)),
         ("chr1.10\tchr1\t10\tF\t8\t0.75\t0.25\n", (6, 2)),
         ("chr1.10\tchr1\t10\tF\t10\t60.00\t20.00\n", (6, 2)),
@@ -191,6 +199,21 @@ def test_a_table_of_all_contexts_is_not_taken_for_cpgs(sites, reference, tmp_pat
         read(file, contexts=["CG"])
     assert {site.context for site in read(file)} == {"?"}
     assert read(file, contexts=["CG"], reference=reference) == plain(cpgs(sites))
+
+
+@pytest.mark.parametrize("layout", ["cov", "methylkit"])
+def test_a_table_of_chgs_is_not_taken_for_cpgs(layout, sites, tmp_path):
+    file = save(tmp_path / "a", table(layout, [it for it in sites if it.context == "CHG"]))
+    with pytest.raises(InputError, match="not spaced as CpGs"):
+        read(file, contexts=["CG"])
+
+
+def test_a_merged_chg_row_on_cgg_is_not_given_to_the_cpg(sites, reference, tmp_path):
+    lone = [it for it in sites if it.bases == "CCG" and it.strand == "-"]
+    text = "".join(
+        f"{s.chrom}\t{s.at - 2}\t{s.at + 1}\t{s.level:.0%}\t{s.m}\t{s.u}\n" for s in lone
+    )
+    assert read(save(tmp_path / "a", text.replace("%", "")), reference=reference) == plain(lone)
 
 
 def test_methyldackel_says_its_context(sites, tmp_path):

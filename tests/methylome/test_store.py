@@ -2,11 +2,13 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 from brimstone.core.errors import InputError
 from brimstone.methylome import parquet
+from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.readers import read_sites
 from brimstone.methylome.store import open_store
 from brimstone.methylome.writers import write_sites
@@ -34,15 +36,19 @@ def test_format_1_is_read():
 
 
 def test_any_range_matches_a_filter(stored, sites):
-    store, rng = open_store(stored), random.Random(1)
+    store, rng, contigs = open_store(stored), random.Random(1), ["chr2", "chr10", "absent"]
     for _ in range(100):
-        chrom, start = rng.choice(["chr2", "chr10"]), rng.randint(-10, 3100)
-        end = start + rng.choice([0, 1, 50, 2000])
-        expected = [it for it in plain(sites) if it.chrom == chrom and start <= it.at < end]
-        assert rows_of([store.read(chrom, start, end)]) == expected
-        assert rows_of([store.read(chrom, start, end, 2)]) == [
-            it for it in expected if it.context == "CHH"
+        contig = np.array(rng.choices([0, 1, -1], k=rng.choice([1, 1, 4])))
+        start = np.array([rng.randint(-10, 3100) for _ in contig])
+        end = start + rng.choices([-5, 0, 1, 50, 2000], k=contig.size)
+        expected = [
+            it
+            for number, low, high in zip(contig, start, end, strict=True)
+            for it in plain(sites)
+            if it.chrom == contigs[number] and low <= it.at < high and it.context == "CHH"
         ]
+        batch = SiteBatch([contigs[it] for it in contig], store.read(contig, start, end, 2))
+        assert rows_of(batch.blocks()) == expected
 
 
 def test_totals_count_a_cpg_once(stored, sites):

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 
-# Lambda, pUC19, T4, Xp12 and phiX, by name or accession.
-_CONTROL = r"(^|[^a-z0-9])(chr_?)?({})([^a-z0-9]|$)"
-_LAMBDA = r"(phage)?lambda(phage)?|lamcg|j02459|nc_001416"
-_PUC19 = r"puc19c?|l09137|m77789"
-_OTHER_CONTROLS = r"phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422"
+# Spike-ins by name or accession. methylpy and others after it call lambda chrL.
+_WORD = r"(^|[^a-z0-9])(chr_?)?({})([^a-z0-9]|$)"
+_LAMBDA = re.compile("^chrl$|" + _WORD.format("(phage)?lambda(phage)?|lamcg|j02459|nc_001416"))
+_PUC19 = re.compile(_WORD.format("puc19c?|l09137|m77789"))
+_OTHER_CONTROLS = re.compile(
+    _WORD.format("phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422")
+)
 _CHLOROPLAST = re.compile(r"pt|pltd|cp|.*chloroplast.*|.*plastid.*|nc_000932(\.\d+)?")
 _SEX = re.compile(r"[xyzw](_.*)?|nc_0000(23|24|86|87)\.\d+")
 
@@ -21,6 +23,8 @@ def contig_key(name: str) -> str:
 def match_contigs(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """Map each name to the known contig that it means. Names with no sure match are left out."""
     names, known = list(dict.fromkeys(names)), set(known)
+    if known.issuperset(names):
+        return dict(zip(names, names, strict=True))
     twins: dict[str, list[str]] = {}
     for name in known:
         twins.setdefault(contig_key(name), []).append(name)
@@ -41,22 +45,22 @@ def natural_order(name: str) -> tuple[list[str], str]:
 
 def is_unmethylated_control(name: str) -> bool:
     """Phage lambda, whose methylated calls are failures of conversion."""
-    return _names_control(_LAMBDA, name)
+    return bool(_LAMBDA.search(name.casefold()))
 
 
 def is_methylated_control(name: str) -> bool:
     """The plasmid pUC19, whose CpGs are methylated."""
-    return _names_control(_PUC19, name)
+    return bool(_PUC19.search(name.casefold()))
 
 
 def is_control(name: str) -> bool:
     """Any spike-in genome."""
-    return _names_control(f"{_LAMBDA}|{_PUC19}|{_OTHER_CONTROLS}", name)
+    return any(kind.search(name.casefold()) for kind in (_LAMBDA, _PUC19, _OTHER_CONTROLS))
 
 
 def is_chloroplast(name: str) -> bool:
-    # Arabidopsis has ChrC, but a bare C is as likely to be the third of some contigs.
-    return name == "ChrC" or bool(_CHLOROPLAST.fullmatch(contig_key(name)))
+    # Arabidopsis has ChrC or chrC, but a bare C is as likely to be the third of some contigs.
+    return name.casefold() == "chrc" or bool(_CHLOROPLAST.fullmatch(contig_key(name)))
 
 
 def is_mitochondrion(name: str) -> bool:
@@ -71,7 +75,3 @@ def sex_chromosome(name: str) -> str | None:
     if match[2]:  # RefSeq's accessions for human and mouse
         return "X" if match[2] in ("23", "86") else "Y"
     return key[0].upper()
-
-
-def _names_control(names: str, name: str) -> bool:
-    return re.search(_CONTROL.format(names), name.casefold()) is not None

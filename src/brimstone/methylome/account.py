@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from brimstone.core.progress import say, warn
+from brimstone.methylome.levels import LevelTally
 
 
 @dataclass
@@ -14,6 +15,7 @@ class Account:
     kept: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # rows, by the words for why
     doubts: list[str] = field(default_factory=list)
+    calls: LevelTally = field(default_factory=LevelTally)  # in the contexts left out as well
 
     def in_words(self) -> str:
         rows = f"kept {self.kept:,} rows"

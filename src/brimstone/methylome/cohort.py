@@ -15,33 +15,29 @@ from brimstone.core.arrays import Int32s, Int64s, UInt32s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import say
+from brimstone.core.wording import listed
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import BOTTOM, CG
 from brimstone.genome.contig_names import is_control
 from brimstone.genome.intervals import inside
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
+from brimstone.methylome.batches import CONTIG_SHIFT, POSITION_MASK, grouped, keys, rows_between
 from brimstone.methylome.exclusions import read_exclusions
 from brimstone.methylome.importing import import_lanes, in_order
-from brimstone.methylome.lane import Lane, common_windows
+from brimstone.methylome.lane import Lane, Partition, Ranges, common_windows
 from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
-from brimstone.methylome.reference_check import list_some
 from brimstone.methylome.sites import SiteCounts, context_codes, is_new
-from brimstone.methylome.strands import is_among, union
+from brimstone.methylome.strands import is_among, narrowed, union
 
 _SURVEY_ROWS = 1 << 20
-
-
-class Partition(NamedTuple):
-    chrom: str
-    start: int
-    end: int
+_CONTIGS_TO_COMPARE = 100
 
 
 class _LaneSites(NamedTuple):
-    """One lane's distinct sites in a range, in as few bytes as can be."""
+    """One lane's distinct sites in some ranges, in as few bytes as can be."""
 
     sample: str
-    position: Int32s
+    key: Int32s | Int64s
     methylated: UInt32s
     coverage: UInt32s
 
@@ -63,7 +59,7 @@ class Cohort:
         """Those samples, in that order. A site has the same position in any selection."""
         samples = dict.fromkeys(samples)
         if unknown := samples.keys() - self.samples:
-            raise OptionError(f"There is no sample {list_some(sorted(unknown))}.")
+            raise OptionError(f"There is no sample {listed(sorted(unknown))}.")
         lanes = tuple(lane for lane in self.lanes if lane.sample in samples)
         return replace(self, samples=tuple(samples), lanes=lanes)
 
@@ -73,14 +69,19 @@ class Cohort:
 
     def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
         """The sites in a half-open range that any sample covers."""
-        found = list(self._read(chrom, start, LONGEST_CONTIG if end is None else end))
-        position = union(sites.position for sites in found)
-        shape = position.size, len(self.samples)
+        return self.load_all([Partition(chrom, start, LONGEST_CONTIG if end is None else end)])[0]
+
+    def load_all(self, partitions: Sequence[Partition]) -> list[SiteCounts]:
+        """`load` for up to a million ranges at once, which is far quicker on small contigs."""
+        ranges = Ranges.of(partitions)
+        found = list(self._read(ranges))
+        key = union(sites.key for sites in found)
+        shape = key.size, len(self.samples)
         methylated, coverage = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32)
         columns = {sample: column for column, sample in enumerate(self.samples)}
-        places, numbers = position.astype(np.float64), np.arange(position.size, dtype=np.float64)
+        places, numbers = key.astype(np.float64), np.arange(key.size, dtype=np.float64)
         filled = set()
-        while found and position.size:
+        while found and key.size:
             sample, own, hits, reads = found.pop()
             # A look-up, three times as fast as searchsorted: it starts from the last row found.
             rows = np.interp(own, places, numbers).astype(np.int64)
@@ -91,26 +92,42 @@ class Cohort:
                     raise OptionError(f"The lanes of {sample} have over 2^32 reads at one site.")
             all_hits[rows], all_reads[rows] = hits, reads
             filled.add(sample)
-        return SiteCounts(chrom, position, methylated, coverage)
+        position, firsts = key & POSITION_MASK, key.searchsorted(keys(ranges.start)).tolist()
+        return [
+            SiteCounts(chrom, position[first:last], methylated[first:last], coverage[first:last])
+            for chrom, (first, last) in zip(ranges.chroms, pairwise([*firsts, None]), strict=True)
+        ]
 
     def partitions(self, most_sites: int, workers: Workers | None = None) -> list[Partition]:
         """Ranges of 1 to `most_sites` sites that hold every site, cut at the widest gaps."""
-        sizes = dict(_totals(self.lanes).group_by("chrom").agg(pl.sum("sites")).iter_rows())
+        workers, sizes = workers or Workers(1), self._most_sites()
         contigs = [chrom for chrom in self.contigs if sizes.get(chrom)]
-        # Doubled, since rows that a store counts as one CpG may stay apart in the cohort.
-        large = [it for it in contigs if 2 * sizes[it] > most_sites or it in self.excluded]
-        find_cuts = partial(self._find_cuts, most_sites)
-        found = (workers or Workers(1)).track("Dividing the genome", find_cuts, large)
+        large = [it for it in contigs if sizes[it] > most_sites]
+        found = workers.track("Dividing the genome", partial(self._find_cuts, most_sites), large)
         cuts = dict(zip(large, found, strict=True))
-        return [part for chrom in contigs for part in self._tile(chrom, cuts.get(chrom, [0]))]
+        masked = [it for it in contigs if it in self.excluded and it not in cuts]
+        wholes = ((Partition(it, 0, LONGEST_CONTIG), sizes[it]) for it in masked)
+        for emptied in workers.map(self._emptied, map(Ranges.of, grouped(wholes, _SURVEY_ROWS))):
+            cuts |= {chrom: [] for chrom in emptied}
+        return [
+            Partition(chrom, *ends)
+            for chrom, extent in zip(contigs, self._extents(contigs), strict=True)
+            for ends in pairwise([*cuts.get(chrom, [0]), extent])
+        ]
+
+    def batches(self, most_sites: int, workers: Workers | None = None) -> list[list[Partition]]:
+        """The partitions, with those of small contigs together, for `load_all`."""
+        sizes, partitions = self._most_sites(), self.partitions(most_sites, workers)
+        return list(grouped(((it, sizes[it.chrom]) for it in partitions), most_sites))
 
     def stretches(self, chrom: str, rows: int) -> list[Partition]:
         """A contig in parts of roughly so many rows a sample, found with no scan."""
-        return self._tile(chrom, [start for start, _ in common_windows(self.lanes, chrom, rows)])
+        *others, last = common_windows(self.lanes, chrom, rows)
+        return [*others, last._replace(end=self.extent(chrom))]
 
     def extent(self, chrom: str) -> int:
         """Just past a contig's last covered site."""
-        return max(lane.end(chrom) for lane in self.lanes)
+        return self._extents([chrom])[0]
 
     def contig_totals(self) -> pl.DataFrame:
         """Each sample's sites, methylated calls and coverage on each contig, with no scan.
@@ -127,35 +144,53 @@ class Cohort:
         grid = samples.join(contigs, how="cross", maintain_order="left_right")
         return grid.join(totals, ["sample", "chrom"], "left", maintain_order="left").fill_null(0)
 
-    def _tile(self, chrom: str, starts: list[int]) -> list[Partition]:
-        return [Partition(chrom, *ends) for ends in pairwise([*starts, self.extent(chrom)])]
+    def _most_sites(self) -> dict[str, int]:
+        """How many sites each contig may have."""
+        # Doubled, since rows that a store counts as one CpG may stay apart in the cohort.
+        return dict(_totals(self.lanes).group_by("chrom").agg(2 * pl.sum("sites")).iter_rows())
 
-    def _read(self, chrom: str, start: int, end: int) -> Iterator[_LaneSites]:
-        """Each lane's sites in a range, with a CpG's strands pooled at its C."""
-        gs = self.bottom_strands.read(chrom, start, end + 1) if self.bottom_strands else None
+    def _extents(self, chroms: Sequence[str]) -> list[int]:
+        return np.max([lane.ends(chroms) for lane in self.lanes], axis=0).tolist()
+
+    def _read(self, ranges: Ranges) -> Iterator[_LaneSites]:
+        """Each lane's sites in some ranges, with a CpG's strands pooled at its C."""
+        with_gs, excluded = ranges.widened(0, 1), self._excluded_keys(ranges)
+        edges = keys(ranges.start), keys(np.maximum(ranges.start, ranges.end))
+        gs = self.bottom_strands.read(with_gs) if self.bottom_strands else None
         for lane in self.lanes:
-            block = lane.read(chrom, start, end + 1)
-            position = block.position
+            block = lane.read(with_gs)
+            key = block.position
             if gs and lane.lacks_strands:
-                position = position - is_among(position, gs.position)
+                key = key - is_among(key, gs.position)
             elif lane.context == CG:
-                position = position - (block.strand == BOTTOM)
-            position, methylated, coverage = _add_pairs(
-                position, block.methylated, block.methylated + block.unmethylated
+                key = key - (block.strand == BOTTOM)
+            key, methylated, coverage = _add_pairs(
+                key, block.methylated, block.methylated + block.unmethylated
             )
-            rows: slice | Int64s = slice(*np.searchsorted(position, [start, end]))
-            if chrom in self.excluded:
-                is_excluded = inside(position, *self.excluded[chrom])
-                rows = np.flatnonzero((position >= start) & (position < end) & ~is_excluded)
-            yield _LaneSites(
-                lane.sample, position[rows].astype(np.int32), methylated[rows], coverage[rows]
-            )
+            rows = rows_between(*key.searchsorted(edges))
+            if excluded.size:
+                rows = np.flatnonzero(inside(key, *edges) & ~inside(key, *excluded))
+            yield _LaneSites(lane.sample, narrowed(key[rows]), methylated[rows], coverage[rows])
+
+    def _excluded_keys(self, ranges: Ranges) -> Int64s:
+        """The starts and the ends of the regions that are excluded on the ranges' contigs."""
+        spans = (
+            np.minimum(self.excluded[chrom], LONGEST_CONTIG) + (number << CONTIG_SHIFT)
+            for number, chrom in enumerate(ranges.chroms)
+            if chrom in self.excluded
+        )
+        return np.hstack([np.empty((2, 0), np.int64), *spans])
+
+    def _emptied(self, contigs: Ranges) -> set[str]:
+        """Those of some whole contigs of which every site is excluded."""
+        left = union(sites.key >> np.int64(CONTIG_SHIFT) for sites in self._read(contigs))
+        return set(contigs.chroms).difference(contigs.chroms[number] for number in left)
 
     def _find_cuts(self, most_sites: int, chrom: str) -> list[int]:
         """The starts of a contig's partitions."""
         cuts, waiting = [0], np.empty(0, np.int64)
         for window in self.stretches(chrom, _SURVEY_ROWS):
-            position = union(sites.position for sites in self._read(*window))
+            position = union(sites.key for sites in self._read(Ranges.of([window])))
             waiting = np.concat([waiting, position])
             while waiting.size > most_sites:
                 gaps = np.diff(waiting[(most_sites - 1) // 2 : most_sites + 1])
@@ -192,7 +227,7 @@ def open_cohort(
     totals = totals.filter(pl.col("sites") > 0)
     contigs = tuple(name for name in in_order(lanes, reference) if not is_control(name))
     if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
-        notes.append(f"Left out as spike-ins or as not in the reference: {list_some(foreign)}.")
+        notes.append(f"Left out as spike-ins or as not in the reference: {listed(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
     _check_shared_contigs(lanes, totals)
     if contigs and unwanted.issuperset(contigs):
@@ -200,7 +235,7 @@ def open_cohort(
 
     bottom_strands = None
     if code == CG and contigs and reference is None:
-        lanes = compare_lanes(lanes, _busiest_contig(totals))
+        lanes = compare_lanes(lanes, _busiest_contigs(totals))
     if any(lane.lacks_strands for lane in lanes):
         bottom_strands = find_bottom_strands(lanes, contigs, folder / "gs.parquet", workers)
         notes.append(
@@ -241,9 +276,9 @@ def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
     return pl.concat([lane.totals() for lane in lanes])
 
 
-def _busiest_contig(totals: pl.DataFrame) -> str:
+def _busiest_contigs(totals: pl.DataFrame) -> list[str]:
     sites = totals.group_by("chrom").agg(pl.sum("sites"))
-    return sites.sort("sites", "chrom")["chrom"][-1]
+    return sites.sort("sites", "chrom", descending=True)["chrom"][:_CONTIGS_TO_COMPARE].to_list()
 
 
 def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
@@ -252,8 +287,8 @@ def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
     if alone.height and totals["sample"].n_unique() > 1:
         lane = next(lane for lane in reversed(lanes) if lane.sample in alone["sample"])
         is_own = pl.col("sample") == lane.sample
-        own = list_some(totals.filter(is_own)["chrom"].unique(maintain_order=True))
-        others = list_some(totals.filter(~is_own)["chrom"].unique(maintain_order=True))
+        own = listed(totals.filter(is_own)["chrom"].unique(maintain_order=True).to_list())
+        others = listed(totals.filter(~is_own)["chrom"].unique(maintain_order=True).to_list())
         raise InputError(
             lane.source,
             f"it shares no contig with the other samples: it has {own}, and they have {others}",

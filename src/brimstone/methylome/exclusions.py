@@ -10,6 +10,7 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import warn
+from brimstone.core.wording import listed
 from brimstone.genome.contig_names import (
     is_chloroplast,
     is_mitochondrion,
@@ -17,7 +18,6 @@ from brimstone.genome.contig_names import (
     sex_chromosome,
 )
 from brimstone.genome.intervals import read_intervals, rename_contigs, spans_by_contig
-from brimstone.methylome.reference_check import list_some
 
 
 def read_exclusions(
@@ -35,10 +35,10 @@ def read_exclusions(
         if Path(item).exists():
             regions.append(_read_regions(Path(item), known))
         elif matches or all(map(_is_common_contig, unknown)):
-            warn(f"--exclude names {list_some(unknown)}, which no sample has.")
+            warn(f"--exclude names {listed(unknown)}, which no sample has.")
         else:
             raise OptionError(
-                f"--exclude {item} is neither a file nor a contig ({list_some(known)}). "
+                f"--exclude {item} is neither a file nor a contig ({listed(known)}). "
                 "Check the path or the name."
             )
     return contigs, spans_by_contig(pl.concat(regions)) if regions else {}

@@ -18,13 +18,14 @@ from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import match_contigs, natural_order
 from brimstone.genome.reference import Reference
-from brimstone.methylome.lane import Lane, common_windows
+from brimstone.methylome.batches import SiteBatch
+from brimstone.methylome.lane import Lane, Ranges, in_windows
+from brimstone.methylome.levels import Levels, add_levels, stored_levels
 from brimstone.methylome.readers import SiteReader
 from brimstone.methylome.reference_check import rename_to
 from brimstone.methylome.sites import (
     MANY_CONTIGS,
     MOST_READS,
-    SiteBlock,
     context_codes,
     is_new,
     join_blocks,
@@ -46,6 +47,7 @@ class _Outcome(NamedTuple):
     lane: Lane
     summary: str
     warnings: list[str]
+    levels: Levels  # empty for a store that is used in place
 
 
 def list_count_files(counts: Mapping[str, Sequence[StrPath]]) -> list[CountFile]:
@@ -102,12 +104,10 @@ def import_counts(
         outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
         accounts = [outcome.summary for outcome in outcomes]
         lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
-        blocks = (
-            _add_up(lanes, chrom, *window)
-            for chrom in in_order(lanes, reference)
-            for window in common_windows(lanes, chrom, _WINDOW_ROWS)
-        )
-        provenance = {"step": "import", "read": accounts}
+        windows = in_windows(lanes, in_order(lanes, reference), _WINDOW_ROWS)
+        blocks = (block for ranges in windows for block in _add_up(lanes, ranges).blocks())
+        levels = add_levels([it.levels or stored_levels(it.lane.store) for it in outcomes])
+        provenance = {"step": "import", "read": accounts, "levels": levels}
         write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
     return accounts, [warning for outcome in outcomes for warning in outcome.warnings]
 
@@ -123,9 +123,9 @@ def in_order(lanes: list[Lane], reference: Reference | None) -> list[str]:
     return sorted(contigs, key=natural_order)
 
 
-def _add_up(lanes: list[Lane], chrom: str, start: int, end: int) -> SiteBlock:
-    """The lanes' sites in a range. The counts of a merged CpG add to those of its C."""
-    rows = join_blocks([lane.read(chrom, start, end) for lane in lanes])._replace(chrom=chrom)
+def _add_up(lanes: list[Lane], ranges: Ranges) -> SiteBatch:
+    """The lanes' sites in some ranges. The counts of a merged CpG add to those of its C."""
+    rows = join_blocks([lane.read(ranges) for lane in lanes])
     rows = rows.take(np.argsort(rows.position, kind="stable"))
     first = np.flatnonzero(is_new(rows.position))
     methylated, unmethylated = (
@@ -136,9 +136,10 @@ def _add_up(lanes: list[Lane], chrom: str, start: int, end: int) -> SiteBlock:
         raise OptionError(
             f"The lanes of {lanes[0].sample} have over {MOST_READS:,} reads at a site."
         )
-    return rows.take(first)._replace(
+    rows = rows.take(first)._replace(
         methylated=methylated.astype(np.uint32), unmethylated=unmethylated.astype(np.uint32)
     )
+    return SiteBatch(ranges.chroms, rows)
 
 
 def _make_lane(
@@ -164,7 +165,7 @@ def _make_lane(
         summary = account.summary()
     if file.is_repeat and not (file.listing and reader.layout == "commet-2"):
         account.doubts.append(f"{file.sample} shares it with another sample, so is not independent")
-    return _Outcome(lane, summary, account.warnings())
+    return _Outcome(lane, summary, account.warnings(), account.calls.levels())
 
 
 def _serves_in_place(store: Store, context: str, reference: Reference | None) -> bool:

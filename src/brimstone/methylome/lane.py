@@ -2,13 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from brimstone.core.arrays import Int64s
 from brimstone.genome.reference import LONGEST_CONTIG
-from brimstone.methylome.sites import NO_SITES, SiteBlock
+from brimstone.methylome.batches import grouped
+from brimstone.methylome.sites import SiteBlock
 from brimstone.methylome.store import Store
+
+
+class Partition(NamedTuple):
+    chrom: str
+    start: int
+    end: int
+
+
+class Ranges(NamedTuple):
+    """Partitions by columns. Sites that are read from them have keys that number the range."""
+
+    chroms: Sequence[str]
+    start: Int64s
+    end: Int64s
+
+    @classmethod
+    def of(cls, partitions: Sequence[Partition]) -> "Ranges":
+        chroms, *edges = zip(*partitions, strict=True)
+        return cls(chroms, *np.clip(edges, 0, LONGEST_CONTIG))
+
+    def widened(self, before: int, after: int) -> "Ranges":
+        return Ranges(self.chroms, self.start - before, self.end + after)
 
 
 @dataclass(frozen=True)
@@ -30,23 +57,43 @@ class Lane:
         columns = {"chrom": chrom, "sites": sites, "methylated": methylated, "coverage": coverage}
         return pl.DataFrame(columns).with_columns(sample=pl.lit(self.sample))
 
-    def read(self, chrom: str, start: int, end: int) -> SiteBlock:
-        own = self._own_name(chrom)
-        return self.store.read(own, start, end, self.context) if own else NO_SITES
+    def read(self, ranges: Ranges) -> SiteBlock:
+        return self.store.read(self._numbers(ranges.chroms), ranges.start, ranges.end, self.context)
 
-    def windows(self, chrom: str, rows: int) -> list[tuple[int, int]]:
-        own = self._own_name(chrom)
-        return self.store.windows(own, rows) if own else [(0, LONGEST_CONTIG)]
+    def rows(self, chroms: Sequence[str]) -> Int64s:
+        return self._look_up(self.store.rows, chroms)
 
-    def end(self, chrom: str) -> int:
-        own = self._own_name(chrom)
-        return int(self.store.ends[self.store.contigs[own]]) if own else 0
+    def ends(self, chroms: Sequence[str]) -> Int64s:
+        return self._look_up(self.store.ends, chroms)
 
-    def _own_name(self, chrom: str) -> str | None:
-        own = self.own_names.get(chrom, chrom)
-        return own if own in self.store.contigs else None
+    def cuts(self, chrom: str, rows: int) -> list[int]:
+        (number,) = self._numbers([chrom])
+        return self.store.cuts(number, rows) if number >= 0 else []
+
+    def _look_up(self, by_contig: Int64s, chroms: Sequence[str]) -> Int64s:
+        numbers, values = self._numbers(chroms), np.zeros(len(chroms), np.int64)
+        values[numbers >= 0] = by_contig[numbers[numbers >= 0]]
+        return values
+
+    def _numbers(self, chroms: Sequence[str]) -> Int64s:
+        """The store's number for each contig, or -1."""
+        own = map(self.own_names.get, chroms, chroms)
+        return np.array([self.store.contigs.get(name, -1) for name in own], np.int64)
 
 
-def common_windows(lanes: Sequence[Lane], chrom: str, rows: int) -> list[tuple[int, int]]:
+def common_windows(lanes: Sequence[Lane], chrom: str, rows: int) -> list[Partition]:
     """Ranges that cover a contig, each with about so many rows of the lane that has most."""
-    return max((lane.windows(chrom, rows) for lane in lanes), key=len)
+    cuts = max((lane.cuts(chrom, rows) for lane in lanes), key=len)
+    return [Partition(chrom, *ends) for ends in pairwise([0, *cuts, LONGEST_CONTIG])]
+
+
+def in_windows(lanes: Sequence[Lane], contigs: Sequence[str], rows: int) -> list[Ranges]:
+    """All of some contigs, about so many rows at a time: a part of one, or many small ones."""
+    windows: list[tuple[Partition, int]] = []
+    sizes = np.max([lane.rows(contigs) for lane in lanes], axis=0).tolist()
+    for chrom, size in zip(contigs, sizes, strict=True):
+        if size > rows:
+            windows += ((window, size) for window in common_windows(lanes, chrom, rows))
+        else:
+            windows.append((Partition(chrom, 0, LONGEST_CONTIG), size))
+    return list(map(Ranges.of, grouped(windows, rows)))

@@ -4,6 +4,7 @@ import json
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from brimstone.core.files import atomic_output
@@ -16,30 +17,33 @@ from brimstone.methylome.parquet import write_parquet
 
 MATRIX_FORMAT = 1
 _CELLS_AT_ONCE = 1 << 23
+_NOWHERE = [Partition("", 0, 0)]
 
 
 def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
     """Write chrom, start, end and each sample's two counts, as Parquet or else with tabs."""
-    most_sites = max(_CELLS_AT_ONCE // len(cohort.samples), 1)
-    partitions = cohort.partitions(most_sites, workers) or [Partition("", 0, 0)]
-    frames = workers.track("Writing the matrix", partial(_frame, cohort), partitions)
+    most_sites = _CELLS_AT_ONCE // max(len(cohort.samples), 8)
+    batches = cohort.batches(most_sites, workers) or [_NOWHERE]
+    frames = workers.track("Writing the matrix", partial(_frame, cohort), batches)
     if output.suffix.lower() != ".parquet":
         write_table(frames, output)
         return
     about = {"format": MATRIX_FORMAT, "brimstone": VERSION, "context": cohort.context}
-    schema = _frame(cohort, Partition("", 0, 0)).schema
+    schema = _frame(cohort, _NOWHERE).schema
     with atomic_output(output) as unfinished:
         write_parquet(frames, unfinished, schema, lambda: {"brimstone.matrix": json.dumps(about)})
 
 
-def _frame(cohort: Cohort, partition: Partition) -> pl.DataFrame:
-    sites = cohort.load(*partition)
+def _frame(cohort: Cohort, partitions: list[Partition]) -> pl.DataFrame:
+    chroms, *parts = zip(*cohort.load_all(partitions), strict=True)
+    contig = np.repeat(np.arange(len(chroms)), [position.size for position in parts[0]])
+    position, methylated, coverage = map(np.concat, parts)
     columns = {
-        "chrom": pl.repeat(sites.chrom, sites.position.size, eager=True),
-        "start": sites.position,
-        "end": sites.position + site_width(cohort.context),
+        "chrom": pl.Series(chroms).gather(contig),
+        "start": position,
+        "end": position + site_width(cohort.context),
     }
     for column, sample in enumerate(cohort.samples):
-        columns[f"{sample}.methylated"] = sites.methylated[:, column]
-        columns[f"{sample}.coverage"] = sites.coverage[:, column]
+        columns[f"{sample}.methylated"] = methylated[:, column]
+        columns[f"{sample}.coverage"] = coverage[:, column]
     return pl.DataFrame(columns)

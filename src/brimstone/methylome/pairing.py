@@ -1,8 +1,8 @@
 """What the lanes of a cohort show together about their CpGs when there is no reference."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,12 @@ from brimstone.core.errors import InputError
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
-from brimstone.methylome.lane import Lane, common_windows
+from brimstone.genome.intervals import inside
+from brimstone.methylome.batches import LONGEST_RUN, SiteBatch, keys
+from brimstone.methylome.lane import Lane, Ranges, in_windows
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock
 from brimstone.methylome.store import open_store, write_store
 from brimstone.methylome.strands import (
-    LONGEST_RUN,
     MOST_NEIGHBOURS_IF_MERGED,
     find_gs,
     is_among,
@@ -28,10 +29,10 @@ _WINDOW_ROWS = 1 << 20
 _SITES_TO_JUDGE = 50
 
 
-def compare_lanes(lanes: list[Lane], chrom: str) -> list[Lane]:
-    """On one stretch of a contig: refuse shifted lanes, and mark those that lack strands."""
-    start, end = common_windows(lanes, chrom, _PROBE_ROWS)[0]
-    probes = [lane.read(chrom, start, end) for lane in lanes]
+def compare_lanes(lanes: list[Lane], contigs: list[str]) -> list[Lane]:
+    """On the first sites of some contigs: refuse shifted lanes, and mark those without strands."""
+    ranges = in_windows(lanes, contigs, _PROBE_ROWS)[0]
+    probes = [lane.read(ranges) for lane in lanes]
     densest = max(range(len(lanes)), key=lambda at: probes[at].position.size)
     standard = _cytosines(probes[densest])
     for lane, probe in zip(lanes, probes, strict=True):
@@ -84,26 +85,18 @@ def find_bottom_strands(
     lanes: list[Lane], contigs: tuple[str, ...], path: Path, workers: Workers
 ) -> Lane:
     """Store the positions at which the rows of lanes that lack strands are on the G of a CpG."""
-    windows = [
-        (chrom, *window)
-        for chrom in contigs
-        for window in common_windows(lanes, chrom, _WINDOW_ROWS)
-    ]
-
-    def blocks() -> Iterator[SiteBlock]:
-        found = workers.track("Pairing strands", partial(_find_gs, lanes), windows)
-        for (chrom, _, _), gs in zip(windows, found, strict=True):
-            strand, context = np.full(gs.size, BOTTOM, np.int8), np.full(gs.size, CG, np.uint8)
-            yield SiteBlock(chrom, gs, strand, context, *np.zeros((2, gs.size), np.uint32))
-
-    write_store(blocks(), path, None, ["CG"], {})
+    windows = in_windows(lanes, contigs, _WINDOW_ROWS)
+    found = workers.track("Pairing strands", partial(_find_gs, lanes), windows)
+    write_store(chain.from_iterable(map(SiteBatch.blocks, found)), path, None, ["CG"], {})
     return Lane("", path, open_store(path), CG)
 
 
-def _find_gs(lanes: list[Lane], window: tuple[str, int, int]) -> Int64s:
-    chrom, start, end = window
-    wider = chrom, start - LONGEST_RUN - 2, end + LONGEST_RUN + 2
-    stranded = (lane.read(*wider) for lane in lanes if not lane.lacks_strands)
+def _find_gs(lanes: list[Lane], ranges: Ranges) -> SiteBatch:
+    wider = ranges.widened(LONGEST_RUN + 2, LONGEST_RUN + 2)
+    stranded = (lane.read(wider) for lane in lanes if not lane.lacks_strands)
     known_cs = union(block.position - (block.strand == BOTTOM) for block in stranded)
-    position = union(lane.read(*wider).position for lane in lanes if lane.lacks_strands)
-    return position[find_gs(position, known_cs) & (position >= start) & (position < end)]
+    key = union(lane.read(wider).position for lane in lanes if lane.lacks_strands)
+    gs = key[find_gs(key, known_cs) & inside(key, keys(ranges.start), keys(ranges.end))]
+    strand, context = np.full(gs.size, BOTTOM, np.int8), np.full(gs.size, CG, np.uint8)
+    no_reads = np.zeros(gs.size, np.uint32)
+    return SiteBatch(ranges.chroms, SiteBlock("", gs, strand, context, no_reads, no_reads))

@@ -1,6 +1,6 @@
 """Reads one sample's counts, from our store or from any table, as sorted blocks of sites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from brimstone.core.files import StrPath, scratch_folder
 from brimstone.genome.contexts import CONTEXT_NAMES, POOLED
 from brimstone.genome.reference import Reference
 from brimstone.methylome.account import Account
+from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.layouts import parse_layouts
 from brimstone.methylome.lines import Chunk, read_chunks, read_head
 from brimstone.methylome.recognise import recognise
 from brimstone.methylome.reference_check import ReferenceCheck
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, context_filter, keep_contexts
-from brimstone.methylome.store import Store, is_parquet, open_store
+from brimstone.methylome.store import is_parquet, open_store
 from brimstone.methylome.table import Table
 
 
@@ -67,14 +68,9 @@ class SiteReader:
         self._layouts, self._listing = parse_layouts(layout), listing
 
     def blocks(self, scratch: Path | None) -> Iterator[SiteBlock]:
-        if is_parquet(self.path):
-            store = open_store(self.path)
-            self.account.notes.append("read as a brimstone store")
-            yield from self._keep(self._stored_blocks(store), store)
-        else:
-            with closing(read_chunks(self.path)) as chunks, scratch_folder(scratch) as folder:
-                table = self.open_table(chunks)
-                yield from self._keep(table.blocks(chunks, self.reference, folder), table)
+        with closing(self._batches(scratch)) as batches:
+            for batch in self._keep(batches):
+                yield from batch.blocks()
 
     def open_table(self, chunks: Iterator[Chunk]) -> Table:
         """Recognise the file from its first chunk."""
@@ -95,27 +91,32 @@ class SiteReader:
                 "Check the file, and --context and --reference.",
             )
 
-    def _stored_blocks(self, store: Store) -> Iterator[SiteBlock]:
-        for block in store.blocks():
+    def _batches(self, scratch: Path | None) -> Generator[SiteBatch]:
+        if not is_parquet(self.path):
+            with closing(read_chunks(self.path)) as chunks, scratch_folder(scratch) as folder:
+                yield from self.open_table(chunks).batches(chunks, self.reference, folder)
+            return
+        store = open_store(self.path)
+        self.account.notes.append("read as a brimstone store")
+        for contigs, sites in store.batches():
             if self.reference and not store.lengths.any():
                 # Made with no reference, it may have taken a sparse table as merged.
-                strand = np.where(block.strand == POOLED, UNKNOWN_STRAND, block.strand)
-                block = block._replace(strand=strand)
-            yield block
+                strand = np.where(sites.strand == POOLED, UNKNOWN_STRAND, sites.strand)
+                sites = sites._replace(strand=strand)
+            yield SiteBatch(contigs, sites)
 
-    def _keep(self, blocks: Iterator[SiteBlock], source: Store | Table) -> Iterator[SiteBlock]:
+    def _keep(self, batches: Iterator[SiteBatch]) -> Iterator[SiteBatch]:
         """The sites that fit the reference, if there is one, and are in the wanted contexts."""
         check = None
-        for block in blocks:
+        for batch in batches:
             if self.reference:
-                check = check or ReferenceCheck(self.path, self.reference, list(source.contigs))
-                block = check.apply(block)
-            if self._contexts is not None:
-                block, rows = keep_contexts(block, self._contexts), block.position.size
-                self.account.left_out["in other contexts"] += rows - block.position.size
-            if block.position.size:
-                self.account.kept += block.position.size
-                yield block
+                check = check or ReferenceCheck(self.path, self.reference, batch.contigs)
+                batch = check.apply(batch)
+            self.account.calls.add(batch)
+            kept = keep_contexts(batch.sites, self._contexts) if self._contexts else batch.sites
+            self.account.kept += (rows := kept.position.size)
+            self.account.left_out["in other contexts"] += batch.sites.position.size - rows
+            yield SiteBatch(batch.contigs, kept)
         if check:
             self.account.doubts += check.finish()
             self.account.notes.append("checked against the reference")

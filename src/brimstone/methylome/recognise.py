@@ -10,19 +10,22 @@ import numpy as np
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import InputError
 from brimstone.core.sheets import column_key
-from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.reference import Reference
 from brimstone.methylome.layouts import COUNT_ROLES, LAYOUTS, PATTERNS, Layout
 from brimstone.methylome.lines import Head, describe_roles, split_fields
-from brimstone.methylome.reference_check import contradicts_context, describe_by_reference
-from brimstone.methylome.rows import RowDecoder, as_blocks, level_disagrees
+from brimstone.methylome.reference_check import (
+    contradicts_context,
+    describe_by_reference,
+    reference_numbers,
+)
+from brimstone.methylome.rows import RowDecoder, as_batch, level_disagrees
 from brimstone.methylome.strands import MOST_NEIGHBOURS_IF_MERGED, neighbour_share
 
 # Headers by which a column is known, as `column_key` spells them.
 _HEADERS = {
-    "methylated": r"x|m|mc|numcs|(n|num|count)?meth(ylated)?(reads|counts?)?",
+    "methylated": r"x|m|mc|numcs|ccount|(n|num|count)?meth(ylated)?(reads|counts?)?",
     "unmethylated": r"u|numts|(n|num|count)?(un|non)meth(ylated)?(reads|counts?)?",
-    "coverage": r"n|cov|coverage|depth|total(reads|counts?)?",
+    "coverage": r"n|cov|coverage|depth|ctcount|total(reads|counts?)?",
     "chrom": r"chr|chrom|chromosome|contig|seqnames?",
     "start": r"pos|position|base|start|chromstart",
     "end": r"end|chromend",
@@ -50,7 +53,7 @@ def recognise(
     if named := [layout for layout in fitting if layout.name in chosen]:
         return named[0], "as --layout says"
     _refuse_bedgraph(path, head, rows)
-    fitting = [layout for layout in fitting if _header_allows(layout, head.header)]
+    fitting = [layout for layout in fitting if _header_allows(layout, head.header, rows)]
     if (not fitting or fitting[0].weighted) and (layout := _layout_by_header(head.header, rows)):
         return layout, "by its header"
     if not fitting:
@@ -96,13 +99,17 @@ def _role_named(header: str) -> str:
     return next((role for role, names in _HEADERS.items() if re.fullmatch(names, key)), "_")
 
 
-def _header_allows(layout: Layout, header: list[str]) -> bool:
-    """False if the header gives one of the layout's counts another meaning."""
-    counts = (*COUNT_ROLES, "share_c", "share_t")
-    return len(header) != len(layout.roles) or all(
-        role not in counts or named in (role, "_")
-        for role, named in zip(layout.roles, map(_role_named, header), strict=True)
-    )
+def _header_allows(layout: Layout, header: list[str], rows: list[list[str]]) -> bool:
+    """False if the header gives one of the layout's counts, or its level, another meaning."""
+    if len(header) != len(layout.roles):
+        return True
+    for at, (role, named) in enumerate(zip(layout.roles, map(_role_named, header), strict=True)):
+        if role in (*COUNT_ROLES, "share_c", "share_t") and named not in (role, "_"):
+            return False
+        # A column headed `meth` may hold either.
+        if role == "fraction" and named in COUNT_ROLES and (_column(rows, at) > 1).any():
+            return False
+    return True
 
 
 def _layout_by_header(header: list[str], rows: list[list[str]]) -> Layout | None:
@@ -169,15 +176,10 @@ def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> 
     """How many of the first rows fit the reference if read in a layout."""
     decoder = RowDecoder(path, layout)
     fields = split_fields(path, head.body, head.separator, layout)
-    sites = decoder.decode(fields.filter(fields["start"] >= layout.origin)).sort("key")
-    names = match_contigs(decoder.contigs, reference.names)
-    agreement = 0
-    for block in as_blocks(sites, list(decoder.contigs)):
-        if block.chrom in names:
-            block = block._replace(chrom=names[block.chrom])
-            found, fits = describe_by_reference(block, reference)
-            agreement += int((fits & ~contradicts_context(block, found)).sum())
-    return agreement
+    decoded = decoder.decode(fields.filter(fields["start"] >= layout.origin))
+    contigs, sites = as_batch(decoded, list(decoder.contigs))
+    found, fits = describe_by_reference(sites, reference_numbers(contigs, reference), reference)
+    return int((fits & ~contradicts_context(sites, found)).sum())
 
 
 def _merged_or_zero_based(

@@ -1,17 +1,28 @@
 """Checks a table's sites against a reference, which also gives their strands and contexts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from brimstone.core.arrays import Bools
+from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.errors import InputError
-from brimstone.genome.contexts import CHH, NO_CYTOSINE, POOLED, TOP, UNKNOWN_CONTEXT
+from brimstone.core.wording import listed
+from brimstone.genome.contexts import (
+    BOTTOM,
+    CG,
+    CHG,
+    CHH,
+    NO_CYTOSINE,
+    POOLED,
+    TOP,
+    UNKNOWN_CONTEXT,
+)
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.cytosines import describe_sites
 from brimstone.genome.reference import Reference
+from brimstone.methylome.batches import CONTIG_SHIFT, POSITION_MASK, SiteBatch
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock
 
 # Variants and indels put under 1% of rows out of place; a shift or another build, 25% or more.
@@ -20,18 +31,34 @@ _MISFITS_IN_ANY_FILE = 5
 _SAME_GENOME = "Give the reference that the reads were aligned to."
 
 
-def describe_by_reference(block: SiteBlock, reference: Reference) -> tuple[SiteBlock, Bools]:
-    """A block with the reference's strands and contexts, and which rows are where they claim."""
-    last = reference.lengths[reference.contig_numbers[block.chrom]] - 1
-    found = describe_sites(reference, block.chrom, np.minimum(block.position, last))
-    is_pooled = block.strand == POOLED
-    fits = (found.context != NO_CYTOSINE) & (block.position <= last)
-    fits &= (block.strand == UNKNOWN_STRAND) | (
-        found.strand == np.where(is_pooled, TOP, block.strand)
+def reference_numbers(contigs: Sequence[str], reference: Reference) -> Int64s:
+    """The reference's number for each contig, however it spells it, or -1."""
+    names, numbers = match_contigs(contigs, reference.names), reference.contig_numbers
+    return np.array([numbers[names[it]] if it in names else -1 for it in contigs], np.int64)
+
+
+def describe_by_reference(
+    sites: SiteBlock, numbers: Int64s, reference: Reference
+) -> tuple[SiteBlock, Bools]:
+    """A batch's sites with the reference's strands and contexts, and which are where they claim."""
+    contig, position = numbers[sites.position >> CONTIG_SHIFT], sites.position & POSITION_MASK
+    is_inside = (contig >= 0) & (position < reference.lengths[contig])
+    # Contigs lie one after another, so all can be reached from the first.
+    along = np.where(is_inside, reference.starts[contig] - reference.starts[0] + position, 0)
+    found = describe_sites(reference, reference.names[0], along)
+    is_pooled = sites.strand == POOLED
+    # A merged CHG row on CGG holds only the last G's reads: the C is that of a CpG.
+    if (is_lone := is_pooled & (sites.context == CHG) & (found.context == CG)).any():
+        strand = np.where(is_lone, BOTTOM, sites.strand)
+        moved = sites._replace(position=sites.position + 2 * is_lone, strand=strand)
+        return describe_by_reference(moved, numbers, reference)
+    fits = is_inside & (found.context != NO_CYTOSINE)
+    fits &= (sites.strand == UNKNOWN_STRAND) | (
+        found.strand == np.where(is_pooled, TOP, sites.strand)
     )
     fits &= ~is_pooled | (found.context < CHH)
     strand = np.where(is_pooled, POOLED, found.strand).astype(np.int8)
-    return block._replace(strand=strand, context=found.context), fits
+    return sites._replace(strand=strand, context=found.context), fits
 
 
 def contradicts_context(claimed: SiteBlock, found: SiteBlock) -> Bools:
@@ -53,40 +80,51 @@ def rename_to(path: Path, contigs: Iterable[str], known: Iterable[str]) -> dict[
 class ReferenceCheck:
     """Passes on the sites of one file that fit the reference, and accounts for the others."""
 
-    def __init__(self, path: Path, reference: Reference, contigs: list[str]) -> None:
+    def __init__(self, path: Path, reference: Reference, contigs: Sequence[str]) -> None:
         self.path, self.reference = path, reference
-        self.names = rename_to(path, contigs, reference.names)
-        if contigs and not self.names:
+        names = rename_to(path, contigs, reference.names)
+        if not names:
             raise InputError(
                 path,
-                f"none of its contigs ({list_some(contigs)}) is in {reference.fasta.name} "
-                f"({list_some(reference.names)})",
+                f"none of its contigs ({listed(contigs)}) is in {reference.fasta.name} "
+                f"({listed(reference.names)})",
                 _SAME_GENOME,
             )
+        self._contigs = [names.get(name, name) for name in contigs]
+        self._numbers = reference_numbers(contigs, reference)
         self._absent: Counter[str] = Counter()
         self._checked = self._misplaced = self._recast = 0
         self._first_misfit = ""
 
-    def apply(self, block: SiteBlock) -> SiteBlock:
-        if block.chrom not in self.names:
-            self._absent[block.chrom] += block.position.size
-            return block.take(slice(0))
-        block = block._replace(chrom=self.names[block.chrom])
-        length = self.reference.lengths[self.reference.contig_numbers[block.chrom]]
-        if block.position[-1] >= length:
-            cause = f"the site is past the end of {block.chrom}, which has {length:,} bases"
-            place = f"{block.chrom}:{block.position[-1] + 1:,}"
-            raise InputError(self.path, cause, _SAME_GENOME, place=place)
-        found, fits = describe_by_reference(block, self.reference)
-        recast = fits & contradicts_context(block, found)
+    def apply(self, batch: SiteBatch) -> SiteBatch:
+        sites = batch.sites
+        if (is_absent := self._numbers[batch.contig] < 0).any():
+            for block in SiteBatch(self._contigs, sites.take(is_absent)).blocks():
+                self._absent[block.chrom] += block.position.size
+            sites = sites.take(~is_absent)
+        found, fits = describe_by_reference(sites, self._numbers, self.reference)
+        self._refuse_past_the_end(SiteBatch(self._contigs, sites.take(~fits)))
+        recast = fits & contradicts_context(sites, found)
         self._checked += fits.size
         self._misplaced += int((~fits).sum())
         self._recast += int(recast.sum())
         if not self._first_misfit and (misfit := ~fits | recast).any():
-            self._first_misfit = f"{block.chrom}:{block.position[misfit.argmax()] + 1:,}"
+            self._first_misfit = self._place(sites.position[misfit.argmax()])
         if self._checked > 100_000:  # Enough to stop early on.
             self._refuse_many_misfits()
-        return found.take(fits)
+        return SiteBatch(self._contigs, found.take(fits))
+
+    def _place(self, key: int) -> str:
+        return f"{self._contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1:,}"
+
+    def _refuse_past_the_end(self, misfits: SiteBatch) -> None:
+        length = self.reference.lengths[self._numbers[misfits.contig]]
+        if (is_past := misfits.position >= length).any():
+            row = is_past.argmax()
+            chrom = self._contigs[misfits.contig[row]]
+            cause = f"the site is past the end of {chrom}, which has {length[row]:,} bases"
+            place = self._place(misfits.sites.position[row])
+            raise InputError(self.path, cause, _SAME_GENOME, place=place)
 
     def finish(self) -> list[str]:
         """Warnings about what did not fit."""
@@ -95,7 +133,7 @@ class ReferenceCheck:
         if self._absent:
             warnings.append(
                 f"left out {self._absent.total():,} rows on contigs that the reference lacks "
-                f"({list_some(self._absent)})"
+                f"({listed(list(self._absent))})"
             )
         if self._misplaced:
             warnings.append(f"left out {self._misplaced:,} rows that are on no reference cytosine")
@@ -113,9 +151,3 @@ class ReferenceCheck:
                 f"context in {self.reference.fasta.name}, the first at {self._first_misfit}",
                 f"{_SAME_GENOME} If positions are off by one, name the layout with --layout.",
             )
-
-
-def list_some(names: Iterable[str], most: int = 4) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,9 @@ from brimstone.core.arrays import Bools, Floats, Int8s, Int64s
 from brimstone.core.errors import InputError
 from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
 from brimstone.genome.reference import LONGEST_CONTIG
+from brimstone.methylome.batches import CONTIG_SHIFT, SiteBatch
 from brimstone.methylome.layouts import COUNT_ROLES, Layout
-from brimstone.methylome.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock, is_new
+from brimstone.methylome.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
 
 _STRANDS = {"+": TOP, "F": TOP, "C": TOP, "-": BOTTOM, "R": BOTTOM, "G": BOTTOM}
 _CONTEXTS = {"CG": CG, "CpG": CG, "CHG": CHG, "CXG": CHG, "CCG": CHG, "CHH": CHH}
@@ -23,7 +23,7 @@ _MEND = "Mend or remove the row."
 
 
 def _strand_code(word: str) -> int | None:
-    return UNKNOWN_STRAND if word == "." else _STRANDS.get(word)
+    return UNKNOWN_STRAND if word in (".", "*") else _STRANDS.get(word)
 
 
 def _context_code(word: str) -> int | None:
@@ -53,17 +53,13 @@ def level_disagrees(percent: Floats, methylated: Floats, coverage: Floats) -> Bo
     return (abs(percent - 100 * level) > 1.001) & (abs(percent - level) > 0.011) & (coverage > 0)
 
 
-def as_blocks(sites: pl.DataFrame, contigs: list[str]) -> Iterator[SiteBlock]:
-    """Decoded sites, sorted by their keys, as a block for each contig."""
-    key, *columns = (column.to_numpy() for column in sites.drop("line"))
-    everything = SiteBlock("", key & 0xFFFFFFFF, *columns)
-    starts = np.flatnonzero(is_new(key >> 32)).tolist()
-    for start, end in pairwise([*starts, key.size]):
-        yield everything.take(slice(start, end))._replace(chrom=contigs[key[start] >> 32])
+def as_batch(sites: pl.DataFrame, contigs: list[str]) -> SiteBatch:
+    """Decoded sites as arrays."""
+    return SiteBatch(contigs, SiteBlock("", *(column.to_numpy() for column in sites.drop("line"))))
 
 
 class RowDecoder:
-    """Decodes the chunks of one file. A site's `key` is its contig's number << 32 | position."""
+    """Decodes the chunks of one file. Contigs are numbered as they appear."""
 
     def __init__(self, path: Path, layout: Layout) -> None:
         self.path, self.layout = path, layout
@@ -78,7 +74,7 @@ class RowDecoder:
             wanted = self._translate(fields, "modification", _is_methylation).astype(np.bool_)
             self.left_out["for other modifications"] += int((~wanted).sum())
             fields = fields.filter(wanted)
-        key = self._contig_numbers(fields) << 32 | self._positions(fields)
+        key = self._contig_numbers(fields) << CONTIG_SHIFT | self._positions(fields)
         methylated, unmethylated = self._counts(fields)
         sites = pl.DataFrame(
             {

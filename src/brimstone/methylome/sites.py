@@ -1,6 +1,7 @@
 """The two shapes in which counts travel: one sample's stream, and sites by samples."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from brimstone.genome.contexts import CONTEXT_NAMES
 
 UNKNOWN_STRAND = 2  # one cytosine, from a table with no strands that was read with no reference
 MOST_READS = 1_000_000_000  # in one row; a CpG's two strands then still fit in 32 bits
-# With more, samples must list contigs in one order, or each tiny contig costs a read of each file.
+# With more, samples must list contigs in one order, or reading a few means reading whole files.
 MANY_CONTIGS = 1000
 
 
@@ -71,7 +72,7 @@ def context_filter(names: Iterable[str] | None) -> list[int] | None:
 
 
 def keep_contexts(block: SiteBlock, codes: Sequence[int]) -> SiteBlock:
-    wanted = np.logical_or.reduce([block.context == code for code in codes])
+    wanted = reduce(np.logical_or, [block.context == code for code in codes])
     return block if wanted.all() else block.take(np.flatnonzero(wanted))
 
 
@@ -79,17 +80,3 @@ def join_blocks(blocks: Sequence[SiteBlock]) -> SiteBlock:
     """Blocks of one contig as one."""
     columns = zip(*(block[1:] for block in blocks), strict=True)
     return blocks[0] if len(blocks) == 1 else SiteBlock(blocks[0].chrom, *map(np.concat, columns))
-
-
-def in_batches(blocks: Iterable[SiteBlock], rows: int) -> Iterator[list[SiteBlock]]:
-    """Lists of about `rows` sites in all, so that tiny contigs and huge blocks cost the same."""
-    batch, held = [], 0
-    for block in blocks:
-        for start in range(0, block.position.size, rows):
-            batch.append(block.take(slice(start, start + rows)))
-            held += batch[-1].position.size
-            if held >= rows:
-                yield batch
-                batch, held = [], 0
-    if batch:
-        yield batch

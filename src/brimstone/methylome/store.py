@@ -6,9 +6,9 @@ slice of rows: each contig's rows and totals, and the position at the start of e
 
 import json
 import sys
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,16 @@ from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
+from brimstone.methylome.batches import (
+    CONTIG_SHIFT,
+    POSITION_MASK,
+    SiteBatch,
+    in_batches,
+    rows_between,
+)
 from brimstone.methylome.parquet import scan_file, write_parquet
-from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, in_batches, is_new, keep_contexts
-from brimstone.methylome.strands import cpg_starts, with_whole_runs
+from brimstone.methylome.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
+from brimstone.methylome.strands import cpg_starts
 
 STORE_FORMAT = 1
 _PAGE_ROWS = 1 << 14
@@ -44,16 +51,12 @@ _SCHEMA = pl.Schema(
 _MAKE_AGAIN = "Copy or make it again."
 
 
-def as_frame(blocks: Sequence[SiteBlock]) -> pl.DataFrame:
-    """Blocks as a frame with the store's columns."""
-    start, strand, context, methylated, unmethylated = map(
-        np.concat, zip(*(block[1:] for block in blocks), strict=True)
-    )
-    sizes = [block.position.size for block in blocks]
-    contig = np.repeat(np.arange(len(blocks), dtype=np.uint32), sizes)
+def as_frame(batch: SiteBatch) -> pl.DataFrame:
+    """A batch as a frame with the store's columns."""
+    _, _, strand, context, methylated, unmethylated = batch.sites
     columns = [
-        pl.Series([block.chrom for block in blocks]).gather(contig),
-        start,
+        pl.Series(batch.contigs).gather(batch.contig),
+        batch.position,
         pl.Series(STRAND_LABELS.categories, dtype=STRAND_LABELS).gather(strand - BOTTOM),
         pl.Series(CONTEXT_LABELS.categories, dtype=CONTEXT_LABELS).gather(context),
         methylated,
@@ -85,7 +88,7 @@ def write_store(
             "brimstone.index": json.dumps(index.finish(reference), separators=(",", ":")),
         }
 
-    batches = in_batches(map(index.add, with_whole_runs(blocks)), _BATCH_ROWS)
+    batches = map(index.add, in_batches(blocks, _BATCH_ROWS))
     write_parquet(map(as_frame, batches), path, _SCHEMA, describe)
 
 
@@ -98,24 +101,26 @@ class _IndexBuilder:
         self.page_starts: list[int] = []
         self.lacks_strands = False
 
-    def add(self, block: SiteBlock) -> SiteBlock:
-        if block.chrom not in self.first_rows:
-            self.first_rows[block.chrom] = self.rows
-            self.ends.append(0)
-            self.totals.append(np.zeros((len(CONTEXT_NAMES), 3), np.int64))
-        in_order = block.position[0] >= self.ends[-1] and (np.diff(block.position) > 0).all()
-        if not in_order or block.chrom != next(reversed(self.first_rows)):
-            raise ValueError(f"the sites of {block.chrom} are not together, sorted and distinct")
-        self.page_starts += block.position[-self.rows % _PAGE_ROWS :: _PAGE_ROWS].tolist()
-        self.rows += block.position.size
-        self.lacks_strands |= bool((block.strand == UNKNOWN_STRAND).any())
-        self.ends[-1] = int(block.position[-1]) + 1
-        is_new_site = is_new(cpg_starts(block))
-        coverage = block.methylated + block.unmethylated
-        for column, values in enumerate((is_new_site, block.methylated, coverage)):
-            sums = np.bincount(block.context, values, UNKNOWN_CONTEXT)[:UNKNOWN_CONTEXT]
-            self.totals[-1][:, column] += sums.astype(np.int64)
-        return block
+    def add(self, batch: SiteBatch) -> SiteBatch:
+        (contigs, sites), contig, position = batch, batch.contig, batch.position
+        last = next(reversed(self.first_rows), None)
+        continues = contigs[0] == last and position[0] >= self.ends[-1]
+        new = contigs[1:] if continues else contigs
+        if (np.diff(sites.position) <= 0).any() or any(name in self.first_rows for name in new):
+            raise ValueError("the sites of a contig are not together, sorted and distinct")
+        first = np.flatnonzero(is_new(contig))
+        totals = _totals(sites, contig, len(contigs))
+        if continues:
+            self.ends.pop()
+            totals[0] += self.totals.pop()
+        for name, row in zip(contigs, (first + self.rows).tolist(), strict=True):
+            self.first_rows.setdefault(name, row)
+        self.ends += (np.maximum.reduceat(position, first) + 1).tolist()
+        self.totals.extend(totals)
+        self.page_starts += position[-self.rows % _PAGE_ROWS :: _PAGE_ROWS].tolist()
+        self.rows += position.size
+        self.lacks_strands |= bool((sites.strand == UNKNOWN_STRAND).any())
+        return batch
 
     def finish(self, reference: Reference | None) -> dict[str, Any]:
         known = reference.contig_numbers if reference else {}
@@ -134,6 +139,15 @@ class _IndexBuilder:
         }
 
 
+def _totals(sites: SiteBlock, contig: Int64s, contigs: int) -> Int64s:
+    """By contig and context: sites (a CpG counts once), methylated calls and all calls."""
+    contexts = UNKNOWN_CONTEXT + 1
+    cell = contig * contexts + sites.context
+    columns = is_new(cpg_starts(sites)), sites.methylated, sites.methylated + sites.unmethylated
+    sums = np.column_stack([np.bincount(cell, it, contigs * contexts) for it in columns])
+    return sums.astype(np.int64).reshape(contigs, contexts, -1)[:, :UNKNOWN_CONTEXT]
+
+
 class Store:
     """An open store. Its arrays have an entry for each contig, in the order of `contigs`."""
 
@@ -147,58 +161,75 @@ class Store:
         # By contig and context: sites (a CpG counts once), methylated calls and all calls.
         self.totals = np.array(index["totals"], np.int64).reshape(-1, len(CONTEXT_NAMES), 3)
         self.lacks_strands: bool = index["lacks_strands"]
-        self._first_rows: list[int] = index["first_rows"]
+        self._first_rows = np.array(index["first_rows"], np.int64)
+        self.rows = np.diff(self._first_rows)
         self._page_rows: int = index["page_rows"]
-        self._page_starts: list[int] = index["page_starts"]
-        # Tiny contigs and small ranges follow each other, so most find their page at hand.
+        page_starts = np.array(index["page_starts"], np.int64)
+        self._page_keys = self._keys(np.arange(page_starts.size) * self._page_rows, page_starts)
+        # Small ranges follow each other, so most find their page at hand.
         self._read_page = lru_cache(maxsize=2)(self._read_rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's workers read the index themselves, once each.
         return open_store, (self.path,)
 
-    def read(self, chrom: str, start: int, end: int, context: int | None = None) -> SiteBlock:
-        """The sites in a half-open range of a contig, of one context or of all."""
-        first, last = self._rows_around(chrom, start, end)
-        page_start = first - first % self._page_rows
-        if last <= page_start + self._page_rows:
-            block = self._read_page(page_start, page_start + self._page_rows)
-            block = block.take(slice(first - page_start, last - page_start))
-            if context is not None:
-                block = keep_contexts(block, [context])
-        else:
-            block = self._read_rows(first, last, context)
-        rows = slice(*block.position.searchsorted([start, end]))
-        return block.take(rows)._replace(chrom=chrom)
+    def read(self, contig: Int64s, start: Int64s, end: Int64s, context: int) -> SiteBlock:
+        """One context's sites in ranges of numbered contigs, with a key that numbers the range.
+
+        The ranges are half-open. Contig -1 stands for one that the store lacks.
+        """
+        if not (held := np.flatnonzero(contig >= 0)).size:
+            return NO_SITES
+        contig, origin = contig[held], contig[held] << CONTIG_SHIFT
+        low, high = origin + np.clip([start[held], end[held]], 0, LONGEST_CONTIG)
+        first_page = self._page_keys.searchsorted(low, "right") - 1
+        last_page = self._page_keys.searchsorted(high)
+        first = np.maximum(first_page * self._page_rows, self._first_rows[contig])
+        last = np.minimum(last_page * self._page_rows, self._first_rows[contig + 1])
+        # Ranges that follow each other in the file share one read of it.
+        is_far = (first[1:] < first[:-1]) | (first[1:] > last[:-1] + self._page_rows)
+        shift, parts = (held << CONTIG_SHIFT) - origin, []
+        for run in starmap(slice, pairwise([0, *(np.flatnonzero(is_far) + 1), held.size])):
+            block = self._read_context(int(first[run].min()), int(last[run].max()), context)
+            starts, ends = block.position.searchsorted([low[run], np.maximum(low, high)[run]])
+            block = block.take(rows_between(starts, ends))
+            key = block.position + np.repeat(shift[run], ends - starts)
+            parts.append(block._replace(position=key))
+        return join_blocks(parts)
+
+    def batches(self) -> Iterator[SiteBatch]:
+        """Every site, in the order of the file."""
+        contigs = list(self.contigs)
+        for first in range(0, self._first_rows[-1], _BATCH_ROWS):
+            yield SiteBatch(contigs, self._read_rows(first, first + _BATCH_ROWS))
 
     def blocks(self) -> Iterator[SiteBlock]:
-        """Every site, in the order of the file."""
-        for chrom in self.contigs:
-            for start, end in self.windows(chrom, _BATCH_ROWS):
-                yield self.read(chrom, start, end)
+        return chain.from_iterable(map(SiteBatch.blocks, self.batches()))
 
-    def windows(self, chrom: str, rows: int) -> list[tuple[int, int]]:
-        """Ranges of about so many rows each that together hold all of a contig's sites."""
+    def cuts(self, contig: int, rows: int) -> list[int]:
+        """Positions that part a numbered contig into ranges of about so many rows."""
+        first, last = -(-self._first_rows[contig : contig + 2] // self._page_rows)
         step = max(rows // self._page_rows, 1)
-        cuts = [self._page_starts[page] for page in self._pages_of(chrom)[step::step]]
-        return list(zip([0, *cuts], [*cuts, LONGEST_CONTIG], strict=True))
+        return (self._page_keys[first + step : last : step] & POSITION_MASK).tolist()
 
-    def _pages_of(self, chrom: str) -> range:
-        """The pages that start on a contig."""
-        number = self.contigs[chrom]
-        return range(*(-(-row // self._page_rows) for row in self._first_rows[number : number + 2]))
+    def _keys(self, rows: Int64s, position: Int64s) -> Int64s:
+        """The keys of some rows of the file, in its order, given their positions."""
+        if not rows.size:
+            return position
+        first, last = self._first_rows.searchsorted(rows[[0, -1]], "right") - 1
+        sizes = np.diff(rows.searchsorted(self._first_rows[first : last + 2]))
+        return position + np.repeat(np.arange(first, last + 1) << CONTIG_SHIFT, sizes)
 
-    def _rows_around(self, chrom: str, start: int, end: int) -> tuple[int, int]:
-        number, pages = self.contigs[chrom], self._pages_of(chrom)
-        first_page = bisect_right(self._page_starts, start, pages.start, pages.stop) - 1
-        last_page = bisect_left(self._page_starts, end, pages.start, pages.stop)
-        first = max(first_page * self._page_rows, self._first_rows[number])
-        last = min(last_page * self._page_rows, self._first_rows[number + 1])
-        return first, max(first, last)
+    def _read_context(self, first: int, last: int, context: int) -> SiteBlock:
+        """At least these rows, where they are in a context."""
+        page_start = first - first % self._page_rows
+        if last > page_start + self._page_rows:
+            return self._read_rows(first, last, context)
+        return self._read_page(page_start, page_start + self._page_rows, context)
 
     def _read_rows(self, first: int, last: int, context: int | None = None) -> SiteBlock:
-        """Rows of the file, as a block that has no contig yet."""
-        rows = (
+        """Rows of the file, with keys for positions."""
+        query = (
             scan_file(self.path)
             .slice(first, last - first)
             .select(
@@ -208,13 +239,15 @@ class Store:
                 "methylated",
                 "unmethylated",
             )
+            .with_row_index()
         )
         if context is not None:
-            rows = rows.filter(pl.col("context") == context)
+            query = query.filter(pl.col("context") == context)
         try:
-            return SiteBlock("", *(column.to_numpy() for column in rows.collect()))
+            row, position, *columns = (column.to_numpy() for column in query.collect())
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(self.path, "the store is damaged", _MAKE_AGAIN) from error
+        return SiteBlock("", self._keys(row + np.int64(first), position), *columns)
 
 
 def is_parquet(path: Path) -> bool:

@@ -10,15 +10,17 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
-from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
+from brimstone.methylome.batches import LONGEST_RUN, POSITION_MASK, SiteBatch, in_batches
+from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, is_new
 
-# Longer runs are not paired, so a range read with this margin pools as the whole contig does.
-LONGEST_RUN = 200
 # In a table of merged CpGs only errors lie 1 bp apart. One by strands has 5% to 50% of such rows.
 MOST_NEIGHBOURS_IF_MERGED = 0.005
 # Of runs of two or more cytosines, 15% to 30% have odd length; of CpG cytosines, under 5%.
 _MOST_ODD_RUNS_IF_CPGS = 0.12
+# Of a well-covered table of CHGs, 40% to 50% of rows lie 2 bp apart; of CpG islands, 14%.
+_MOST_TWO_APART_IF_CPGS = 0.27
 _RUNS_TO_JUDGE = 200
+_BATCH_ROWS = 1 << 18
 
 
 def run_lengths(position: Int64s) -> Int64s:
@@ -34,6 +36,9 @@ def neighbour_share(position: Int64s) -> float:
 
 def could_be_cpgs(position: Int64s) -> bool:
     """False if sorted positions are spaced as the cytosines of other contexts are."""
+    two_apart = np.count_nonzero(np.diff(position) == 2)
+    if two_apart > max(_RUNS_TO_JUDGE / 2, _MOST_TWO_APART_IF_CPGS * position.size):
+        return False
     lengths = run_lengths(position)
     lengths = lengths[lengths > 1]
     return lengths.size < _RUNS_TO_JUDGE or bool(np.mean(lengths % 2) <= _MOST_ODD_RUNS_IF_CPGS)
@@ -61,61 +66,47 @@ def find_gs(position: Int64s, known_cs: Int64s) -> Bools:
 def cpg_starts(block: SiteBlock) -> Int64s:
     """Each site's position, moved from the G to the C where it is the bottom strand of a CpG."""
     is_cpg = block.context == CG
-    start = block.position - (is_cpg & (block.strand == BOTTOM))
+    has_base_before = (block.position & POSITION_MASK) > 0
+    start = block.position - (is_cpg & (block.strand == BOTTOM) & has_base_before)
     if (unknown := is_cpg & (block.strand == UNKNOWN_STRAND)).any():
         start[unknown] -= find_gs(block.position[unknown], np.empty(0, np.int64))
     return start
 
 
-def with_whole_runs(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
-    """The same sites, in blocks that part no run of consecutive positions, and so no CpG."""
-    held: SiteBlock | None = None
-    for block in blocks:
-        if not block.position.size:
-            continue
-        if held and held.chrom == block.chrom:
-            apart = np.diff(block.position[: LONGEST_RUN + 2], prepend=held.position[-1]) != 1
-            # Only what continues the held block's last run moves over to it.
-            moved = int(apart.argmax()) if apart.any() else apart.size
-            if moved:
-                held = join_blocks([held, block.take(slice(moved))])
-                block = block.take(slice(moved, None))
-            if not block.position.size:
-                continue
-        if held:
-            yield held
-        held = block
-    if held:
-        yield held
-
-
 def merge_strands(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
     """One row for each CpG, at its C. Other contexts stay as they are."""
-    for block in with_whole_runs(blocks):
-        start = cpg_starts(block)
+    for contigs, sites in in_batches(blocks, _BATCH_ROWS):
+        start = cpg_starts(sites)
         first = np.flatnonzero(is_new(start))
-        context = block.context[first]
-        yield SiteBlock(
-            block.chrom,
-            start[first],
-            np.where(context == CG, POOLED, block.strand[first]).astype(np.int8),
-            context,
-            np.add.reduceat(block.methylated, first, dtype=np.uint32),
-            np.add.reduceat(block.unmethylated, first, dtype=np.uint32),
+        context = sites.context[first]
+        merged = sites._replace(
+            position=start[first],
+            strand=np.where(context == CG, POOLED, sites.strand[first]).astype(np.int8),
+            context=context,
+            methylated=np.add.reduceat(sites.methylated, first, dtype=np.uint32),
+            unmethylated=np.add.reduceat(sites.unmethylated, first, dtype=np.uint32),
         )
+        yield from SiteBatch(contigs, merged).blocks()
+
+
+def narrowed(position: Int64s | Int32s) -> Int64s | Int32s:
+    """Positions in 32 bits if they fit, which take half the room and sort twice as fast."""
+    fits = position.max(initial=0) <= np.iinfo(np.int32).max
+    return position.astype(np.int32, copy=False) if fits else position
 
 
 def union(positions: Iterable[Int64s | Int32s]) -> Int64s:
     """The distinct positions of several arrays, sorted."""
-    held, size = [np.empty(0, np.int32)], 0
+    held: list[Int64s | Int32s] = [np.empty(0, np.int32)]
+    size = 0
     for position in positions:
-        held.append(position.astype(np.int32, copy=False))  # which sort twice as fast
+        held.append(narrowed(position))
         if (size := size + position.size) > max(4 * held[0].size, 1 << 20):
             held, size = [_distinct(held)], 0
     return _distinct(held).astype(np.int64)
 
 
-def _distinct(positions: list[Int32s]) -> Int32s:
-    every = np.concat(positions)
+def _distinct(positions: list[Int64s | Int32s]) -> Int64s | Int32s:
+    every: Int64s = np.concat(positions)
     every.sort()
     return every[is_new(every)]

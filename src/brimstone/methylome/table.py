@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,15 @@ import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, UNKNOWN_CONTEXT
-from brimstone.genome.contig_names import match_contigs, natural_order
+from brimstone.genome.contig_names import natural_order
 from brimstone.genome.reference import Reference
 from brimstone.methylome.account import Account
+from brimstone.methylome.batches import CONTIG_SHIFT, SiteBatch
 from brimstone.methylome.layouts import Layout
 from brimstone.methylome.lines import Chunk, Head, split_fields
-from brimstone.methylome.rows import RowDecoder, as_blocks
-from brimstone.methylome.sites import MANY_CONTIGS, UNKNOWN_STRAND, SiteBlock, is_new
+from brimstone.methylome.reference_check import reference_numbers
+from brimstone.methylome.rows import RowDecoder, as_batch
+from brimstone.methylome.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
 from brimstone.methylome.sorting import merge_runs, sort_into_runs
 from brimstone.methylome.strands import MOST_NEIGHBOURS_IF_MERGED, could_be_cpgs, neighbour_share
 
@@ -29,11 +31,11 @@ class Table:
     ) -> None:
         self.path, self.account, self.head, self.contexts = account.path, account, head, contexts
         self.decoder = RowDecoder(self.path, layout)
-        self.contigs: list[str] = []  # all of them, from the first block on
+        self.contigs: list[str] = []  # by number
 
-    def blocks(
+    def batches(
         self, rest: Iterable[Chunk], reference: Reference | None, folder: Path
-    ) -> Iterator[SiteBlock]:
+    ) -> Iterator[SiteBatch]:
         """The sites of the head and the `rest`. With no reference, their spacing must tell more."""
         inferred: list[pl.Expr] | None = [] if reference else None
         for sites in self._sort(chain([self.head.body], rest), reference, folder):
@@ -42,7 +44,7 @@ class Table:
                 inferred = self._infer_context(sites) + self._infer_strand(sites)
             for column in inferred:
                 sites = sites.with_columns(column)
-            yield from as_blocks(sites, self.contigs)
+            yield as_batch(sites, self.contigs)
         self.account.left_out.update(self.decoder.left_out)
         if lines := self.decoder.lines_with_odd_levels:
             doubt = f"the level on line {lines[0]} is not that of its counts, which were used"
@@ -51,6 +53,7 @@ class Table:
     def decode(self, chunk: Chunk) -> pl.DataFrame:
         fields = split_fields(self.path, chunk, self.head.separator, self.decoder.layout)
         sites = self.decoder.decode(fields)
+        self.contigs += islice(self.decoder.contigs, len(self.contigs), None)
         lines = fields["line"].tail(1).to_list()
         # A row cut within its last count still has all its fields, but its level gives it away.
         if not chunk.text.endswith(b"\n") and set(lines) & set(self.decoder.lines_with_odd_levels):
@@ -59,24 +62,25 @@ class Table:
         if self.contexts is None:
             return sites
         # Most of a CX report goes here, before anything holds on to it.
-        kept = sites.filter(pl.col("context").is_in([*self.contexts, UNKNOWN_CONTEXT]))
-        self.account.left_out["in other contexts"] += sites.height - kept.height
-        return kept
+        wanted = sites["context"].is_in([*self.contexts, UNKNOWN_CONTEXT])
+        if (others := sites.filter(~wanted)).height:
+            self.account.left_out["in other contexts"] += others.height
+            self.account.calls.add(as_batch(others, self.contigs))
+        return sites.filter(wanted)
 
     def _sort(
         self, chunks: Iterable[Chunk], reference: Reference | None, folder: Path
     ) -> Iterator[pl.DataFrame]:
         frames = merge_runs(sort_into_runs(map(self.decode, chunks), folder))
-        self.contigs = list(self.decoder.contigs)
         if len(self.contigs) <= MANY_CONTIGS:
             return frames
         self.contigs.sort(key=natural_order)
         if reference:
-            names, numbers = match_contigs(self.contigs, reference.names), reference.contig_numbers
-            self.contigs.sort(key=lambda name: numbers[names[name]] if name in names else -1)
+            order = np.argsort(reference_numbers(self.contigs, reference), kind="stable")
+            self.contigs = [self.contigs[number] for number in order]
         new_numbers = pl.Series([self.decoder.contigs[name] for name in self.contigs]).arg_sort()
-        key = pl.col("key")
-        new_key = pl.lit(new_numbers.cast(pl.Int64)).gather(key // 2**32) * 2**32 + key % 2**32
+        key, stride = pl.col("key"), 1 << CONTIG_SHIFT
+        new_key = pl.lit(new_numbers.cast(pl.Int64)).gather(key // stride) * stride + key % stride
         renumbered = (frame.with_columns(key=new_key) for frame in frames)
         (folder / "again").mkdir()
         return merge_runs(sort_into_runs(renumbered, folder / "again"))

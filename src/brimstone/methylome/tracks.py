@@ -10,7 +10,8 @@ import polars as pl
 from brimstone.core.files import StrPath, atomic_output
 from brimstone.core.progress import warn
 from brimstone.genome.reference import Reference
-from brimstone.methylome.sites import SiteBlock, context_codes, in_batches, keep_contexts
+from brimstone.methylome.batches import in_batches
+from brimstone.methylome.sites import SiteBlock, context_codes, keep_contexts
 from brimstone.methylome.store import Store, as_frame, open_store
 from brimstone.methylome.strands import merge_strands
 from brimstone.methylome.text_formats import END, PERCENT

@@ -16,14 +16,9 @@ from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import Reference
 from brimstone.methylome import text_formats
+from brimstone.methylome.batches import in_batches
 from brimstone.methylome.output_formats import choose_format, default_contexts
-from brimstone.methylome.sites import (
-    SiteBlock,
-    context_codes,
-    context_filter,
-    in_batches,
-    keep_contexts,
-)
+from brimstone.methylome.sites import SiteBlock, context_codes, context_filter, keep_contexts
 from brimstone.methylome.store import as_frame, open_store, write_store
 from brimstone.methylome.tracks import MOST_CONTIGS, contig_lengths, write_bigwig
 
@@ -107,7 +102,7 @@ def _write_text(
     with path.open("wb") if is_gzip else xopen(path, "wb", threads=0) as stream:
         stream.write(pack(_HEADERS.get(format, b"")))
         for batch in in_batches(blocks, _BATCH_ROWS):
-            last_position = max(last_position, *(int(block.position[-1]) for block in batch))
+            last_position = max(last_position, int(batch.position.max()))
             # Given the file, Polars would write to its descriptor and so skip the compression.
             text = io.BytesIO()
             columns(as_frame(batch)).write_csv(
