@@ -1,6 +1,17 @@
-"""Lists as a reader would say them."""
+"""Numbers and lists as a reader would say them."""
 
 from collections.abc import Sequence
+
+
+def bases(length: float) -> str:
+    for unit, size in ("Mb", 1e6), ("kb", 1e3):
+        if length >= size:
+            return f"{float(f'{length / size:.3g}'):g} {unit}"
+    return f"{length:.0f} bp"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from brimstone.core.progress import say, warn
+from brimstone.core.wording import counted
 from brimstone.methylome.levels import LevelTally
 
 
@@ -18,7 +19,7 @@ class Account:
     calls: LevelTally = field(default_factory=LevelTally)  # in the contexts left out as well
 
     def in_words(self) -> str:
-        rows = f"kept {self.kept:,} rows"
+        rows = f"kept {counted(self.kept, 'row')}"
         if left_out := [f"{count:,} {why}" for why, count in self.left_out.items() if count]:
             rows += f", left out {' and '.join(left_out)}"
         return "; ".join([*self.notes, rows])

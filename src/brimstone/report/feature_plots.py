@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
 from brimstone.methylome.cohort import Partition
 from brimstone.report.source import Region, StudyView
@@ -21,7 +22,6 @@ from brimstone.report.style import (
     shorten,
     styled,
 )
-from brimstone.report.wording import counted
 
 MOST_NAMED_REGIONS, MOST_NAMED_SAMPLES = 40, 50
 ANCHORS = ("body", "start", "centre", "end")

@@ -10,6 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from brimstone.core.sheets import column_key
+from brimstone.core.wording import listed
 from brimstone.report.identity import (
     Fit,
     Outlier,
@@ -23,7 +24,6 @@ from brimstone.report.identity import (
 from brimstone.report.quality import SampleQuality
 from brimstone.report.record import RunRecord
 from brimstone.report.survey import Tiles
-from brimstone.report.wording import listed
 
 LOWEST_CONVERSION = 0.98
 # Levels at CHH sites: what good conversion leaves, and the most that neurons have.

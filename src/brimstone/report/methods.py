@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from brimstone.call.summary import CallSummary
+from brimstone.core.wording import counted, listed
 from brimstone.report.record import Comparison
 from brimstone.report.results import Results
-from brimstone.report.wording import counted, listed
 
 REFERENCES = {
     "Hansen et al. 2012": (

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import warn
+from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
 from brimstone.report.exports import write_multiqc, write_run_summary
 from brimstone.report.methods import methods_paragraph
@@ -16,7 +17,6 @@ from brimstone.report.record import RunRecord
 from brimstone.report.results import Results, gather_results, total_length
 from brimstone.report.similarity import FEWEST_SHARED_TILES
 from brimstone.report.source import genes_of_run, open_view
-from brimstone.report.wording import bases, counted, listed
 from brimstone.study.folder import ResultsFolder
 
 

@@ -17,6 +17,7 @@ from brimstone.call.summary import CallSummary
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_output
 from brimstone.core.summaries import read_summary
+from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
@@ -41,7 +42,6 @@ from brimstone.report.source import (
     regions_of,
 )
 from brimstone.report.style import check_figure_path, save_figure
-from brimstone.report.wording import bases, counted, listed
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 

@@ -14,6 +14,7 @@ from brimstone.annotate.genes import read_genes
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
+from brimstone.core.wording import counted, listed
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.genome.contig_names import match_contigs
@@ -22,7 +23,6 @@ from brimstone.methylome.cohort import Cohort, open_cohort
 from brimstone.methylome.sites import SiteCounts
 from brimstone.report.record import RunRecord
 from brimstone.report.style import PALETTE, colours_for
-from brimstone.report.wording import counted, listed
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet

@@ -19,6 +19,7 @@ from matplotlib.ticker import (
 )
 
 from brimstone.core.arrays import Floats
+from brimstone.core.wording import bases
 from brimstone.report.similarity import Components
 from brimstone.report.source import StudyView
 from brimstone.report.style import (
@@ -33,7 +34,6 @@ from brimstone.report.style import (
     styled,
 )
 from brimstone.report.survey import DEPTHS, LEVEL_BINS, Survey
-from brimstone.report.wording import bases
 
 LOSS, GAIN = PALETTE[:2]
 MOST_NAMED_POINTS, MOST_NAMED_CELLS, MOST_NUMBERED_CELLS = 16, 30, 8
