@@ -172,6 +172,8 @@ def test_a_layout_settles_what_the_columns_leave_open(tmp_path):
             "chr pos strand ratio eff_CT_count C_count CT_count\nchr1 10 + 0.5 8.0 4 9\n",
             (4, 5),
         ),
+        ("chrom start end methylated total\nchr1 9 11 1 7\n", (1, 6)),
+        ("chr1\tC\t4\tCG\tCG\tna\t0\t0\nchr1\tC\t10\tCG\tCG\t0.5\t1\t2\n", (1, 1)),
         ("X\tN\tpos\tchr\n3\t11\t10\tchr1\n", (3, 8)),
         ("chr1.10\tchr1\t10\tF\t8\t0.75\t0.25\n", (6, 2)),
         ("chr1.10\tchr1\t10\tF\t10\t60.00\t20.00\n", (6, 2)),
@@ -184,6 +186,18 @@ def test_a_layout_settles_what_the_columns_leave_open(tmp_path):
 )
 def test_counts_of_odd_forms(content, expected, tmp_path):
     assert counts(read(save(tmp_path / "a", content), contexts=["CG"])) == [("chr1", 9, *expected)]
+
+
+def test_a_bed_file_with_named_counts(sites, reference, tmp_path):
+    def named(rows, origin):
+        lines = (f"{s.chrom},{s.at + origin},{s.at + origin + 1},{s.m},{s.n}\n" for s in rows)
+        return save(tmp_path / "a", "chrom,start,end,methylated,total\n" + "".join(lines))
+
+    assert counts(read(named(cpgs(sites), 0))) == counts(cpgs(sites))
+    pooled = named(merged(sites), 1)
+    assert read(pooled, reference=reference) == read(pooled, layout="cov-merged") == merged(sites)
+    with pytest.raises(InputError, match="ambiguous"):
+        read(pooled)
 
 
 def test_modkit_rows_of_one_site_share_their_reads(tmp_path, capsys):

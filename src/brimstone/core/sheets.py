@@ -58,8 +58,6 @@ def column_key(header: str) -> str:
 
 def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
     """The text of a file, compressed or not, in whichever encoding it was saved."""
-    import charset_normalizer
-
     with open_input(path) as stream:
         content = stream.read(most_bytes + 1)
     if len(content) > most_bytes:
@@ -67,10 +65,16 @@ def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
         raise InputError(path, cause, "Check that it is the file that you meant.")
     if content.startswith(_WORKBOOKS):
         raise InputError(path, "this is a workbook or a zip archive", "Save the sheet as CSV.")
-    texts = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not texts:
+    if (text := decode_text(content)) is None:
         raise InputError(path, "this is not text in a known encoding", "Save it as CSV UTF-8.")
-    return str(min(texts, key=lambda text: _ENCODINGS.index(text.encoding)))
+    return text
+
+
+def decode_text(content: bytes) -> str | None:
+    import charset_normalizer
+
+    texts = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    return str(min(texts, key=lambda text: _ENCODINGS.index(text.encoding))) if texts else None
 
 
 def read_columns(

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 # Spike-ins by name or accession. methylpy and others after it call lambda chrL.
 _WORD = r"(^|[^a-z0-9])(chr_?)?({})([^a-z0-9]|$)"
-_LAMBDA = re.compile("^chrl$|" + _WORD.format("(phage)?lambda(phage)?|lamcg|j02459|nc_001416"))
-_PUC19 = re.compile(_WORD.format("puc19c?|l09137|m77789"))
-_OTHER_CONTROLS = re.compile(
-    _WORD.format("phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422")
+_LAMBDA = "(phage)?lambda(phage)?|lamcg|j02459|nc_001416|^chrl$"
+_PUC19 = "puc19c?|l09137|m77789"
+_OTHERS = "phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422"
+_UNMETHYLATED, _METHYLATED, _CONTROL = (
+    re.compile(_WORD.format(names)) for names in (_LAMBDA, _PUC19, f"{_LAMBDA}|{_PUC19}|{_OTHERS}")
 )
 _CHLOROPLAST = re.compile(r"pt|pltd|cp|.*chloroplast.*|.*plastid.*|nc_000932(\.\d+)?")
 _SEX = re.compile(r"[xyzw](_.*)?|nc_0000(23|24|86|87)\.\d+")
@@ -37,25 +39,25 @@ def match_contigs(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return matches
 
 
-def natural_order(name: str) -> tuple[list[str], str]:
+@cache  # Each sample asks again, of every scaffold.
+def natural_order(name: str) -> tuple[str, str]:
     """A sort key that puts chr2 before chr10."""
-    parts = re.split(r"(\d+)", contig_key(name))
-    return [part.zfill(20) if part.isdigit() else part for part in parts], name
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), contig_key(name)), name
 
 
 def is_unmethylated_control(name: str) -> bool:
     """Phage lambda, whose methylated calls are failures of conversion."""
-    return bool(_LAMBDA.search(name.casefold()))
+    return bool(_UNMETHYLATED.search(name.casefold()))
 
 
 def is_methylated_control(name: str) -> bool:
     """The plasmid pUC19, whose CpGs are methylated."""
-    return bool(_PUC19.search(name.casefold()))
+    return bool(_METHYLATED.search(name.casefold()))
 
 
 def is_control(name: str) -> bool:
     """Any spike-in genome."""
-    return any(kind.search(name.casefold()) for kind in (_LAMBDA, _PUC19, _OTHER_CONTROLS))
+    return bool(_CONTROL.search(name.casefold()))
 
 
 def is_chloroplast(name: str) -> bool:

@@ -13,6 +13,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.sheets import Sheet, read_text
 from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.overlaps import overlapping_pairs
 
 _NO_INTERVAL = re.compile(r"\"?(#|track\s|browser\s)|[\s,;\"]*$")
 _START_HEADERS = ("start", "chromstart", "chrom_start", "begin")
@@ -95,19 +96,5 @@ def inside(position: Int64s, starts: Int64s, ends: Int64s) -> Bools:
 
 def overlap_bases(intervals: pl.DataFrame, others: pl.DataFrame) -> Int64s:
     """For each interval, how many of its bases any of the others covers."""
-    overlap = np.zeros(intervals.height, np.int64)
-    spans = spans_by_contig(others)
-    numbered = intervals.select("chrom", "start", "end").with_row_index()
-    for (chrom,), part in numbered.partition_by("chrom", as_dict=True).items():
-        if chrom in spans:
-            up_to_start, up_to_end = (
-                _bases_before(part[edge].to_numpy(), *spans[chrom]) for edge in ("start", "end")
-            )
-            overlap[part["index"].to_numpy()] = up_to_end - up_to_start
-    return overlap
-
-
-def _bases_before(position: Int64s, starts: Int64s, ends: Int64s) -> Int64s:
-    begun = np.searchsorted(starts, position)
-    whole = np.concatenate([[0], np.cumsum(ends - starts)])[begun]
-    return whole - np.where(begun > 0, np.maximum(ends[begun - 1] - position, 0), 0)
+    pairs = overlapping_pairs(intervals, merge_intervals(others))
+    return np.bincount(pairs["left"], pairs["bases"], intervals.height).astype(np.int64)

@@ -103,13 +103,14 @@ def import_counts(
     with scratch_folder(store.parent) as folder:
         outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
         accounts = [outcome.summary for outcome in outcomes]
+        warnings = [warning for outcome in outcomes for warning in outcome.warnings]
         lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
         windows = in_windows(lanes, in_order(lanes, reference), _WINDOW_ROWS)
         blocks = (block for ranges in windows for block in _add_up(lanes, ranges).blocks())
         levels = add_levels([it.levels or stored_levels(it.lane.store) for it in outcomes])
-        provenance = {"step": "import", "read": accounts, "levels": levels}
+        provenance = {"step": "import", "read": accounts, "warnings": warnings, "levels": levels}
         write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
-    return accounts, [warning for outcome in outcomes for warning in outcome.warnings]
+    return accounts, warnings
 
 
 def in_order(lanes: list[Lane], reference: Reference | None) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from brimstone.core.errors import OptionError
 
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
-_LEVEL = rf"{_NUMBER}|\.|NA|[Nn]a[Nn]"
+_LEVEL = rf"{_NUMBER}|\.|NA|na|[Nn]a[Nn]"
 
 # How a field of each role looks. Numbers may be impossible: the error for that comes by row.
 PATTERNS = {
@@ -160,6 +160,8 @@ LAYOUTS = (
         weighted=True,
     ),
 )
+# Between them, they have each meaning that a start and an end can have.
+COVERAGE_LAYOUTS = [layout for layout in LAYOUTS if layout.roles == tuple(_COVERAGE.split())]
 
 
 def parse_layouts(option: str | None) -> list[str]:

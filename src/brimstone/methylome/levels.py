@@ -23,12 +23,11 @@ class LevelTally:
 
     def __init__(self) -> None:
         self._calls = np.zeros((len(CONTEXT_NAMES), 2), np.int64)
-        self._is_aside = cache(_is_aside)
 
     def add(self, batch: SiteBatch) -> None:
         contig, sites = batch.contig, batch.sites
         present = np.unique(contig[is_new(contig)]).tolist()
-        if aside := [number for number in present if self._is_aside(batch.contigs[number])]:
+        if aside := [number for number in present if _is_aside(batch.contigs[number])]:
             sites = sites.take(~np.isin(contig, aside))
         for column, calls in enumerate((sites.methylated, sites.methylated + sites.unmethylated)):
             sums = np.bincount(sites.context, calls, UNKNOWN_CONTEXT)[:UNKNOWN_CONTEXT]
@@ -54,6 +53,7 @@ def add_levels(lanes: list[Levels]) -> Levels:
     }
 
 
+@cache  # Each sample asks again, of every scaffold.
 def _is_aside(chrom: str) -> bool:
     return is_control(chrom) or is_chloroplast(chrom)
 

@@ -171,7 +171,7 @@ def _split_carefully(
     for at, (role, kind) in enumerate(schema.items()):
         columns[role] = text = rows["fields"].list.get(at)
         if role in LEVEL_ROLES:
-            text = text.replace([".", "NA"], "nan").str.replace(",", ".", literal=True)
+            text = text.replace([".", "NA", "na"], "nan").str.replace(",", ".", literal=True)
         if kind == pl.Float64:
             columns[role] = text.cast(pl.Float64, strict=False)
         if columns[role].has_nulls():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from brimstone.core.arrays import Floats
 from brimstone.core.errors import InputError
 from brimstone.core.sheets import column_key
 from brimstone.genome.reference import Reference
-from brimstone.methylome.layouts import COUNT_ROLES, LAYOUTS, PATTERNS, Layout
+from brimstone.methylome.layouts import COUNT_ROLES, COVERAGE_LAYOUTS, LAYOUTS, PATTERNS, Layout
 from brimstone.methylome.lines import Head, describe_roles, split_fields
 from brimstone.methylome.reference_check import (
     contradicts_context,
@@ -54,8 +55,11 @@ def recognise(
         return named[0], "as --layout says"
     _refuse_bedgraph(path, head, rows)
     fitting = [layout for layout in fitting if _header_allows(layout, head.header, rows)]
-    if (not fitting or fitting[0].weighted) and (layout := _layout_by_header(head.header, rows)):
-        return layout, "by its header"
+    if (not fitting or fitting[0].weighted) and (twins := _layouts_by_header(head.header, rows)):
+        twins = [layout for layout in twins if layout.name in chosen] or twins
+        if len(twins) == 1:
+            return twins[0], "by its header"
+        return _choose_twin(path, head, rows, twins, reference)
     if not fitting:
         raise _unknown_layout(path, head, size)
     best = max(fitting, key=shares.__getitem__)
@@ -69,14 +73,21 @@ def recognise(
             "or choose one with --layout commet-1 or commet-2.",
         )
     _check_levels(path, head, best, rows)
-    twins = [layout for layout in fitting if layout.roles == best.roles]
-    if best.name == "cov-merged" and head.comments.startswith("track"):
+    twins = [it for it in fitting if it.roles == best.roles and shares[it] == shares[best]]
+    return _choose_twin(path, head, rows, twins, reference)
+
+
+def _choose_twin(
+    path: Path, head: Head, rows: list[list[str]], twins: list[Layout], reference: Reference | None
+) -> tuple[Layout, str | None]:
+    """One of the layouts that differ only in their coordinates. The usual one comes first."""
+    if twins[0].name == "cov-merged" and head.comments.startswith("track"):
         return twins[1], "by its track line"
     if len(twins) > 1 and reference:
         return max(twins, key=lambda it: _agreement(path, head, it, reference)), None
-    if best.name == "cov-merged":
+    if twins[0].name == "cov-merged":
         return _merged_or_zero_based(path, head, rows, *twins[:2])
-    return best, _assumption(best, head)
+    return twins[0], _assumption(twins[0], head)
 
 
 def _column(rows: list[list[str]], at: int) -> Floats:
@@ -106,14 +117,14 @@ def _header_allows(layout: Layout, header: list[str], rows: list[list[str]]) -> 
     for at, (role, named) in enumerate(zip(layout.roles, map(_role_named, header), strict=True)):
         if role in (*COUNT_ROLES, "share_c", "share_t") and named not in (role, "_"):
             return False
-        # A column headed `meth` may hold either.
-        if role == "fraction" and named in COUNT_ROLES and (_column(rows, at) > 1).any():
+        # A column headed `meth` may hold a level or a count.
+        if role == "fraction" and named in COUNT_ROLES and all(row[at].isdigit() for row in rows):
             return False
     return True
 
 
-def _layout_by_header(header: list[str], rows: list[list[str]]) -> Layout | None:
-    """The layout of a table saved from R or a spreadsheet, if its header says enough."""
+def _layouts_by_header(header: list[str], rows: list[list[str]]) -> list[Layout]:
+    """What a table saved from R or a spreadsheet may be, if its header says enough."""
     if len(rows[0]) == len(header) + 1 and len({row[0] for row in rows}) == len(rows):
         header = ["", *header]  # R's row names have no header.
     roles = tuple(map(_role_named, header))
@@ -123,12 +134,17 @@ def _layout_by_header(header: list[str], rows: list[list[str]]) -> Layout | None
     has_shares = {"coverage", "share_c", "share_t"}.issubset(named) and len(counts) == 1
     is_clear = len(roles) == len(rows[0]) and len(set(named)) == len(named)
     if not (is_clear and {"chrom", "start"}.issubset(named) and (has_counts or has_shares)):
-        return None
+        return []
     title, start = "a table with named columns", roles.index("start")
-    if "end" in roles and (_column(rows, start) == _column(rows, roles.index("end"))).any():
-        return Layout("named", title, roles, 1, (0,))
+    if "end" in roles:
+        widths = _column(rows, roles.index("end")) - _column(rows, start)
+        return [
+            replace(layout, title=title, roles=roles)
+            for layout in COVERAGE_LAYOUTS
+            if np.isin(widths, layout.widths).mean() >= 0.5
+        ]
     # A position counts from 1 by custom, but a start may count from either.
-    return None if "start" in header[start].lower() else Layout("named", title, roles, 1)
+    return [] if "start" in header[start].lower() else [Layout("named", title, roles, 1)]
 
 
 def _refuse_bedgraph(path: Path, head: Head, rows: list[list[str]]) -> None:
@@ -192,7 +208,7 @@ def _merged_or_zero_based(
     keys = np.sort(sites["key"].to_numpy())
     if neighbour_share(keys) > MOST_NEIGHBOURS_IF_MERGED:
         return zero_based, "as rows lie 1 bp apart"
-    if all(re.fullmatch(r"\d+\.\d{6}", row[3]) for row in rows):
+    if "percent" in merged.roles and all(re.fullmatch(r"\d+\.\d{6}", row[3]) for row in rows):
         return merged, "as its levels have six decimals and no rows lie 1 bp apart"
     raise InputError(
         path,

@@ -10,6 +10,7 @@ from typing import Any
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_input, check_output, open_input, scratch_folder
 from brimstone.core.progress import progress, say
+from brimstone.core.sheets import decode_text
 from brimstone.core.workers import Workers
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.methylome.cohort import open_cohort
@@ -22,7 +23,7 @@ from brimstone.methylome.strands import merge_strands
 from brimstone.methylome.writers import write_sites
 from brimstone.study.sheet import read_sheet
 
-_SHEET_HEADER = re.compile(rb"(?im)^(?=.*\bsample)(?=.*\b(counts|bam|fastq.?1)\b)(?!track|.*=)")
+_SHEET_HEADER = re.compile(r"(?im)^(?=.*\bsample)(?=.*\b(counts|bam|fastq.?1)\b)(?!track|.*=)")
 _SHEET_TOP_BYTES = 1 << 13
 
 
@@ -62,7 +63,7 @@ def _is_sheet(path: Path) -> bool:
     if not path.is_file() or is_parquet(path):
         return False
     with open_input(path) as stream:
-        return bool(_SHEET_HEADER.search(stream.read(_SHEET_TOP_BYTES).replace(b"\0", b"")))
+        return bool(_SHEET_HEADER.search(decode_text(stream.read(_SHEET_TOP_BYTES)) or ""))
 
 
 def _samples_of_sheet(sheet: Path) -> dict[str, Sequence[Path]]:
