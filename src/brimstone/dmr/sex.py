@@ -20,8 +20,8 @@ def unbalanced_sex_contigs(cohort: Cohort, design: Design) -> tuple[list[str], s
     if not kinds or len(kinds) + len(organelles) == len(cohort.contigs):
         return [], None
     totals = cohort.contig_totals().filter(~pl.col("chrom").is_in(organelles))
-    kind = pl.col("chrom").replace_strict(kinds, default="autosomes")
-    calls = totals.with_columns(kind=kind).pivot(
+    kind_of = pl.col("chrom").replace_strict(kinds, default="autosomes")
+    calls = totals.with_columns(kind=kind_of).pivot(
         "kind", index="sample", values="coverage", aggregate_function="sum"
     )
     autosomes = np.maximum(calls["autosomes"].to_numpy(), 1)

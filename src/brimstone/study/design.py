@@ -11,6 +11,7 @@ import numpy as np
 from brimstone.core.arrays import Bools, Floats
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.sheets import column_key
+from brimstone.core.wording import listed
 from brimstone.study.samples import Sample, Study
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
@@ -116,24 +117,24 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
     if ungrouped := [sample.name for sample in study.samples if not sample.group]:
         raise InputError(
             study.sheet,
-            f"no group is given for {_listed(ungrouped)}",
+            f"no group is given for {listed(ungrouped)}",
             "Fill in a column named group for every sample.",
         )
-    listed = tuple(dict.fromkeys(str(sample.group) for sample in study.samples))
-    if len(listed) < 2:
+    known = tuple(dict.fromkeys(str(sample.group) for sample in study.samples))
+    if len(known) < 2:
         raise InputError(
             study.sheet,
-            f"every sample is in the group {listed[0]}, so there is nothing to compare",
+            f"every sample is in the group {known[0]}, so there is nothing to compare",
             "Give the samples two or more groups, or test a numeric column with --variable.",
         )
     if not contrast:
-        return listed
+        return known
     if len(contrast) != 2 or contrast[0] == contrast[1]:
         raise OptionError("--contrast takes two different groups: the case, then the control.")
-    if unknown := [group for group in contrast if group not in listed]:
+    if unknown := [group for group in contrast if group not in known]:
         raise OptionError(
-            f"--contrast names {_listed(unknown)}, but the groups in {study.sheet} are "
-            f"{_listed(listed)}. Name two of those."
+            f"--contrast names {listed(unknown)}, but the groups in {study.sheet} are "
+            f"{listed(known)}. Name two of those."
         )
     return contrast[1], contrast[0]
 
@@ -146,7 +147,7 @@ def _group_term(groups: Sequence[str], levels: Sequence[str], chosen: bool) -> T
     if len(others) == 1:
         words = f"Comparing {others[0]} with the control, {control}."
     else:
-        words = f"Testing for any difference among {_listed([control, *others])}."
+        words = f"Testing for any difference among {listed([control, *others])}."
     if not chosen:
         words += f" {levels[0]} is the control because it is listed first; --contrast changes that."
     return Term("group", words, _indicators(groups, levels))
@@ -171,7 +172,7 @@ def _pair_term(study: Study, name: str, pairs: Sequence[str], tested: Term) -> T
     if alone := [pair for pair in levels if not np.ptp(tested.columns[labels == pair], 0).any()]:
         raise InputError(
             study.sheet,
-            f"{name} {_listed(alone)} has no sample of another {tested.name} to be paired with",
+            f"{name} {listed(alone)} has no sample of another {tested.name} to be paired with",
             f"Give partners the same {name}, remove samples that have none, or drop --paired.",
         )
     words = f"Samples are compared within each {name} ({len(levels)} in all)."
@@ -189,7 +190,7 @@ def _covariate_term(study: Study, option: str) -> Term:
         words = f"Adjusting for {name} as a number, from {values.min():g} to {values.max():g}."
         return Term(name, words, scaled[:, None])
     levels = list(dict.fromkeys(cells))
-    words = f"Adjusting for {name} as categories: {_listed(levels)}."
+    words = f"Adjusting for {name} as categories: {listed(levels)}."
     return Term(name, words, _indicators(cells, levels))
 
 
@@ -207,13 +208,13 @@ def _nuisance_matrix(study: Study, adjustments: Sequence[Term], tested: Term) ->
     for number, term in enumerate(adjustments):
         earlier = [other.name for other in adjustments[:number]]
         if rank(np.column_stack([nuisance, term.columns])) == nuisance.shape[1] < len(nuisance) - 1:
-            cause = f"follows from {_listed(earlier)}" if earlier else "is the same in every sample"
+            cause = f"follows from {listed(earlier)}" if earlier else "is the same in every sample"
             raise InputError(study.sheet, f"{term.name} {cause}", "Leave it out of the model.")
         for column in term.columns.T:
             if rank(wider := np.column_stack([nuisance, column])) > nuisance.shape[1]:
                 nuisance = wider
         whole = np.column_stack([nuisance, tested.columns])
-        names = _listed([*earlier, term.name])
+        names = listed([*earlier, term.name])
         if rank(whole) < whole.shape[1]:
             raise InputError(
                 study.sheet,
@@ -245,7 +246,7 @@ def _cells(study: Study, name: str) -> list[str]:
     if gaps:
         raise InputError(
             study.sheet,
-            f"{name} is missing for {_listed(gaps)}",
+            f"{name} is missing for {listed(gaps)}",
             "Fill it in, or remove those samples.",
         )
     return cells
@@ -269,8 +270,3 @@ def _numbers(study: Study, name: str, cells: Sequence[str]) -> Floats:
 
 def _indicators(labels: Sequence[str], levels: Sequence[str]) -> Floats:
     return (np.array(labels)[:, None] == np.array(levels)[None, 1:]).astype(float)
-
-
-def _listed(names: Sequence[str], most: int = 8) -> str:
-    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -44,10 +44,9 @@ def plan_batches(cohort: Cohort, workers: Workers) -> list[Batch]:
 
 
 def load_batch(cohort: Cohort, batch: Batch, margin: int) -> Stretch:
-    parts = [
-        cohort.load(chrom, max(start - margin, 0), end + margin)
-        for chrom, start, end in batch.partitions
-    ]
+    parts = cohort.load_all(
+        [Partition(c, max(start - margin, 0), end + margin) for c, start, end in batch.partitions]
+    )
     owned = [
         (partition.start <= part.position) & (part.position < partition.end)
         for part, partition in zip(parts, batch.partitions, strict=True)
@@ -65,12 +64,14 @@ def load_sample(cohort: Cohort, batches: list[Batch], workers: Workers) -> Stret
 
 
 def _load_share(cohort: Cohort, share: float, batch: Batch) -> list[SiteCounts]:
-    """The middle of each partition."""
+    """The middle of a batch, unbroken."""
+    parts = cohort.load_all(batch.partitions)
+    starts = np.cumsum([0, *(len(part.position) for part in parts)])
+    skipped = int(starts[-1] * max(1 - share, 0) / 2)
     pieces = []
-    for partition in batch.partitions:
-        chrom, *arrays = cohort.load(*partition)
-        skipped = int(len(arrays[0]) * max(1 - share, 0) / 2)
-        pieces.append(SiteCounts(chrom, *(a[skipped : len(a) - skipped].copy() for a in arrays)))
+    for start, (chrom, position, methylated, coverage) in zip(starts, parts, strict=False):
+        rows = np.arange(max(skipped - start, 0), min(starts[-1] - skipped - start, len(position)))
+        pieces.append(SiteCounts(chrom, position[rows], methylated[rows], coverage[rows]))
     return pieces
 
 

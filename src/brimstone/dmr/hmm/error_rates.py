@@ -43,7 +43,7 @@ def region_qvalues(scores: Floats, false: Floats) -> Floats:
     return _least_from_here(np.maximum(rate, last_rate / 4), np.argsort(scores))
 
 
-def benjamini_hochberg(pvalues: Floats, tests: Floats | None = None) -> Floats:
+def benjamini_hochberg(pvalues: Floats, tests: Int64s | None = None) -> Floats:
     """Q-values. Each p-value may stand for a number of `tests`."""
     order = np.argsort(pvalues)
     listed = np.empty(len(pvalues))

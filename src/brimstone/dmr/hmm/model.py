@@ -18,7 +18,7 @@ from brimstone.study.design import Design
 SMALLEST_EFFECT, LARGE_EFFECT = 0.05, 0.18
 # The chain's effects, with their memories in bases before learning. The largest has two states,
 # so that two or three switched sites are found beside long DMRs.
-_KINDS = [
+_KINDS: list[tuple[float, float]] = [
     (0, 20_000),
     (SMALLEST_EFFECT, 1000),
     (0.1, 1000),

@@ -85,7 +85,8 @@ class Noise:
         sums = np.zeros((8, len(runs.first), values.shape[1]))
         carried = np.empty((3, values.shape[1]))
         sites = (stretch.coordinate, stretch.spread, _damping(stretch.spread), stretch.coverage)
-        _sum_runs(*sites, values, weights, *map(np.ascontiguousarray, runs), carried, sums)
+        first, stop = map(np.ascontiguousarray, runs)
+        _sum_runs(*sites, values, weights, first, stop, carried, sums)
         weight, value, reads, own, shared, site, near, far = sums
         seen = weight > 0
         total = np.where(seen, weight, 1)

@@ -54,9 +54,9 @@ class Stretch:
     def __len__(self) -> int:
         return len(self.coordinate)
 
-    def part(self, sites: slice | Bools) -> "Stretch":
-        arrays = (self.coordinate, self.owned, self.coverage, self.level)
-        return Stretch(self.chroms, *(array[sites] for array in arrays))
+    def part(self, sites: slice) -> "Stretch":
+        coverage, level = self.coverage[sites], self.level[sites]
+        return Stretch(self.chroms, self.coordinate[sites], self.owned[sites], coverage, level)
 
     @cached_property
     def pooled(self) -> Floats:
