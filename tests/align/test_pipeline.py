@@ -177,6 +177,29 @@ def test_amplicon_reads_of_all_four_strands_report_on_their_own(align, genome):
     assert summary.strands == dict.fromkeys(["OT", "CTOT", "OB", "CTOB"], 5)
 
 
+@pytest.mark.parametrize("aligner", ["brimstone", "merman"])
+def test_strands_that_come_only_after_the_first_reads_are_placed(align, genome, capsys, aligner):
+    top = convert(first_contig(genome)[5000:5080])
+    text = fastq([top] * 4200 + [reverse_complement(top)] * 300)
+    _, summary = align(text, aligner=aligner)
+    assert summary.strands == {"OT": 4200, "CTOT": 300}
+    assert "aligned to all four" in " ".join(capsys.readouterr().err.split())
+    assert not align(text, aligner=aligner, library="directional")[1].strands["CTOT"]
+
+
+@pytest.mark.parametrize("failed", [("." * 50, "B" * 50), ("G" * 50, "h" * 50)], ids=["N", "G"])
+def test_a_lane_is_judged_past_its_failed_first_reads(align, genome, tmp_path, failed):
+    options = {"library": "pbat", "adapter": "nextera", "insert": 90, "quality_offset": 64}
+    files = simulate_reads(genome, tmp_path / "good", fragments=500, **options).fastqs
+    bam, summary = align(*(fastq([failed] * 5000) + text_of(path) for path in files))
+    assert (summary.libraries, summary.reads) == (["pbat wgbs"], 11_000)
+    assert summary.placed > 980
+    assert "Nextera" in summary.notes[2]
+    assert max(max(it.query_qualities) for it in records(bam)) < 45
+    plan = plan_alignment(genome, [(tmp_path / "0.fq", tmp_path / "1.fq")], AlignSettings())
+    assert plan.notes == summary.notes
+
+
 def test_clips_are_soft_and_act_on_the_sequenced_end_on_both_strands(align, genome):
     locus = first_contig(genome)[7000:7300]
     pairs = [read_pair(convert(strand), 100) for strand in (locus, reverse_complement(locus))]

@@ -124,7 +124,8 @@ def test_tags_agree_with_their_definitions(written):
             assert record.get_tag("XG") == ("GA" if placements.bottom[read] else "CT")
             assert (record.get_tag("XR") == record.get_tag("XG")) == record.is_forward
             assert (record.get_tag("AS"), record.get_tag("XP")) == (read, placements.mismap[read])
-            assert record.mapping_quality == min(round(-10 * np.log10(record.get_tag("XP"))), 60)
+            mapq = min(round(-10 * np.log10(record.get_tag("XP"))), 60)
+            assert record.mapping_quality == (mapq if record.get_tag("XP") < 0.499 else 0)
 
 
 def test_mates_describe_each_other(written):

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -10,7 +11,7 @@ from brimstone.reads.fastq import read_batches
 from brimstone.reads.library import Library
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
-from tests.align.helpers import batch_of, convert, random_dna, read_pair
+from tests.align.helpers import batch_of, convert, random_dna, read_pair, reverse_complement
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,27 @@ def test_libraries_are_recognised(survey, options, expected):
     found = survey(**options)
     assert found.trimming.library == Library(*expected)
     assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("start", "loci", "protocol"), [("NGG", 200, "rrbs"), ("TGA", 200, "rrbs"), ("TGG", 2, "wgbs")]
+)
+def test_a_cut_site_may_lack_its_first_base_but_is_no_primer(start, loci, protocol):
+    rng = random.Random(1)
+    reads = [start + convert(random_dna(rng, 80)) for _ in range(loci)] * (200 // loci)
+    assert survey_reads(batch_of(reads), AlignSettings()).trimming.library.protocol == protocol
+
+
+@pytest.mark.parametrize(("chh", "warnings"), [(0.2, 0), (0.4, 1)])
+def test_plants_show_their_strand_despite_methylation_outside_cpgs(chh, warnings):
+    rng = random.Random(1)
+
+    def treated(cytosine):
+        return "C" if rng.random() < (0.85 if "G" in cytosine[1] else chh) else "T"
+
+    strands = (re.sub("C(?=(.?.?))", treated, random_dna(rng, 150)) for _ in range(500))
+    found = survey_reads(batch_of([reverse_complement(it) for it in strands]), AlignSettings())
+    assert (found.trimming.library.strands, len(found.warnings)) == ("pbat", warnings)
 
 
 def test_a_stated_library_wins_with_a_warning(survey):

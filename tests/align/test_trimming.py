@@ -1,4 +1,5 @@
 import random
+import re
 
 import numpy as np
 import pytest
@@ -141,6 +142,6 @@ def test_strand_evidence_agrees_with_its_definition():
     reads = ["".join(rng.choices("ACGTN", rng.choices([1, 9], k=5), k=50)) for _ in range(500)]
     looks = classify_reads(batch_of(reads), np.tile(np.array([5, 45], np.int32), (500, 1)))
     for read, original, copy in zip(reads, looks.original, looks.copy, strict=True):
-        words = [read[i : i + 2] for i in range(5, 44)]
-        g, c = words.count("AG") + words.count("GG"), words.count("CC") + words.count("CT")
+        g = len(re.findall("(?=(?<!C)AG|(?<![CT])GG)", read[5:45]))
+        c = len(re.findall("(?=CT(?!G)|CC(?![GA]))", read[5:45]))
         assert (original, copy) == (g + c >= 4 and g >= 5 * c, g + c >= 4 and c >= 5 * g)

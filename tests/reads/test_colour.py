@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from brimstone.core import bgzf
 from brimstone.core.errors import InputError
 from brimstone.reads.colour import ColourLayout, colour_files, read_colour_slices
 
@@ -115,3 +116,20 @@ def test_real_files(real_data):
     folder = real_data / "solid"
     assert len(read_all(folder / "fr.csfasta")) == 499
     assert read_all(folder / "sra.fastq")[:2] == read_all(folder / "solid.fastq")[:2]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"csfasta": ">z\nT..\n>b\nG32\n", "qual": ">z\n-1 -1\n>b\n9 0\n"},
+        {"fastq": "@z\nT..\n+\n!!\n@b\nG32\n+\n*!\n"},
+    ],
+)
+def test_a_first_read_with_no_calls_does_not_hide_the_colours(tmp_path, texts):
+    assert [name for name, *_ in read_all(write(tmp_path, **texts))] == ["z", "b"]
+
+
+def test_bgzip_files_that_were_cut_between_blocks_are_refused(tmp_path):
+    csfasta = write(tmp_path, csfasta=bgzf.compress(CSFASTA.encode()).decode("latin-1"), qual=QUAL)
+    with pytest.raises(InputError, match="cut short"):
+        read_all(csfasta)

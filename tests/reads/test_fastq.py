@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from brimstone.core import bgzf
 from brimstone.core.errors import InputError
 from brimstone.genome.bases import decode
 from brimstone.reads.fastq import detect_layout, read_batches
@@ -53,8 +54,9 @@ def layout(files, **options):
         CLEAN.replace(b"@b", b"@b/1"),
         gzip.compress(CLEAN[:9]) + gzip.compress(CLEAN[9:]),
         bz2.compress(CLEAN),
+        bgzf.compress(CLEAN) + bgzf.END_OF_FILE,
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_files_as_people_save_them_give_the_same_reads(save, text):
     assert parsed(save(text)) == [("a", "ACGT", [40, 40, 2, 40]), ("b", "GGN", [20, 40, 40])]
@@ -68,6 +70,12 @@ def test_slices_hold_whole_records_and_lose_none(save, extra, threads):
     assert all(first == second for (first, second), *_ in slices)
     assert b"".join(it.texts[0] for it in slices) == text
     assert len(slices) == 2 + (extra > 0)
+
+
+def test_bcl2fastq_files_need_no_end_mark(save):
+    name = "A00123:8:H5VMJBGXB:3:22402:19649:4942"
+    text = bgzf.compress(fastq(["AC"], [f"{name} 1:N:0:ACGT+GGTA"]))
+    assert parsed(save(text)) == [(name, "AC", [40, 40])]
 
 
 def test_empty_reads_are_kept_even_at_the_end(save):
@@ -91,8 +99,9 @@ def test_empty_reads_are_kept_even_at_the_end(save):
         (gzip.compress(b""), "holds no reads"),
         (b"\n\n", "holds no reads"),
         (gzip.compress(CLEAN)[:-6], "cut short or damaged"),
+        (bgzf.compress(CLEAN), "cut short: it lacks the mark"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_faults_are_named_with_their_place(save, text, message):
     with pytest.raises(InputError, match=f"1.fq.*{message}"):

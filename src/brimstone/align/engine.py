@@ -5,6 +5,7 @@ from typing import Protocol
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
 from brimstone.reads.batch import ReadBatch
+from brimstone.reads.library import Library
 
 
 class Engine(Protocol):
@@ -16,6 +17,8 @@ class Engine(Protocol):
     `kept[read]` is the half-open span of the read, as sequenced, that trimming left. It is empty
     for a read that is too short to align.
     """
+
+    library: Library  # A copy of a fitted engine may be given another.
 
     @property
     def index_bytes(self) -> int:

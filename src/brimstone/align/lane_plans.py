@@ -1,6 +1,7 @@
 """How one lane's slices become placed reads, for reads of bases and for reads of colours."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +12,7 @@ from brimstone.align.engines import check_aligner, open_colour_engine, open_engi
 from brimstone.align.placements import Placements
 from brimstone.align.records import ExtraTags
 from brimstone.align.settings import AlignSettings
-from brimstone.align.survey import survey_reads
+from brimstone.align.survey import shows_other_strands, survey_reads
 from brimstone.align.targets import Targets
 from brimstone.align.trimming import Trimmed, Trimming
 from brimstone.core.errors import OptionError
@@ -20,7 +21,7 @@ from brimstone.reads.batch import ReadBatch
 from brimstone.reads.colour import ColourLayout, colour_files
 from brimstone.reads.fastq import FastqLayout, detect_layout
 from brimstone.reads.lanes import Slice
-from brimstone.reads.library import DIRECTIONAL, WGBS, Library
+from brimstone.reads.library import DIRECTIONAL, NON_DIRECTIONAL, WGBS, Library
 
 if TYPE_CHECKING:
     from brimstone.align.merman.engine import ColourEngine
@@ -36,6 +37,7 @@ class Aligned(NamedTuple):
     """All that a slice's BAM records are written from."""
 
     batch: ReadBatch
+    library: Library  # that it was aligned as
     trimmed: Trimmed
     placements: Placements
     extra: ExtraTags | None = None
@@ -58,9 +60,17 @@ class BaseLanePlan(LanePlan):
     engine: Engine
 
     def align(self, piece: Slice) -> Aligned:
-        batch = self.layout.parse(piece)
+        """A slice with strands that the first reads lacked is aligned to all four.
+
+        Amplicons and reads from a sorted BAM often come strand by strand.
+        """
+        batch, library, engine = self.layout.parse(piece), self.library, self.engine
         trimmed = self.trimming.apply(batch)
-        return Aligned(batch, trimmed, self.engine.place(batch, trimmed.kept))
+        if not self.trimming.settings.strands and shows_other_strands(batch, trimmed.kept, library):
+            engine = copy(engine)
+            engine.library = library = replace(library, strands=NON_DIRECTIONAL)
+            trimmed = replace(self.trimming, library=library).apply(batch)
+        return Aligned(batch, library, trimmed, engine.place(batch, trimmed.kept))
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,7 @@ class ColourLanePlan(LanePlan):
         decoded, placements, tags, tag_offsets = self.engine.place_colours(colours)
         whole = np.diff(colours.offsets)[:, None] * np.arange(2)
         untrimmed = Trimmed(whole.astype(np.int32), *np.zeros((3, len(whole)), np.bool_))
-        return Aligned(decoded, untrimmed, placements, ExtraTags(tags, tag_offsets))
+        return Aligned(decoded, self.library, untrimmed, placements, ExtraTags(tags, tag_offsets))
 
 
 def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings) -> Layout:

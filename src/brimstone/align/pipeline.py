@@ -15,6 +15,7 @@ from typing import Any, cast
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
 from brimstone.align.engines import check_aligner, open_engine
 from brimstone.align.header import bam_header, read_group
+from brimstone.align.opening import open_lane
 from brimstone.align.plan import AlignmentPlan, plan_alignment
 from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
@@ -32,6 +33,11 @@ from brimstone.reads.lanes import Slice
 from brimstone.reads.library import Library
 
 Files = StrPath | Sequence[StrPath]
+
+_STRANDS_CHANGED = (
+    "Some stretches of reads came from strands that the first reads lacked, and were aligned to "
+    "all four. If the library is not non-directional, check that no other was mixed in."
+)
 
 
 def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | None = None) -> Path:
@@ -65,18 +71,19 @@ def align_reads(
     with ExitStack() as stack:
         # A pipe can be read only once, so each lane stays open from its first slice on.
         opened = [stack.enter_context(closing(it.slices(workers.count))) for it in chunks]
-        firsts = [next(slices) for slices in opened]
-        plan = plan_alignment(reference, lanes, settings, workers.count, firsts)
+        openings = [open_lane(it.files, opened[it.lane]) for it in chunks]
+        best_slices = [it.best for it in openings]
+        plan = plan_alignment(reference, lanes, settings, workers.count, best_slices)
         _announce(plan, workers.count)
         pieces = (
             (lane, piece)
             for lane, slices in enumerate(opened)
-            for piece in chain([firsts[lane]], slices)
+            for piece in chain(openings[lane].slices, slices)
         )
         counts = _write_bam(plan, pieces, _file_bytes(chunks), output, workers)
     say("\n".join(counts.describe()))
-    for cause in counts.likely_causes():
-        warn(cause)
+    for warning in counts.warnings_since(plan.warnings):
+        warn(warning)
     if summary is not None:
         counts.write(summary)
     return output
@@ -132,13 +139,13 @@ def _align_slice(
 ) -> tuple[bytes, AlignmentSummary, int]:
     number, piece = numbered
     lane, targets = plan.lanes[number], plan.targets.bases
-    batch, trimmed, placements, extra = lane.align(piece)
+    batch, library, trimmed, placements, extra = lane.align(piece)
     fields = record_fields(batch, placements)
     group = read_group(plan.sample, number)
     records = encode_records(batch, placements, fields, targets, group, plan.unmapped, extra)
-    counts = summarise_batch(
-        batch, trimmed, placements, fields, lane.library, targets.first_control
-    )
+    counts = summarise_batch(batch, trimmed, placements, fields, library, targets.first_control)
+    if library != lane.library:
+        counts.warnings.append(_STRANDS_CHANGED)
     return bgzf.compress(records.data), counts, piece.file_bytes
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
 from brimstone.align.lane_plans import BaseLanePlan, ColourLanePlan, examine_lane, plan_lane
+from brimstone.align.opening import open_lane
 from brimstone.align.settings import AlignSettings
 from brimstone.align.targets import Targets
 from brimstone.core.files import StrPath
@@ -39,7 +40,7 @@ class AlignmentPlan:
 def check_lanes(lanes: Sequence[Lane], settings: AlignSettings) -> None:
     """Raise at once what `plan_alignment` would about the reads, the options or the aligner."""
     for chunk in whole_lanes(lanes):
-        examine_lane(chunk.files, _first_slice(chunk), settings)
+        examine_lane(chunk.files, _best_slice(chunk), settings)
 
 
 def plan_alignment(
@@ -47,15 +48,15 @@ def plan_alignment(
     lanes: Sequence[Lane],
     settings: AlignSettings,
     threads: int | None = None,
-    first_slices: Sequence[Slice] | None = None,
+    best_slices: Sequence[Slice] | None = None,
 ) -> AlignmentPlan:
-    """Look at each lane's first slice, which is read here unless given. Builds missing indexes."""
+    """Look at each lane's best opening slice, read here unless given. Builds missing indexes."""
     chunks = whole_lanes(lanes)
-    firsts = first_slices or [_first_slice(chunk) for chunk in chunks]
-    layouts = [examine_lane(it.files, firsts[it.lane], settings) for it in chunks]
+    pieces = best_slices or [_best_slice(chunk) for chunk in chunks]
+    layouts = [examine_lane(it.files, pieces[it.lane], settings) for it in chunks]
     targets, workers = Targets.load(reference, settings.controls), Workers.local(threads)
     plans = [
-        plan_lane(layouts[it.lane], firsts[it.lane], settings, targets, workers) for it in chunks
+        plan_lane(layouts[it.lane], pieces[it.lane], settings, targets, workers) for it in chunks
     ]
     labels = [f"{it.files[0].name}: " if len(chunks) > 1 else "" for it in chunks]
     labelled = list(zip(labels, plans, strict=True))
@@ -69,9 +70,9 @@ def plan_alignment(
     )
 
 
-def _first_slice(chunk: Chunk) -> Slice:
+def _best_slice(chunk: Chunk) -> Slice:
     with closing(chunk.slices(1)) as slices:
-        return next(slices)
+        return open_lane(chunk.files, slices).best
 
 
 def _sample_name(fastq: Path) -> str:

@@ -20,6 +20,7 @@ from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 HIGHEST_MAPQ = 60
 
+_TIED = 0.499  # A tie has MAPQ 0 in other aligners, and users filter on that.
 _MATE_REVERSE, _FIRST_MATE = 0x20, 0x40
 _CORE = np.dtype(
     [
@@ -65,7 +66,7 @@ class Fields(NamedTuple):
 def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
     placed = placements.contig != UNPLACED
     chance = np.maximum(placements.mismap, 10 ** (-HIGHEST_MAPQ / 10))
-    mapq = (np.rint(-10 * np.log10(chance)) * placed).astype(np.uint8)
+    mapq = (np.rint(-10 * np.log10(chance)) * (placed & (chance < _TIED))).astype(np.uint8)
     spans = np.zeros(len(placed), np.int32)
     _measure_spans(placements, spans)
 

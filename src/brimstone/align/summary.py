@@ -109,6 +109,10 @@ class AlignmentSummary:
             )
         return causes
 
+    def warnings_since(self, said: list[str]) -> list[str]:
+        """What is left to tell the user at the end, after the warnings said at the start."""
+        return [it for it in self.warnings if it not in said] + self.likely_causes()
+
     def write(self, path: StrPath) -> None:
         content = {it.name: getattr(self, it.name) for it in fields(self)}
         write_summary({**content, "likely_causes": self.likely_causes()}, path)

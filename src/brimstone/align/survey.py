@@ -1,5 +1,6 @@
 """Recognises a lane's library from its first reads, and says what was seen and why."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from brimstone.align.conversion import Conversions, classify_reads
 from brimstone.align.settings import AlignSettings
 from brimstone.align.trimming import RRBS_FILL_IN, Trimming
 from brimstone.core.arrays import Bools, Int32s, UInt8s
-from brimstone.genome.bases import A, C, G, T
+from brimstone.genome.bases import A, C, G, N, T
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.library import (
     DIRECTIONAL,
@@ -29,6 +30,8 @@ _LEAST_READS = 10
 # Random fragments start so in 2 to 5% of reads; digests with diversity bases in 25%.
 _LEAST_CUT_SITE_SHARE = 0.2
 _CUT_SITES = {"MspI": G, "TaqI": A}  # by a read's third base; the first two are CG or TG
+# A primer may start like a cut site, but only a digest goes on from there in many ways.
+_START_BASES, _LEAST_STARTS = 12, 4
 # A copy strand has almost no G outside CpGs, unless it starts with an adaptase tail.
 _LEAST_TAIL_G_SHARE, _TAIL_END_G_SHARE = 0.1, 0.03
 _SHORTEST_TAIL, _LONGEST_TAIL = 10, 20
@@ -83,32 +86,54 @@ def survey_reads(batch: ReadBatch, settings: AlignSettings) -> Survey:
     return Survey(Trimming(settings, library, adapters, tail), notes, warnings)
 
 
+def shows_other_strands(batch: ReadBatch, kept: Int32s, library: Library) -> bool:
+    """Whether the reads need strands that the library lacks."""
+    if library.strands == NON_DIRECTIONAL:
+        return False
+    verdict = _find_strands(classify_reads(batch, kept), batch.mates).verdict
+    return verdict not in (None, library.strands)
+
+
 def _mostly_unconverted(conversions: Conversions) -> bool:
     return conversions.unconverted.sum() > _MOST_UNCONVERTED * np.sum(conversions)
 
 
 def _find_strands(conversions: Conversions, mates: int) -> _Finding:
     originals, copies = conversions.original[::mates].sum(), conversions.copy[::mates].sum()
-    if originals + copies == 0 or _mostly_unconverted(conversions):
+    telling = originals + copies
+    is_mixed = min(originals, copies) >= _LEAST_STRAND_SHARE * telling
+    # A few unconverted reads lean each way by chance, but heavily methylated ones lean one way.
+    if telling == 0 or (_mostly_unconverted(conversions) and (is_mixed or telling < _LEAST_READS)):
         return _Finding(None, "the reads show no strand")
-    share = copies / (originals + copies)
-    evidence = f"{1 - share:.0%} of first reads lack C and {share:.0%} lack G"
-    if min(share, 1 - share) >= _LEAST_STRAND_SHARE:
+    evidence = f"{originals / telling:.0%} of first reads lack C and {copies / telling:.0%} lack G"
+    if is_mixed:
         return _Finding(NON_DIRECTIONAL, evidence)
     return _Finding(PBAT if copies > originals else DIRECTIONAL, evidence)
 
 
 def _find_protocol(batch: ReadBatch, conversions: Conversions, tail: int) -> _Finding:
-    first, second, third = _leading_bases(batch, conversions.original, 3).T
+    usable = conversions.original & (np.diff(batch.offsets) >= _START_BASES)
+    starts = _leading_bases(batch, usable, _START_BASES)
+    first, second, third = starts[:, :3].T
     for enzyme, last in _CUT_SITES.items():
-        at_site = ((first == C) | (first == T)) & (second == G) & (third == last)
-        if at_site.sum() >= max(_LEAST_READS, _LEAST_CUT_SITE_SHARE * at_site.size):
-            return _Finding(RRBS, f"{at_site.mean():.0%} start at a site of {enzyme}")
+        # The first cycle is the one that most often fails.
+        at_site = np.isin(first, (C, T, N)) & (second == G) & (third == last)
+        if at_site.sum() < max(_LEAST_READS, _LEAST_CUT_SITE_SHARE * at_site.size):
+            continue
+        if _variety(starts[at_site, 1:]) < _LEAST_STARTS:
+            return _Finding(None, "many start alike, as amplicons do")
+        return _Finding(RRBS, f"{at_site.mean():.0%} start at a site of {enzyme}")
     if tail:
         return _Finding(SWIFT, "second reads start with a G-rich tail")
     if first.size < _LEAST_READS:
         return _Finding(None, "too few original strands to show a protocol")
     return _Finding(WGBS, "they start at no restriction site")
+
+
+def _variety(sequences: UInt8s) -> float:
+    """The effective number of different rows, with C as T. Rare errors add little to it."""
+    counts = Counter(map(bytes, np.where(sequences == C, T, sequences)))
+    return len(sequences) ** 2 / sum(count**2 for count in counts.values())
 
 
 def _adaptase_tail(batch: ReadBatch, kept: Int32s) -> int:

@@ -17,6 +17,7 @@ import numpy as np
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.genome.bases import CODES, N
 from brimstone.reads.batch import LONGEST_READ, ReadBatch
 from brimstone.reads.fastq import LONGEST_NAME
@@ -26,9 +27,12 @@ COLOUR_LETTERS = b"0123."
 HIGHEST_QUALITY = 93
 
 _FIRST_READ = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:(?:#.*)?\r?\n)*([>@]).*\n[ACGT]\.*[0-3][0-3.]*\r?$", re.M
+    rb"(?:\xef\xbb\xbf)?(?:(?:#.*)?\r?\n)*"
+    rb"(?:[>@].*\n[ACGT]\.+\r?\n(?:\+.*\n.*\n)?)*+"  # Reads with no call could be of either kind.
+    rb"([>@]).*\n[ACGT]\.*[0-3][0-3.]*\r?$",
+    re.M,
 )
-_SNIFFED_BYTES = 1 << 16
+_SNIFFED_BYTES = 1 << 20
 _LONGEST_LINE = 4 * LONGEST_READ + 2  # qualities of up to two digits and a sign, with spaces
 _COMPRESSED = ("", ".gz", ".bz2", ".xz", ".zst")
 _QUAL_SUFFIXES = (".qual", "_QV.qual", ".QV.qual", ".qualsolid")
@@ -69,6 +73,8 @@ def read_colour_slices(files: tuple[Path, ...]) -> Generator[Slice, None, None]:
     if len(files) == 1:
         yield from read_slices(files)
         return
+    for path in files:
+        check_bgzip_end(path)
     with open_input(files[0]) as colours, open_input(files[1]) as qualities:
         reads, scores = _lines(colours), _lines(qualities)
         lines = chain.from_iterable(zip_longest(reads, reads, scores, scores, fillvalue=b""))

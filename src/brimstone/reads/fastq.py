@@ -128,10 +128,8 @@ class FastqLayout:
         )
 
 
-def detect_layout(
-    files: tuple[Path, ...], first: Slice, quality_offset: int | None = None
-) -> FastqLayout:
-    """Tell the quality encoding, and whether one file holds both mates, from the first slice."""
+def check_format(files: tuple[Path, ...], first: Slice) -> None:
+    """Refuse, by its name, what is given for FASTQ and is something else."""
     for path, text in zip(files, first.texts, strict=True):
         if not text:
             raise InputError(path, "it holds no reads", "Check the step that made the file.")
@@ -139,12 +137,19 @@ def detect_layout(
             if text.startswith(start):
                 remedy = "Give the reads as FASTQ, after the reference."
                 raise InputError(path, f"this is {name}, not FASTQ", remedy)
-    if len(files) == 2 and first.texts[0] == first.texts[1]:
+
+
+def detect_layout(
+    files: tuple[Path, ...], piece: Slice, quality_offset: int | None = None
+) -> FastqLayout:
+    """Tell the quality encoding, and whether one file holds both mates, from a slice."""
+    check_format(files, piece)
+    if len(files) == 2 and piece.texts[0] == piece.texts[1]:
         raise InputError(
             files[1], f"it holds the same reads as {files[0]}", "Give the file of their mates."
         )
     layout = FastqLayout(files)
-    batch = layout.parse(first)
+    batch = layout.parse(piece)
     if quality_offset is None:
         lowest, highest = batch.qualities.min(initial=93), batch.qualities.max(initial=0)
         is_old = lowest + 33 >= _LOWEST_AT_64 and highest + 33 > _HIGHEST_AT_33

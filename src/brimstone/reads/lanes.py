@@ -6,6 +6,7 @@ With many threads, each of the two gets a thread of its own for each file.
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from itertools import takewhile, zip_longest
@@ -18,6 +19,7 @@ import numpy as np
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.reads.batch import LONGEST_READ
 
 RECORDS_PER_SLICE = 4096  # even, so that interleaved mates stay together
@@ -29,6 +31,8 @@ _MOST_SLICE_BYTES = LONGEST_READ * _LINES_PER_SLICE
 _PIECE_BYTES = 1 << 18
 _THREADS_TO_READ_AHEAD = 4
 _TEXTS_AHEAD = 3
+# Illumina's bcl2fastq writes bgzip's blocks, but never the mark that ends them.
+_BCL2FASTQ_HEADER = re.compile(rb"@([^\s:]*:){6}\S+ \d:[YN]:")
 
 _Text = tuple[bytes, int]  # and how many of the file's bytes on disk it stands for
 _Texts = Generator[_Text, None, None]
@@ -62,6 +66,8 @@ def inflate(path: Path) -> _Texts:
     with open_input(path) as stream:
         on_disk, before = path.is_file(), 0
         piece = stream.read(_PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
+        if not _BCL2FASTQ_HEADER.match(piece):
+            check_bgzip_end(path)
         while piece:
             position = os.lseek(stream.fileno(), 0, os.SEEK_CUR) if on_disk else 0
             yield piece, position - before

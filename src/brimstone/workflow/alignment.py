@@ -81,8 +81,8 @@ def _align(
     shutil.rmtree(unsorted, ignore_errors=True)
     parts.rename(unsorted)
     say(f"{sample.name}: {total.mapping_rate:.1%} of {total.reads:,} reads were placed.")
-    for cause in total.likely_causes():
-        warn(f"{sample.name}: {cause}")
+    for warning in total.warnings_since(plan.warnings):
+        warn(f"{sample.name}: {warning}")
 
 
 def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) -> list[Chunk]:
