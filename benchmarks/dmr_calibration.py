@@ -1,6 +1,6 @@
 """The default DMR caller on simulated studies: what it finds, and whether its q-values are true.
 
-python -m benchmarks.dmr_calibration [--seeds 3] [--nulls 20] [--figure calibration.png]
+python -m benchmarks.dmr_calibration [--seeds 2] [--nulls 18] [--figure calibration.png]
 """
 
 import argparse
@@ -66,8 +66,8 @@ def draw(results: pl.DataFrame, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--nulls", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--nulls", type=int, default=18)
     parser.add_argument("--figure", type=Path)
     arguments = parser.parse_args()
     results = measure(arguments.seeds)

@@ -32,12 +32,12 @@ def false_by_bound(scores: Floats, tests: float) -> Floats:
 def region_qvalues(scores: Floats, false: Floats) -> Floats:
     """The least false discovery rate of a list that holds each region, with two precautions.
 
-    The count of false regions is raised by half its Poisson standard deviation, and at most
-    tripled, so that short lists and studies with nothing to find are safe too. And a list of sure
-    regions is not padded with doubtful ones: its last tenth may have four times its rate, no more.
+    The count of false regions is raised by two thirds of its Poisson standard deviation, and at
+    most tripled, so that short lists and studies with nothing to find are safe too. And a list of
+    sure regions is not padded with doubtful ones: its last tenth may have four times its rate.
     """
     listed = len(scores) - np.searchsorted(np.sort(scores), scores)
-    rate = false * (1 + 2 / np.sqrt(1 + 16 * false)) / listed
+    rate = false * (1 + 2 / np.sqrt(1 + 9 * false)) / listed
     last = np.maximum(listed // 10, np.minimum(listed, 10))
     last_rate = (false - np.append(0, np.sort(false))[listed - last]) / last
     return _least_from_here(np.maximum(rate, last_rate / 4), np.argsort(scores))
