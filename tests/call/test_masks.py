@@ -128,3 +128,27 @@ def test_only_the_biased_lane_is_masked(tmp_path, bases, repaired, call, call_fi
         reads = [it.but(tags=it.tags | {"RG": f"Z:{lane}"}) for lane in lanes for it in lanes[lane]]
         result = call(reads, header="@RG\tID:good\n@RG\tID:bad\n")
     assert [(it.lane, it.end) for it in result.summary.masks] == [("bad" + ".bam" * as_files, 9)]
+
+
+def test_qualities_that_depend_on_the_base_are_no_bias(call, bases):
+    # Towards its end, read 1 is surer of T and A than read 2 is, and less sure of C and G.
+    reads = library(bases, 3000)
+    for at, read in enumerate(reads):
+        if read.flag & 0x40:
+            uneven = "".join("J" if base in "AT" else "H" for base in read.bases)
+            qualities = uneven[:15] + "J" * 45 if read.flag & 16 else "J" * 45 + uneven[45:]
+            reads[at] = read.but(qualities=qualities)
+    assert stretches(call(reads)) == []
+
+
+def test_biased_overhangs_of_clipped_mates_are_masked(call, bases):
+    # Read 2 lost its first 12 bases before alignment, but read 1 runs through them.
+    chance, reads = random.Random(4), []
+    for start in chance.sample(range(19_900), 1500):
+
+        def methylated(position, start=start):
+            return position < start + 48 and chance.random() < 0.7
+
+        first, second = pair(bases, f"r{start}", start, start + 60, True, methylated)
+        reads += [first, second.but(bases=second.bases[:48])]
+    assert call(reads).summary.levels["CG"].level == pytest.approx(0.7, abs=0.02)

@@ -8,13 +8,17 @@ import random
 import sys
 from pathlib import Path
 
+import numpy as np
 import pysam
+import pytest
 
+from brimstone.call.names import hash_bytes
 from brimstone.call.pipeline import call_sample
 from brimstone.call.settings import CallSettings
 from brimstone.core.errors import InputError
 from brimstone.genome.reference import load_reference
 from brimstone.methylome.store import open_store
+from brimstone.reads.bam_records import as_words
 from tests.call.made_up import (
     ragged_library,
     random_bases,
@@ -57,10 +61,24 @@ def is_comparable(bam):
         return False
 
 
+def call_sound_reads(folder, genome, reference):
+    """Every kernel must stay in bounds on many ragged reads too, and the check must be on."""
+    with pytest.raises(IndexError):
+        hash_bytes(as_words(np.zeros(16, np.uint8)), 0, 100)
+    reads = [
+        it.but(tags={"CV": "A:T"}) if len(it.name) == 3 else it
+        for it in ragged_library(genome, 200, 0)
+    ]
+    bam = write_alignments(folder / "sound.bam", genome, reads)
+    settings = CallSettings(CONTEXTS, protocol="rrbs", duplicates="remove")
+    call_sample(reference, [bam], folder / "sound.cov", settings, 1)
+
+
 def main(folder, rounds):
     pysam.set_verbosity(0)
     chance, genome = random.Random(0), {"chr1": random_bases(330, 1), "chr2": random_bases(320, 2)}
     reference = load_reference(write_fasta(folder / "genome.fa", genome))
+    call_sound_reads(folder, genome, reference)
     settings = CallSettings(CONTEXTS, duplicates="keep", overlap="both", variant_filter=False)
     bam, store = folder / "reads.bam", folder / "counts.parquet"
     header = gzip.decompress(write_alignments(bam, genome, []).read_bytes())

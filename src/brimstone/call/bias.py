@@ -69,6 +69,7 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
     cycles, best_z, best = tables.longest_read, _LEAST_Z, None
     for chosen in [slice(None), *lanes] if len(lanes) > 1 else lanes:
         pooled = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0) / [1, _UNIT, _UNIT**2]
+        pooled[_at_enzyme_sites(pooled[..., 0])] = 0
         for origin, context in np.ndindex(pooled.shape[:2]):
             curve = pooled[origin, context]
             starts, ends = _stretches(cycles if origin in _READ_STARTS else 0)
@@ -83,6 +84,16 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
     widened = masks.copy()
     widened[best] = True
     return widened
+
+
+def _at_enzyme_sites(calls: Floats) -> Bools:
+    """Positions so rich in calls that an enzyme chose them, whose loci are a class apart."""
+    near = calls[..., :_REACH]
+    usual = near.sum(axis=-1) / np.maximum(np.count_nonzero(near, axis=-1), 1)
+    crowded = calls > _CROWDED * usual[..., np.newaxis]
+    # A fragment's last base also gathers overhangs, so go by the starts of the reads.
+    crowded[FRAGMENT_START:] &= crowded[list(_READ_STARTS)].any(axis=0)
+    return crowded
 
 
 def _end_of_tail(curve: Floats, end: int, sign: float) -> int:
@@ -111,12 +122,7 @@ def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s) -> Floats:
     It must differ from both the nearer and the further half of the other calls. Else it may be
     the sound part, and they the odd one.
     """
-    calls = curve[:FAR, 0]
-    if not calls.any():
-        return np.zeros(starts.size)
-    # A position so rich in calls is an enzyme's site, whose loci are not those of the others.
-    crowded = np.append(calls > _CROWDED * np.median(calls[calls > 0][:_REACH]), False)
-    running = np.cumsum(np.vstack([np.zeros(3), curve * ~crowded[:, np.newaxis]]), axis=0)
+    running = np.cumsum(np.vstack([np.zeros(3), curve]), axis=0)
     all_calls, _, all_squares = running[-1]
     middle = np.searchsorted(running[:, 0], all_calls / 2)
     inside, residuals, squares = (running[ends] - running[starts]).T

@@ -43,7 +43,7 @@ def evidence_rows(reads: Reads, calls: Table, sites: Counts) -> pl.DataFrame:
     """A row for each own call, with codes for `evidence_table` and `site_table` to spell out."""
     calls = calls[calls["own"] & (calls["fate"] != OFF_TARGET)]
     rows, read, site = reads.rows, calls["read"], calls["site"]
-    forward, query = rows["forward"][read], calls["query"]
+    forward, length, query = rows["forward"][read], rows["length"][read], calls["query"]
     table = pl.DataFrame(
         {
             "locus": sites.locus[site],
@@ -53,8 +53,8 @@ def evidence_rows(reads: Reads, calls: Table, sites: Counts) -> pl.DataFrame:
             "mate": rows["second"][read] + 1,
             "base": calls["base"].copy(),
             "forward": forward,
-            "quality": calls["quality"].copy(),
-            "cycle": np.where(forward, query, rows["length"][read] - 1 - query),
+            "quality": reads.data[rows["sequence"][read] + (length + 1) // 2 + query],
+            "cycle": np.where(forward, query, length - 1 - query),
             "aligned_length": (rows["end_aligned"] - rows["first_aligned"])[read],
             "score": rows["score"][read],
             "mapq": rows["mapq"][read],

@@ -1,6 +1,6 @@
 """Adds calls up by cytosine, and holds the sums until no later batch can add to them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,11 @@ class Counts(NamedTuple):
     weights: Floats  # Bisulfighter's, methylated and unmethylated; no columns unless asked for
 
     def subset(self, which: Bools | Int64s | slice) -> "Counts":
+        columns: list[Any] = list(self)
         if isinstance(which, slice):
-            return self._make(column[which] for column in self)  # type: ignore[index]
+            return Counts(*(column[which] for column in columns))
         rows = np.flatnonzero(which) if which.dtype == np.bool_ else which
-        return self._make(np.take(column, rows, axis=0) for column in self)  # Indexing is slower.
+        return Counts(*(column.take(rows, axis=0) for column in columns))  # Indexing is slower.
 
     @property
     def depth(self) -> UInt32s:
@@ -82,7 +83,8 @@ class Ledger:
 
 
 def _join(first: Counts, second: Counts) -> Counts:
-    return Counts(*(np.concatenate([first[at], second[at]]) for at in range(len(first))))
+    pairs: list[Any] = list(zip(first, second, strict=True))
+    return Counts(*(np.concatenate(pair) for pair in pairs))
 
 
 @lean_kernel

@@ -242,13 +242,17 @@ def _settle_overlaps(
             second = calls[index]
             if second["site"] != first["site"] or not (first["usable"] and second["usable"]):
                 continue
-            second_wins = by_quality and second["quality"] > first["quality"]
+            if first["base"] == second["base"] or not by_quality:
+                # Quality depends on the base, so choosing a mate by it would make each look biased.
+                first["quality"] = max(first["quality"], second["quality"] * by_quality)
+                _reject(second, OVERLAP)
+                continue
+            second_wins = second["quality"] > first["quality"]
             winner, loser = (second, first) if second_wins else (first, second)
             _reject(loser, OVERLAP)
-            if by_quality and winner["base"] != loser["base"]:
-                winner["quality"] -= loser["quality"]
-                if winner["quality"] < min_quality:
-                    _reject(winner, LOW_QUALITY)
+            winner["quality"] -= loser["quality"]
+            if winner["quality"] < min_quality:
+                _reject(winner, LOW_QUALITY)
 
 
 @inner_kernel

@@ -198,7 +198,7 @@ def _inflate(path: Path, blocks: _Blocks) -> UInt8s:
         with igzip.open(io.BytesIO(blocks.packed)) as stream:
             if stream.readinto(data.data) != blocks.inflated_size:
                 raise EOFError("a block's size is wrong")
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, OSError, isal_zlib.error) as error:
         raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
     data[blocks.inflated_size :] = 0
     return data

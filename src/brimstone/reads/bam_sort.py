@@ -28,7 +28,9 @@ LONGEST_BAI_CONTIG = 1 << 29
 _MEMORY_OF_PYTHON = 250 << 20
 _RUNS_IN_MEMORY = 3  # A run is held as read and as joined, and with its order.
 SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # in bytes; a longer one would hold up Ctrl-C
-_PIECES_IN_A_RUN = 1024  # A merge holds up to two pieces of each run.
+# A merge holds two pieces of each run. Run k has k times so many pieces, so that theirs add up to
+# little more than one run, however many runs there are.
+_PIECES_IN_FIRST_RUN, _LARGEST_PIECE = 16, 1 << 20
 _LAST = np.iinfo(np.int64).max
 
 
@@ -56,8 +58,8 @@ def write_sorted(bams: Sequence[BamFile], output: Path, threads: int, memory: in
         output.open("wb") as stream,
     ):
         chunks = (it for bam in bams for it in bam.records(workers, BLOCKS_AT_ONCE // 4, advance))
-        runs = _Runs(spill, len(bams[0].contigs), room // _PIECES_IN_A_RUN, workers)
-        pieces = runs.sort(chunks, room)
+        runs = _Runs(spill, len(bams[0].contigs), room, workers)
+        pieces = runs.sort(chunks)
         stream.write(bgzf.compress(_joint_header(bams)))
         for records, blocks in workers.map(_as_blocks, pieces):
             stream.write(blocks)
@@ -68,43 +70,31 @@ def write_sorted(bams: Sequence[BamFile], output: Path, threads: int, memory: in
 class _Runs:
     """Sorted runs in one scratch file, each a list of compressed pieces."""
 
-    def __init__(self, spill: IO[bytes], contigs: int, piece_bytes: int, workers: Workers) -> None:
+    def __init__(self, spill: IO[bytes], contigs: int, room: int, workers: Workers) -> None:
         self._spill, self._contigs = spill, contigs
-        self._piece_bytes, self._workers = piece_bytes, workers
+        self._room, self._workers = room, workers
         self._runs: list[deque[tuple[int, int]]] = []  # each piece's size and offset
         self.records = 0
 
-    def sort(self, chunks: Iterable[Records], room: int) -> Iterator[Records]:
+    def sort(self, chunks: Iterable[Records]) -> Iterator[Records]:
         held: list[Records] = []
         held_bytes = 0
         for chunk in chunks:
             held.append(_unplaced_last(chunk))
             held_bytes += chunk.data.size
             self.records += chunk.locus.size
-            if held_bytes >= room:
+            if held_bytes >= self._room:
                 self._write_run(held)
                 held_bytes = 0
         if not self._runs:
-            return self._in_order(held)
+            return _in_order(held, _LARGEST_PIECE)
         self._write_run(held)
         return self._merge()
 
-    def _in_order(self, parts: list[Records]) -> Iterator[Records]:
-        """Yield the records in pieces. `parts` is emptied, to free its memory."""
-        if not parts:
-            return
-        data, offsets = copy_records(parts)
-        columns = map(np.concatenate, zip(*(part[2:] for part in parts), strict=True))
-        joined = Records(data, offsets[:-1], *columns)
-        parts.clear()
-        order = np.argsort(joined.locus, kind="stable")
-        piece = np.cumsum(joined.size[order]) // self._piece_bytes
-        for rows in np.split(order, np.flatnonzero(np.diff(piece)) + 1) if order.size else ():
-            yield joined.subset(rows)
-
     def _write_run(self, parts: list[Records]) -> None:
         self._runs.append(deque())
-        for piece in self._workers.map(_deflate, self._in_order(parts)):
+        piece_bytes = min(self._room // (_PIECES_IN_FIRST_RUN * len(self._runs)), _LARGEST_PIECE)
+        for piece in self._workers.map(_deflate, _in_order(parts, piece_bytes)):
             self._runs[-1].append((len(piece), self._spill.tell()))
             self._spill.write(piece)
         self._spill.flush()
@@ -130,7 +120,21 @@ class _Runs:
                 ready += [it.subset(slice(cut)) for it, cut in zip(parts, cuts, strict=True)]
                 rest = (it.subset(slice(cut, None)) for it, cut in zip(parts, cuts, strict=True))
                 held[at] = [it for it in rest if it.locus.size]
-            yield from self._in_order(ready)
+            yield from _in_order(ready, _LARGEST_PIECE)
+
+
+def _in_order(parts: list[Records], piece_bytes: int) -> Iterator[Records]:
+    """Yield the records in pieces. `parts` is emptied, to free its memory."""
+    if not parts:
+        return
+    data, offsets = copy_records(parts)
+    columns = map(np.concatenate, zip(*(part[2:] for part in parts), strict=True))
+    joined = Records(data, offsets[:-1], *columns)
+    parts.clear()
+    order = np.argsort(joined.locus, kind="stable")
+    piece = np.cumsum(joined.size[order]) // piece_bytes
+    for rows in np.split(order, np.flatnonzero(np.diff(piece)) + 1) if order.size else ():
+        yield joined.subset(rows)
 
 
 def _unplaced_last(records: Records) -> Records:
