@@ -96,6 +96,15 @@ def test_counts_without_groups_get_the_parts_that_apply(run_counts):
     }
 
 
+def test_summaries_of_a_samples_earlier_input_are_ignored(run_counts, reads_run):
+    run = run_counts(lambda sheet: sheet.drop("group").head(1))
+    before = summary_of(run)
+    [name] = before["samples"]
+    shutil.copy(reads_run.call_summary(MARKUP), run.call_summary(name))
+    write_report(run.root)
+    assert summary_of(run) == before
+
+
 def test_one_sample_gets_a_report(run_counts):
     run = run_counts(lambda sheet: sheet.drop("group").head(1))
     assert "Methylation in 1 sample " in text_of(run)

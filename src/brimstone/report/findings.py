@@ -162,8 +162,13 @@ def _library_faults(sample: SampleQuality, others: Sequence[SampleQuality]) -> I
             detail += f", against {sites:,.0f} at {depth:.1f} in the other samples"
         detail += ". A lane may be missing, or the library may have failed."
         yield Finding("depth", name, "Few reads", detail)
-    for step, summary in ("alignment", sample.alignment), ("calling", sample.call):
-        for warning in summary.warnings if summary else ():
+    steps = {
+        "alignment": sample.alignment.warnings if sample.alignment else (),
+        "calling": sample.call.warnings if sample.call else (),
+        "import": sample.import_warnings,
+    }
+    for step, warnings in steps.items():
+        for warning in warnings:
             if not warning.startswith("Conversion"):  # That is judged above, beside the others.
                 yield Finding(step, name, f"A note from {step}", warning, is_warning=False)
 

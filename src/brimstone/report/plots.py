@@ -149,8 +149,8 @@ def plot_mbias(
     paths = {Path(source).stem: Path(source)}
     if Path(source).is_dir():
         folder = ResultsFolder(Path(source))
-        paths = {it.name: folder.call_summary(it.name) for it in RunRecord.read(folder).samples}
-        paths = {name: path for name, path in paths.items() if path.exists()}
+        called = [it.name for it in RunRecord.read(folder).samples if it.began_as != "counts"]
+        paths = {name: folder.call_summary(name) for name in called}
     if not paths:
         raise OptionError("M-bias needs reads, and every sample of this run began as counts.")
     names = [samples] if isinstance(samples, str) else samples or list(paths)

@@ -1,5 +1,6 @@
 """Each sample's figures, from whichever steps it went through."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from brimstone.align.summary import TOO_SHORT, UNPLACED, AlignmentSummary
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import is_chloroplast, is_control
-from brimstone.methylome.store import open_store
+from brimstone.methylome.store import Store, open_store
 from brimstone.report.record import SampleRecord
 from brimstone.study.folder import ResultsFolder
 
@@ -46,6 +47,7 @@ class SampleQuality:
     measures: dict[str, float]  # those of MEASURES that apply
     alignment: AlignmentSummary | None = None
     call: CallSummary | None = None
+    import_warnings: Sequence[str] = ()
 
     @property
     def has_control(self) -> bool:
@@ -68,10 +70,12 @@ class SampleQuality:
 
 def read_quality(folder: ResultsFolder, sample: SampleRecord, context: str) -> SampleQuality:
     aligned, called = folder.alignment_summary(sample.name), folder.call_summary(sample.name)
-    alignment = AlignmentSummary.read(aligned) if aligned.exists() else None
-    call = CallSummary.read(called) if called.exists() else None
-    quality = SampleQuality(sample.name, sample.group, {}, alignment, call)
-    measures = _from_counts(folder, sample.name, context)
+    alignment = AlignmentSummary.read(aligned) if sample.began_as == "fastq" else None
+    call = CallSummary.read(called) if sample.began_as != "counts" else None
+    store = open_store(folder.store(sample.name))
+    import_warnings = store.provenance.get("warnings", ())
+    quality = SampleQuality(sample.name, sample.group, {}, alignment, call, import_warnings)
+    measures = _from_counts(store, context)
     if alignment:
         measures["mapping_rate"] = alignment.mapping_rate
     if call:
@@ -91,8 +95,7 @@ def read_quality(folder: ResultsFolder, sample: SampleRecord, context: str) -> S
     return quality
 
 
-def _from_counts(folder: ResultsFolder, sample: str, context: str) -> dict[str, float | None]:
-    store = open_store(folder.store(sample))
+def _from_counts(store: Store, context: str) -> dict[str, float | None]:
     own = [not (is_control(chrom) or is_chloroplast(chrom)) for chrom in store.contigs]
     totals = dict(zip(CONTEXT_NAMES, store.totals[own].sum(axis=0).tolist(), strict=True))
     sites, _, calls = totals[context]

@@ -7,6 +7,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.core.version import VERSION
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,13 @@ class SampleRecord:
     name: str
     group: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the sheet's other cells, by header
+    # "fastq", "bam" or "counts". The folder may still hold summaries of the sample's earlier input.
+    began_as: str = "counts"
+
+    @classmethod
+    def of(cls, sample: Sample) -> "SampleRecord":
+        began_as = "fastq" if sample.fastqs else "bam" if sample.bams else "counts"
+        return cls(sample.name, sample.group, sample.columns, began_as)
 
 
 @dataclass(frozen=True)

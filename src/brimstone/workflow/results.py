@@ -153,7 +153,7 @@ class Results:
         )
         return RunRecord(
             sheet=str(self.study.sheet),
-            samples=[SampleRecord(it.name, it.group, it.columns) for it in samples],
+            samples=[SampleRecord.of(sample) for sample in samples],
             comparison=comparison,
             context=settings.dmr.context,
             reference=str(settings.reference) if settings.reference else None,
