@@ -16,6 +16,7 @@ from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import summarise_batch
+from brimstone.align.survey import shows_other_strands
 from brimstone.core import bgzf
 from brimstone.reads.lanes import RECORDS_PER_SLICE, Slice, inflate, read_slices
 from brimstone.simulate.genome import simulate_genome
@@ -43,6 +44,7 @@ def run_stages(plan: AlignmentPlan, piece: Slice, bam: BinaryIO, timed: Stopwatc
     assert isinstance(lane, BaseLanePlan)
     batch = timed("Parsing", lane.layout.parse, piece)
     trimmed = timed("Trimming", lane.trimming.apply, batch)
+    timed("Trimming", shows_other_strands, batch, trimmed.kept, lane.library)
     placed = timed("Aligning", lane.engine.place, batch, trimmed.kept)
     fields = timed("Encoding records", record_fields, batch, placed)
     records = timed("Encoding records", encode_records, batch, placed, fields, targets, "s", False)

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brimstone.core.arrays import Bools
 from brimstone.genome.bases import G, N
 from brimstone.reads.batch import ReadBatch
 from brimstone.reads.colour import colour_files
 from brimstone.reads.fastq import FastqLayout, check_format
 from brimstone.reads.lanes import Slice
 
-MOST_SLICES = 32
-
+_MOST_SLICES = 32
 _JUDGED_BASES = 20
 _LEAST_QUALITY = 10
 _FAILED_AT_64 = ord("B") - 33  # how Phred+64 marks a failed base, read as Phred+33
@@ -36,7 +36,7 @@ def open_lane(files: tuple[Path, ...], slices: Iterator[Slice]) -> Opening:
         return Opening([first], first)
     check_format(files, first)
     seen, counts = [], []
-    for piece in islice(chain([first], slices), MOST_SLICES):
+    for piece in islice(chain([first], slices), _MOST_SLICES):
         sound = _sound_fragments(FastqLayout(files).parse(piece))
         seen.append(piece)
         counts.append(sound.sum())
@@ -45,11 +45,11 @@ def open_lane(files: tuple[Path, ...], slices: Iterator[Slice]) -> Opening:
     return Opening(seen, seen[np.argmax(counts)])
 
 
-def _sound_fragments(batch: ReadBatch) -> np.ndarray:
+def _sound_fragments(batch: ReadBatch) -> Bools:
     """Those whose reads start with called bases of fair quality, and not with poly-G."""
     sound = np.diff(batch.offsets) >= _JUDGED_BASES
     starts = batch.offsets[:-1][sound, None] + np.arange(_JUDGED_BASES)
     bases, qualities = batch.bases[starts], batch.qualities[starts]
     poor = (qualities < _LEAST_QUALITY) | (qualities == _FAILED_AT_64)
     sound[sound] = (bases != N).all(axis=1) & (bases != G).any(axis=1) & (poor.mean(axis=1) < 0.5)
-    return sound.reshape(-1, batch.mates).all(axis=1)
+    return sound[:: batch.mates] & sound[batch.mates - 1 :: batch.mates]

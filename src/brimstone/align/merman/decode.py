@@ -45,10 +45,10 @@ def decode_reads(
             alleles[base] = strands[hits[read, ANCHOR] + step * base] >> ALLELE_SHIFT
         decode(colours, quality, alleles, reads.tickets[read], totals, sources, path)
         for base in range(1, colours.size):
-            support = np.int64(0)
+            support = 0
             for side in (base - 1, base):
                 agrees = path[side] ^ path[side + 1] == colours[side]
-                support += np.int64(ROUNDED_QUALITY[quality[side]]) * (1 if agrees else -1)
+                support += ROUNDED_QUALITY[quality[side]] * (1 if agrees else -1)
             at = offsets[read] + base - 1
             bases_out[at] = path[base] if step > 0 else COMPLEMENT[path[base]]
             qualities_out[at] = min(max(support, 0), HIGHEST_QUALITY)
