@@ -47,6 +47,11 @@ def keys(position: Int64s) -> Int64s:
     return (np.arange(position.size) << CONTIG_SHIFT) + position
 
 
+def shifted(position: Int64s, shifts: Int64s, sizes: Int64s) -> Int64s:
+    """Positions with a shift added to each of their consecutive parts."""
+    return position + (shifts if shifts.size == 1 else np.repeat(shifts, sizes))
+
+
 def rows_between(starts: Int64s, ends: Int64s) -> Int64s | slice:
     """The rows of some half-open ranges, in their order."""
     if (starts[1:] == ends[:-1]).all():
@@ -75,9 +80,9 @@ def in_batches(blocks: Iterable[SiteBlock], rows: int) -> Iterator[SiteBatch]:
     for group in grouped(((piece, piece.position.size) for piece in pieces), rows):
         numbers: dict[str, int] = {}
         contig = np.array([numbers.setdefault(piece.chrom, len(numbers)) for piece in group])
-        origin = np.repeat(contig << CONTIG_SHIFT, [piece.position.size for piece in group])
-        sites = join_blocks(group)
-        yield SiteBatch(list(numbers), sites._replace(position=origin + sites.position))
+        sites, sizes = join_blocks(group), np.array([piece.position.size for piece in group])
+        key = shifted(sites.position, contig << CONTIG_SHIFT, sizes)
+        yield SiteBatch(list(numbers), sites._replace(position=key))
 
 
 def _in_pieces(blocks: Iterable[SiteBlock], rows: int) -> Iterator[SiteBlock]:

@@ -98,7 +98,7 @@ class ReferenceCheck:
 
     def apply(self, batch: SiteBatch) -> SiteBatch:
         sites = batch.sites
-        if (is_absent := self._numbers[batch.contig] < 0).any():
+        if (is_absent := (self._numbers < 0)[batch.contig]).any():
             for block in SiteBatch(self._contigs, sites.take(is_absent)).blocks():
                 self._absent[block.chrom] += block.position.size
             sites = sites.take(~is_absent)

@@ -20,13 +20,14 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
-from brimstone.genome.reference import LONGEST_CONTIG, Reference
+from brimstone.genome.reference import Reference
 from brimstone.methylome.batches import (
     CONTIG_SHIFT,
     POSITION_MASK,
     SiteBatch,
     in_batches,
     rows_between,
+    shifted,
 )
 from brimstone.methylome.parquet import scan_file, write_parquet
 from brimstone.methylome.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
@@ -176,12 +177,12 @@ class Store:
     def read(self, contig: Int64s, start: Int64s, end: Int64s, context: int) -> SiteBlock:
         """One context's sites in ranges of numbered contigs, with a key that numbers the range.
 
-        The ranges are half-open. Contig -1 stands for one that the store lacks.
+        The ranges are half-open and end below 2^32. Contig -1 stands for one that the store lacks.
         """
         if not (held := np.flatnonzero(contig >= 0)).size:
             return NO_SITES
         contig, origin = contig[held], contig[held] << CONTIG_SHIFT
-        low, high = origin + np.clip([start[held], end[held]], 0, LONGEST_CONTIG)
+        low, high = origin + np.maximum([start[held], end[held]], 0)
         first_page = self._page_keys.searchsorted(low, "right") - 1
         last_page = self._page_keys.searchsorted(high)
         first = np.maximum(first_page * self._page_rows, self._first_rows[contig])
@@ -193,7 +194,7 @@ class Store:
             block = self._read_context(int(first[run].min()), int(last[run].max()), context)
             starts, ends = block.position.searchsorted([low[run], np.maximum(low, high)[run]])
             block = block.take(rows_between(starts, ends))
-            key = block.position + np.repeat(shift[run], ends - starts)
+            key = shifted(block.position, shift[run], ends - starts)
             parts.append(block._replace(position=key))
         return join_blocks(parts)
 
@@ -218,7 +219,7 @@ class Store:
             return position
         first, last = self._first_rows.searchsorted(rows[[0, -1]], "right") - 1
         sizes = np.diff(rows.searchsorted(self._first_rows[first : last + 2]))
-        return position + np.repeat(np.arange(first, last + 1) << CONTIG_SHIFT, sizes)
+        return shifted(position, np.arange(first, last + 1) << CONTIG_SHIFT, sizes)
 
     def _read_context(self, first: int, last: int, context: int) -> SiteBlock:
         """At least these rows, where they are in a context."""
