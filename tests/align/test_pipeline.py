@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import threading
 from collections import Counter
+from itertools import pairwise
 
 import pysam
 import pytest
@@ -286,6 +287,15 @@ def test_colour_reads_choose_merman_whole_or_in_chunks(align, genome, tmp_path):
     assert lines(tmp_path / "chunks.bam") == lines(bam)
     with pytest.raises(OptionError, match=r"colour reads. Leave out --aligner last"):
         align(files[0], aligner="last")
+
+
+def test_a_miscalled_colour_is_overruled_and_costs_its_two_bases_their_quality(align, genome):
+    bases = convert(first_contig(genome)[3000:3050])
+    colours = [a ^ b for a, b in pairwise(map("ACGT".index, f"T{bases}"))]
+    colours[31] ^= 1
+    (record,) = records(align(fastq([("T" + "".join(map(str, colours)), "5" * 50)]))[0])
+    assert (record.reference_start, record.query_sequence) == (3001, bases[1:-1])
+    assert list(record.query_qualities) == [40] * 29 + [0, 0] + [40] * 17
 
 
 def test_samtools_finds_nothing_to_mend(program, genome, whole):
