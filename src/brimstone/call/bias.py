@@ -24,7 +24,7 @@ SHORTEST_IN_CLASS = np.array([0, *range(31, 152, 10), 201, 251, 301])
 _LENGTH_CLASS = np.searchsorted(SHORTEST_IN_CLASS, np.arange(FAR + 1), "right") - 1
 
 TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
-_LEAST_SHIFT = 5e-5  # Nor is one in so few calls that it moves the mean level by less.
+_LEAST_SHIFT = 2.5e-4  # Nor is one in so few calls that it moves the mean level by less.
 _LEAST_Z = 5.0  # Thousands of stretches are tested, again and again.
 _LEAST_Z_IN_TAIL, _TAIL_STEP = 2.0, 3
 _REACH = 64
@@ -73,7 +73,7 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
         for origin, context in np.ndindex(pooled.shape[:2]):
             curve = pooled[origin, context]
             starts, ends = _stretches(cycles if origin in _READ_STARTS else 0)
-            z = _bias_scores(curve, starts, ends)
+            z = _bias_scores(curve, starts, ends, pooled[FRAGMENT_START, context, :, 0].sum())
             # In a near tie, fragments go before reads, and ends before bumps.
             merit = np.abs(z) * _HANDICAP ** (int(origin < FRAGMENT_START) + (starts > 0))
             if merit[at := merit.argmax()] > best_z:
@@ -101,7 +101,7 @@ def _end_of_tail(curve: Floats, end: int, sign: float) -> int:
     widths = np.arange(1, _TAIL_STEP + 1)
     while end < _REACH:
         rest = np.where(np.arange(FAR + 1)[:, np.newaxis] >= end, curve, 0)
-        z = sign * _bias_scores(rest, np.full(_TAIL_STEP, end), end + widths)
+        z = sign * _bias_scores(rest, np.full(_TAIL_STEP, end), end + widths, 0)
         if z.max() < _LEAST_Z_IN_TAIL:
             break
         end += widths[z.argmax()]
@@ -116,11 +116,11 @@ def _stretches(cycles: int) -> tuple[Int64s, Int64s]:
     return np.concatenate([np.zeros_like(from_origin), starts]), ends
 
 
-def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s) -> Floats:
+def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s, mean_of: float) -> Floats:
     """How many standard errors each stretch lies from the plateau, or 0 if it is within tolerance.
 
     It must differ from both the nearer and the further half of the other calls. Else it may be
-    the sound part, and they the odd one.
+    the sound part, and they the odd one. It must also shift a mean of `mean_of` calls.
     """
     running = np.cumsum(np.vstack([np.zeros(3), curve]), axis=0)
     all_calls, _, all_squares = running[-1]
@@ -135,7 +135,7 @@ def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s) -> Floats:
             others, other_residuals, _ = (running[last] - running[first] - shared).T
             bias = residuals / inside - other_residuals / others
             z = bias / np.sqrt(variance * (1 / inside + 1 / others))
-            least_bias = np.maximum(TOLERANCE, _LEAST_SHIFT * all_calls / inside)
+            least_bias = np.maximum(TOLERANCE, _LEAST_SHIFT * mean_of / inside)
             scores.append(np.where((np.abs(bias) >= least_bias) & (others >= 1), z, 0))
     near, far = scores
     return np.where(near * far > 0, np.sign(near) * np.minimum(np.abs(near), np.abs(far)), 0)

@@ -72,9 +72,9 @@ class Ledger:
         """Add a batch's counts, and take out those before `end`, never parting a CpG's two."""
         if self._open is not None and self._open.locus.size:
             shared = np.searchsorted(counts.locus, self._open.locus[-1], "right")
-            mixed = _join(self._open, counts.subset(slice(shared)))
+            mixed = join_counts(self._open, counts.subset(slice(shared)))
             mixed = mixed.subset(np.argsort(mixed.locus, kind="stable"))
-            counts = _join(mixed.summed_by(mixed.locus), counts.subset(slice(shared, None)))
+            counts = join_counts(mixed.summed_by(mixed.locus), counts.subset(slice(shared, None)))
         cut = np.searchsorted(counts.locus, end)
         if cut and counts.locus[cut - 1] == end - 1:
             cut -= counts.context[cut - 1] == CG and counts.strand[cut - 1] == TOP
@@ -82,9 +82,9 @@ class Ledger:
         return counts.subset(slice(cut))
 
 
-def _join(first: Counts, second: Counts) -> Counts:
-    pairs: list[Any] = list(zip(first, second, strict=True))
-    return Counts(*(np.concatenate(pair) for pair in pairs))
+def join_counts(*parts: Counts) -> Counts:
+    columns: list[Any] = list(zip(*parts, strict=True))
+    return Counts(*(np.concatenate(column) for column in columns))
 
 
 @lean_kernel

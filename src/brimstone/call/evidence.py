@@ -20,7 +20,7 @@ from brimstone.call.fates import (
     OTHER_BASE,
     OVERLAP,
 )
-from brimstone.call.reads import CACHE_LINE, NO_MATE, Reads, Row, Table, base_at
+from brimstone.call.reads import CACHE_LINE, NO_MATE, READS_AHEAD, Reads, Row, Table, base_at
 from brimstone.call.summary import ORIGINS
 from brimstone.core.arrays import Bools, Int8s, Int32s, Int64s, UInt8s
 from brimstone.core.intrinsics import prefetch
@@ -45,7 +45,6 @@ CALL = np.dtype(
     align=True,
 )
 FAR = LONGEST_READ  # stands for every greater distance from an end
-_READS_AHEAD = 4
 FRAGMENT_START, FRAGMENT_END = ORIGINS.index("fragment start"), ORIGINS.index("fragment end")
 
 
@@ -175,7 +174,7 @@ def _list_calls(
     readers, sites, first_site, end_site = coverage
     count = 0
     for number, row in enumerate(readers):
-        coming = rows[readers[min(number + _READS_AHEAD, len(readers) - 1)]]
+        coming = rows[readers[min(number + READS_AHEAD, len(readers) - 1)]]
         for line in range(0, coming["length"] * 3 // 2 + CACHE_LINE, CACHE_LINE):
             prefetch(data, coming["sequence"] + line)
         read = rows[row]

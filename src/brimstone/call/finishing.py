@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from brimstone.call.counts import (
     UNMETHYLATED,
     Counts,
     Ledger,
+    join_counts,
 )
 from brimstone.call.fates import FATE_NAMES, KEPT, TOO_SHALLOW, VARIANT
 from brimstone.call.frames import Spool, locate, spell
@@ -31,6 +32,7 @@ from brimstone.methylome.sites import SiteBlock
 from brimstone.reads.bam_records import CONTIG_SHIFT, POSITION_MASK
 
 DEEPEST = 500  # in the histogram of depths
+_BATCHES_IN_A_FRAME = 256
 _VARIANT_COLUMNS = {
     "methylated": METHYLATED,
     "unmethylated": UNMETHYLATED,
@@ -82,7 +84,7 @@ class Finisher:
 
     def write_side_tables(self, variants: Path) -> None:
         settings, names = self._sample.settings, pl.Series(self._sample.contigs.names)
-        write_table((_variant_table(*part, names) for part in self._variant_rows), variants)
+        write_table(_variant_tables(iter(self._variant_rows), names), variants)
         if path := settings.bsf_levels:
             write_levels(self._weighted, names, settings.bsf_formula, settings.min_depth, path)
         if path := settings.evidence:
@@ -116,7 +118,12 @@ class Finisher:
         self.depths += np.bincount(np.minimum(depths, DEEPEST), minlength=DEEPEST + 1)
 
 
-def _variant_table(counts: Counts, reason: UInt8s, names: pl.Series) -> pl.DataFrame:
-    reads = {name: counts.reads[:, column].copy() for name, column in _VARIANT_COLUMNS.items()}
-    sites = locate(counts.locus, counts.strand, counts.context, names)
-    return sites.with_columns(reason=spell(reason, REASONS), **reads)
+def _variant_tables(
+    parts: Iterator[tuple[Counts, UInt8s]], names: pl.Series
+) -> Iterator[pl.DataFrame]:
+    while some := list(islice(parts, _BATCHES_IN_A_FRAME)):
+        sites, reasons = zip(*some, strict=True)
+        counts = join_counts(*sites)
+        reads = {name: counts.reads[:, column].copy() for name, column in _VARIANT_COLUMNS.items()}
+        table = locate(counts.locus, counts.strand, counts.context, names)
+        yield table.with_columns(reason=spell(np.concatenate(reasons), REASONS), **reads)

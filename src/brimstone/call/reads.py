@@ -99,7 +99,7 @@ READ = np.dtype(
 BLOCK = np.dtype([("locus", "i8"), ("read", "i4"), ("query", "i2"), ("length", "i2")], align=True)
 NO_MATE = -1
 CACHE_LINE = 64
-_BYTES_AHEAD = 2048
+_BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
 _BASE_CODES = CODES[list(b"NACMGRSVTWYHKDBN")]
 
 

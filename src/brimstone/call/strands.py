@@ -3,8 +3,9 @@
 import numpy as np
 
 from brimstone.call.fates import KEPT, STRAND_UNKNOWN
-from brimstone.call.reads import NO_MATE, Reads, Row, Table, base_at
+from brimstone.call.reads import NO_MATE, READS_AHEAD, Reads, Row, Table, base_at
 from brimstone.core.arrays import Bools, Int64s, UInt8s
+from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
@@ -52,10 +53,13 @@ def _find_strands(
     flag_rule: int,
     votes: Int64s,
 ) -> None:
-    for read in rows:
+    for row, read in enumerate(rows):
         if read["strand_is_sure"]:
             read["lean"] = read["strand"] * DECISIVE_LEAN
-        elif read["fate"] == KEPT:
+            continue
+        prefetch(data, rows[min(row + READS_AHEAD, len(rows) - 1)]["sequence"])
+        mate_lean = 0 if read["mate"] == NO_MATE else rows[read["mate"]]["lean"]
+        if read["fate"] == KEPT and (read["strand"] or abs(mate_lean) < DECISIVE_LEAN):
             read["lean"] = _lean(data, read, blocks, bases, shifts[read["start"] >> CONTIG_SHIFT])
     for read in rows:
         if read["strand"] or read["fate"] != KEPT:

@@ -18,7 +18,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.reads.bam_records import PADDING, Records, find_records
 
-BLOCKS_AT_ONCE = 64
+BLOCKS_AT_ONCE = 32
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BLOCK_BYTES = 1 << 16
