@@ -1,9 +1,13 @@
 """The default method from a study to its tables, on counts made to show one thing each."""
 
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
+from brimstone.call.pipeline import call_methylation
 from brimstone.core.errors import BrimstoneError
 from brimstone.dmr.find import analyse_study
 from brimstone.dmr.hmm import batches
@@ -62,6 +66,13 @@ def test_dmrs_from_two_sites_to_fifty_kb_come_out_whole(study):
     assert long["difference_low"] < -0.25 < long["difference_high"] < -0.15
     assert (long["level_a"], long["level_b"]) == pytest.approx((0.7, 0.45), abs=0.02)
     assert (long["depth_a"], long["depth_b"]) == pytest.approx((20, 20), abs=1)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_long_faint_dmr_is_not_broken_at_its_high_points(study, seed):
+    levels = flat(4000)
+    levels[2000:2400, 3:] = 0.55
+    assert spans(analyse_study(study(levels, seed=seed)).regions) == near((2000, 2400), within=20)
 
 
 def test_a_block_keeps_its_sharp_dmrs_however_the_genome_is_cut(study, monkeypatch):
@@ -242,3 +253,20 @@ def test_real_cell_lines_have_blocks_with_dmrs_inside(real_data):
     )
     assert (losses["end"] - losses["start"]).sum() > 1e7
     assert regions["in_block"].sum() > 500 < (~regions["in_block"]).sum()
+
+
+def test_real_tumours_show_their_known_loss_and_their_normals_nothing(real_data, tmp_path):
+    reference = shutil.copy(real_data / "colon" / "reference.fa", tmp_path)
+    samples = []
+    for group in ("NORM", "CRC"):
+        for patient in "1234":
+            bam = real_data / "colon" / f"{group}{patient}.bismark.bam"
+            store = call_methylation(reference, bam, output=tmp_path / f"{bam.stem}.parquet")
+            samples.append(Sample(bam.stem, group, counts=(store,), columns={"patient": patient}))
+    for options in ({}, {"paired": "patient"}):
+        regions = analyse_study(Study(tmp_path, tuple(samples)), **options).regions
+        known = regions.head(10).filter(pl.col("start") < 448_345, pl.col("end") > 447_991)
+        assert known["direction"].to_list() == ["hypo"]
+    for split in ("aabb", "abab", "abba"):
+        normals = [replace(it, group=group) for it, group in zip(samples[:4], split, strict=True)]
+        assert significant(analyse_study(Study(tmp_path, tuple(normals))).regions).height <= 1

@@ -12,9 +12,9 @@ from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.methylome.cohort import Cohort, Partition
 from brimstone.methylome.sites import SiteCounts
 
-_MOST_SITES, _MOST_CELLS = 250_000, 3_000_000  # in a batch; a cell is one site in one sample
+_MOST_SITES, _MOST_CELLS = 125_000, 3_000_000  # in a batch; a cell is one site in one sample
 _SAMPLED_BATCHES = 16
-_SAMPLE_SIZE = 2  # batches' worth of sites that the model is fitted on
+_SAMPLE_SITES, _SAMPLE_CELLS = 500_000, 6_000_000  # that the model is fitted on
 
 
 class Batch(NamedTuple):
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 
 def plan_batches(cohort: Cohort, workers: Workers) -> list[Batch]:
-    most = _most_sites(cohort)
+    most = min(_MOST_SITES, max(_MOST_CELLS // len(cohort.samples), 1000))
     partitions = cohort.partitions(most, workers)
     rows = dict(cohort.contig_totals().group_by("chrom").agg(pl.max("sites")).iter_rows())
     parts = Counter(partition.chrom for partition in partitions)
@@ -57,7 +57,8 @@ def load_batch(cohort: Cohort, batch: Batch, margin: int) -> Stretch:
 def load_sample(cohort: Cohort, batches: list[Batch], workers: Workers) -> Stretch:
     """All of a small study, or pieces from all over a large one."""
     chosen = batches[:: -(-len(batches) // _SAMPLED_BATCHES)]
-    share = _SAMPLE_SIZE * _most_sites(cohort) / max(sum(batch.sites for batch in chosen), 1)
+    wanted = min(_SAMPLE_SITES, _SAMPLE_CELLS // len(cohort.samples))
+    share = wanted / max(sum(batch.sites for batch in chosen), 1)
     loaded = workers.map(partial(_load_share, cohort, share), chosen)
     parts = [part for pieces in loaded for part in pieces]
     return Stretch.join(parts, [np.ones(len(part.position), bool) for part in parts])
@@ -73,7 +74,3 @@ def _load_share(cohort: Cohort, share: float, batch: Batch) -> list[SiteCounts]:
         rows = np.arange(max(skipped - start, 0), min(starts[-1] - skipped - start, len(position)))
         pieces.append(SiteCounts(chrom, position[rows], methylated[rows], coverage[rows]))
     return pieces
-
-
-def _most_sites(cohort: Cohort) -> int:
-    return min(_MOST_SITES, max(_MOST_CELLS // len(cohort.samples), 1000))

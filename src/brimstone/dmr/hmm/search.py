@@ -18,7 +18,7 @@ from brimstone.dmr.hmm.stretch import Runs, Stretch
 # A region is too thinly covered with both under 2.5 reads a sample and under a fifth of the usual
 # depth, or with half of that on one side. Such reads are often misplaced copies of a repeat.
 _THIN_READS, _THIN_SHARE = 2.5, 0.2
-_FAINT_HANDICAP = 2  # a region takes in faint flanks only if they raise its score by this much
+_FLANK_COST = 2  # a region takes in faint flanks only if they raise its score by this much
 
 
 class Found(NamedTuple):
@@ -42,17 +42,19 @@ class Search:
     def blocks(self, question: Question) -> Found:
         values = self.bins.values
         found = [self._score(self.bins.propose_blocks(c), values, c, question) for c in question]
-        return _best_apart(found, [0] * len(found))
+        return _best_apart(found, [it.scores for it in found])
 
     def regions(self, question: Question) -> Found:
         # Decoys need only differ from the background, which errs on the safe side and saves time.
         raw = self.stretch.deviation if question is self.model.question else self.flat
-        found, handicaps = [], []
+        found, merits = [], []
         for contrast in question:
-            for tier, runs in enumerate(self._propose_regions(raw, contrast)):
-                found.append(self._score(runs, self.flat, contrast, question))
-                handicaps.append(tier * _FAINT_HANDICAP)
-        return _best_apart(found, handicaps)
+            tiers = self._propose_regions(raw, contrast)
+            large, *faint = (self._score(runs, self.flat, contrast, question) for runs in tiers)
+            found += [large, *faint]
+            merits.append(large.scores)
+            merits += [it.scores - _FLANK_COST * _only_adds_flanks(it, large) for it in faint]
+        return _best_apart(found, merits)
 
     def _propose_regions(self, raw: Floats, contrast: Contrast) -> list[Runs]:
         """Runs of large effects alone, and then with faint ones. The score chooses."""
@@ -90,13 +92,20 @@ class Search:
         return enough(sides >= 0, 1) & enough(sides == 0, 0.5) & enough(sides == 1, 0.5)
 
 
-def _best_apart(findings: list[Found], handicaps: list[int]) -> Found:
-    """Where regions overlap, keep the best."""
+def _only_adds_flanks(faint: Found, large: Found) -> Bools:
+    """Which faint regions are mostly one large one, and not a long DMR with some high points."""
+    (first, stop), sites = faint.runs, large.runs.stop - large.runs.first
+    core = np.zeros(max(stop.max(initial=0), large.runs.stop.max(initial=0)), np.int64)
+    core[large.runs.first] = sites
+    return np.array([2 * core[a:b].max() > b - a for a, b in zip(first, stop, strict=True)], bool)
+
+
+def _best_apart(findings: list[Found], merits: list[Floats]) -> Found:
+    """Where regions overlap, keep the one of most merit."""
     runs = Runs(*np.concatenate([found.runs for found in findings], axis=1))
     scores = np.concatenate([found.scores for found in findings])
-    handicap = np.repeat(handicaps, [len(found.scores) for found in findings])
     taken, kept = np.zeros(runs.stop.max(initial=0), bool), np.zeros(len(scores), bool)
-    for k in np.argsort(handicap - scores, kind="stable"):
+    for k in np.argsort(-np.concatenate(merits), kind="stable"):
         if not taken[runs.first[k] : runs.stop[k]].any():
             taken[runs.first[k] : runs.stop[k]] = kept[k] = True
     return Found(runs, scores).take(kept)
