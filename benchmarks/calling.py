@@ -50,8 +50,9 @@ def main(folder: Path, reads: int, threads: int, repeats: int) -> None:
         ),
     }
     print("caller\tseconds\tcpu_seconds\tpeak_gb\tbias\trmse\twrong_at_variants")
-    for name, (counts, command) in callers.items():
-        cost = min(measure(*command) for _ in range(repeats))
+    rounds = [{name: measure(*it[1]) for name, it in callers.items()} for _ in range(repeats)]
+    for name, (counts, _) in callers.items():
+        cost = min(costs[name] for costs in rounds)
         scores = evaluate_levels(
             counts, folder / "reads" / "levels.tsv.gz", reference=fasta
         ).summary

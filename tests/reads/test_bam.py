@@ -90,7 +90,7 @@ def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
 @pytest.mark.parametrize("run_bytes", [20_000, 1 << 30])
 def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes):
     monkeypatch.setattr(bam_sort, "SHORTEST_RUN", run_bytes)
-    monkeypatch.setattr(bam_sort, "BLOCKS_AT_ONCE", 1)
+    monkeypatch.setattr(bam_sort, "BLOCKS_AT_ONCE", 4)
     monkeypatch.setattr(bam_sort, "_PIECES_IN_FIRST_RUN", 2)
     chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}
     places = [("chr1", 7), ("*", -1), *((name, at) for name in genome for at in range(0, 90, 9))]

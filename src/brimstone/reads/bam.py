@@ -1,16 +1,15 @@
 """Reads a BAM file as buffers of records, inflating its blocks on all threads."""
 
-import io
 import os
 import struct
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from brimstone.core.arrays import UInt8s
 from brimstone.core.bgzf import END_OF_FILE
@@ -18,15 +17,16 @@ from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.reads.bam_records import PADDING, Records, find_records
 
-BLOCKS_AT_ONCE = 32
+BLOCKS_AT_ONCE = 64
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BLOCK_BYTES = 1 << 16
+_DAMAGE: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error)
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
 
 
 class _Blocks(NamedTuple):
-    packed: bytes
+    packed: memoryview
     inflated_size: int
 
 
@@ -188,17 +188,18 @@ def _read_blocks(
             raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
         advance(used)
         wanted = max(used * blocks // count, _BLOCK_BYTES)
-        yield _Blocks(packed[:used], inflated)
+        yield _Blocks(memoryview(packed)[:used], inflated)
 
 
 def _inflate(path: Path, blocks: _Blocks) -> UInt8s:
     """Inflate blocks into a padded buffer and check them, in one call that frees the GIL."""
     data = np.empty(blocks.inflated_size + len(PADDING), np.uint8)
     try:
-        with igzip.open(io.BytesIO(blocks.packed)) as stream:
-            if stream.readinto(data.data) != blocks.inflated_size:
-                raise EOFError("a block's size is wrong")
-    except (EOFError, OSError, isal_zlib.error) as error:
+        # This is what igzip.open wraps, at the price of two more copies of the data.
+        reader = isal_zlib._GzipReader(blocks.packed)  # type: ignore[arg-type]
+        if reader.readinto(data.data) != blocks.inflated_size:
+            raise EOFError("a block's size is wrong")
+    except _DAMAGE as error:
         raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
     data[blocks.inflated_size :] = 0
     return data

@@ -57,7 +57,7 @@ def write_sorted(bams: Sequence[BamFile], output: Path, threads: int, memory: in
         tempfile.TemporaryFile(dir=output.parent) as spill,
         output.open("wb") as stream,
     ):
-        chunks = (it for bam in bams for it in bam.records(workers, BLOCKS_AT_ONCE, advance))
+        chunks = (it for bam in bams for it in bam.records(workers, BLOCKS_AT_ONCE // 4, advance))
         runs = _Runs(spill, len(bams[0].contigs), room, workers)
         pieces = runs.sort(chunks)
         stream.write(bgzf.compress(_joint_header(bams)))
