@@ -34,8 +34,9 @@ def choose_pair(left: Read, right: Read, pairing: Pairing) -> None:
         for other_number in range(right.hit_count):
             other = right.hits[other_number]
             odds = _pair_odds(hit, other, pairing)
-            hit.support += odds * other.likelihood
-            other.support += odds * hit.likelihood
+            if odds > 0:
+                hit.support += odds * other.likelihood
+                other.support += odds * hit.likelihood
     _choose(left)
     _choose(right)
     if left.chosen != NONE and right.chosen != NONE:

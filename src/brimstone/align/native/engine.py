@@ -47,15 +47,14 @@ class NativeEngine:
         best = self._search(batch, kept, everything, primary)
         if alt is not None:
             # A read of an ALT haplotype stays on the primary contig if it fits there at all well.
-            handicap = _POOR_FIT * best.possible
+            handicap = _POOR_FIT * best.possible.astype(float)
             poor = np.flatnonzero(best.lost > handicap)
             _keep_better(best, self._search(batch, kept, poor, alt), poor, handicap)
         if self.controls is not None:
             poor = np.flatnonzero(best.lost > _DECISIVE)
             other = self._search(batch, kept, poor, open_index(self.controls)[0])
-            other.placements.contig[other.placements.contig != UNPLACED] += len(
-                self.reference.names
-            )
+            contigs = other.placements.contig
+            contigs[contigs != UNPLACED] += len(self.reference.names)
             _keep_better(best, other, poor, np.zeros(len(everything)))
         if batch.mates == 2:
             contigs = best.placements.contig.reshape(-1, 2)
@@ -77,7 +76,7 @@ class NativeEngine:
         unsure = (best.lost > _POOR_FIT * best.possible) | (abs(evidence) < _DECISIVE + best.lost)
         unsure = fragments[unsure[fragments]]
         other = search(task._replace(fragments=unsure, copies=~task.copies), index, pairing)
-        _keep_better(best, other, unsure, np.minimum(abs(evidence), _DECISIVE) * 1.0)
+        _keep_better(best, other, unsure, np.minimum(abs(evidence), _DECISIVE).astype(float))
         return best
 
 

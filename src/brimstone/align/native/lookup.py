@@ -14,6 +14,8 @@ from brimstone.core.intrinsics import leading_zeros, prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 
 BLOCK = 32  # candidates whose text is prefetched together
+_MOST_OF_A_SEED = 1024
+_MOST_TRIED = MOST_CANDIDATES - 2 * _MOST_OF_A_SEED  # in all of a read's rounds
 _SAMPLE = 16  # matches of a seed that has too many to try
 
 
@@ -61,10 +63,10 @@ def locate_seeds(read: Read, index: Index) -> None:
 @lean_kernel
 def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> None:
     """Shorten each seed as far as its share of `budget` matches allows, and list the new ones."""
-    most, count = max(budget // max(read.seed_count, 1), 1), 0
+    most, count = min(max(budget // max(read.seed_count, 1), 1), _MOST_OF_A_SEED), 0
     for number in range(read.seed_count):
         seed = read.seeds[number]
-        if seed.covered == index.seed_bits:
+        if seed.covered == index.seed_bits or read.tried + count > _MOST_TRIED:
             continue
         old_start, old_end = seed.tried_start, seed.tried_end
         _shorten(seed, index, most)
@@ -76,7 +78,7 @@ def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> 
             slot = (diagonal ^ diagonal >> 12) & (len(read.seen) - 1)
             mark = diagonal + (read.serial << 40)
             read.candidates[count] = diagonal
-            count += (read.seen[slot] != mark) & (count < MOST_CANDIDATES - 1)
+            count += read.seen[slot] != mark
             read.seen[slot] = mark
     read.candidate_count = count
     prefetch_block(read, index.text, 0)

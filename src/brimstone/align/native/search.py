@@ -27,9 +27,15 @@ from brimstone.reads.batch import ReadBatch
 _GROUP = 16  # reads
 _FIRST_SEEDS = 6  # Later rounds use them all.
 _ROUNDS = np.array(
-    [(0, 2, 2, 1e-5, 0.1), (96, 3, 4, 1e-4, 0.1), (640, 4, 8, 1e-3, 0.5), (3072, 6, 24, 1, 1)],
     [
-        ("matches", np.int64),  # for a read's seeds to share; each may have one
+        (0, 2, 2, 1e-5, 0.1),
+        (96, 3, 4, 1e-4, 0.1),
+        (640, 4, 8, 1e-3, 0.5),
+        (3072, 6, 16, 1e-2, 0.5),
+        (32768, 6, 32, 1, 1),
+    ],
+    [
+        ("matches", np.int64),  # for a read's seeds to share, with one each at least
         ("extensions", np.int64),  # hits to try gaps in
         ("rescues", np.int64),  # hits to seek the mate beside
         ("doubt", np.float64),  # Lower odds of an unseen origin end the search,

@@ -22,8 +22,8 @@ Read: TypeAlias = Any  # a record of READ
 
 NONE = -1
 MOST_SEEDS = 256
-MOST_HITS = 64
-MOST_CANDIDATES = 8192  # in one round
+MOST_HITS = 128
+MOST_CANDIDATES = 6144
 SURE_QUALITY = 12
 _WORDS = -(-LONGEST_READ // WORD)
 
@@ -78,7 +78,7 @@ READ = np.dtype(
         ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
         ("hits", HIT, MOST_HITS),
         ("candidates", np.int64, MOST_CANDIDATES),  # diagonals to check
-        ("seen", np.int64, 2048),  # hash table of the diagonals checked
+        ("seen", np.int64, 16384),  # hash table of the diagonals checked
     ],
     align=True,
 )
