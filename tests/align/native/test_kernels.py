@@ -48,7 +48,7 @@ def loaded(bases, qualities=None):
 
 def check(read, index, diagonal):
     read["candidates"][0], read["candidate_count"] = diagonal, 1
-    check_candidates(read, index.text, False)
+    check_candidates(read, index.text)
 
 
 def seeds_of(bases, seed_bits):
@@ -153,7 +153,7 @@ def test_each_seed_is_the_shortest_with_few_enough_matches(genome, index, most):
         lookup.choose_seeds(read, index, MOST_SEEDS)
         lookup.find_buckets(read, index)
         lookup.locate_seeds(read, index)
-        lookup.list_candidates(read, index, most * read["seed_count"], False)
+        lookup.list_candidates(read, index, most * read["seed_count"], 0)
         expected = set()
         for offset in read["seeds"]["offset"][: read["seed_count"]].tolist():
             key = slow_key(bases[offset:])

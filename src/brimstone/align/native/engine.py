@@ -73,8 +73,8 @@ class NativeEngine:
         evidence = _POINTS_PER_BASE * _excess_of_gs(batch, kept)
         task = Task(batch, kept, fragments, evidence < 0, chance_score)
         best = search(task, index, pairing)
-        unsure = (best.lost > _POOR_FIT * best.possible) | (abs(evidence) < _DECISIVE + best.lost)
-        unsure = fragments[unsure[fragments]]
+        in_doubt = (best.lost > _POOR_FIT * best.possible) | (abs(evidence) < _DECISIVE + best.lost)
+        unsure = fragments[in_doubt[fragments]]
         other = search(task._replace(fragments=unsure, copies=~task.copies), index, pairing)
         _keep_better(best, other, unsure, np.minimum(abs(evidence), _DECISIVE).astype(float))
         return best
@@ -94,8 +94,9 @@ def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -
     lead = best.lost[found] - other.lost[found] - handicap[found]
     lead[best.lost[found] == best.possible[found]] = np.inf
     rows = found[:, None] * mates + np.arange(mates)
-    for column, other_column in zip(best.placements, other.placements, strict=True):
-        column[rows[lead > 0]] = other_column[rows[lead > 0]]
+    for column in Placements._fields:
+        taken = getattr(other.placements, column)[rows[lead > 0]]
+        getattr(best.placements, column)[rows[lead > 0]] = taken
     best.lost[found[lead > 0]] = other.lost[found[lead > 0]]
     odds = 10 ** (-abs(lead) / (10 * DECIBEL))
     mismap = best.placements.mismap

@@ -16,7 +16,6 @@ from brimstone.core.kernels import inner_kernel, lean_kernel
 BLOCK = 32  # candidates whose text is prefetched together
 _MOST_OF_A_SEED = 1024
 _MOST_TRIED = MOST_CANDIDATES - 2 * _MOST_OF_A_SEED  # in all of a read's rounds
-_SAMPLE = 16  # matches of a seed that has too many to try
 
 
 @lean_kernel
@@ -61,8 +60,11 @@ def locate_seeds(read: Read, index: Index) -> None:
 
 
 @lean_kernel
-def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> None:
-    """Shorten each seed as far as its share of `budget` matches allows, and list the new ones."""
+def list_candidates(read: Read, index: Index, budget: int, sample: int) -> None:
+    """Shorten each seed as far as its share of `budget` matches allows, and list the new ones.
+
+    A seed that has too many matches even at its full length gives a `sample` of them.
+    """
     most, count = min(max(budget // max(read.seed_count, 1), 1), _MOST_OF_A_SEED), 0
     for number in range(read.seed_count):
         seed = read.seeds[number]
@@ -70,8 +72,8 @@ def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> 
             continue
         old_start, old_end = seed.tried_start, seed.tried_end
         _shorten(seed, index, most)
-        if last_round and seed.covered > seed.bits:
-            seed.tried_end = min(seed.tried_end + _SAMPLE, seed.bucket_end)
+        if seed.covered > seed.bits:
+            seed.tried_end = min(seed.tried_end + sample, seed.bucket_end)
         for step in range(seed.tried_start, seed.tried_end - (old_end - old_start)):
             entry = index.entries[step if step < old_start else step + old_end - old_start]
             diagonal = (entry & ((1 << index.position_bits) - 1)) - seed.offset
@@ -80,7 +82,7 @@ def list_candidates(read: Read, index: Index, budget: int, last_round: bool) -> 
             read.candidates[count] = diagonal
             count += read.seen[slot] != mark
             read.seen[slot] = mark
-    read.candidate_count = count
+    read.candidate_count, read.rescuing = count, False
     prefetch_block(read, index.text, 0)
 
 

@@ -21,7 +21,8 @@ def write_placement(
     contig = _contig_at(index, position + (end - start) // 2)
     contig_start, contig_end = index.contig_starts[contig], index.contig_ends[contig]
     reverse = read.turned != bottom
-    offset = trimmed[1 if reverse else 0] + (read.length - hit.after if bottom else hit.first)
+    offset = trimmed[1] if reverse else trimmed[0]
+    offset += read.length - hit.after if bottom else hit.first
 
     # Matches beyond the contig's ends are clipped, and so are the gaps beside them.
     cigar, count, written = placements.cigar[row], 0, 0

@@ -21,6 +21,7 @@ def rescue(read: Read, mate: Read, text: Int64s, pairing: Pairing, most: int) ->
     """List candidates for `read` beside its mate's `most` likeliest hits. Say if it looked."""
     if mate.chosen == NONE or read.length == 0:
         return False
+    read.rescuing = True
     chosen = mate.hits[mate.chosen]
     least = _WORTH_A_LOOK * chosen.likelihood * chosen.support / (read.unseen * pairing.peak)
     if not mate.proper or read.hits[read.chosen].score < read.best_score:

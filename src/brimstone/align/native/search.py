@@ -25,17 +25,18 @@ from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.reads.batch import ReadBatch
 
 _GROUP = 16  # reads
-_FIRST_SEEDS = 6  # Later rounds use them all.
 _ROUNDS = np.array(
     [
-        (0, 2, 2, 1e-5, 0.1),
-        (96, 3, 4, 1e-4, 0.1),
-        (640, 4, 8, 1e-3, 0.5),
-        (3072, 6, 16, 1e-2, 0.5),
-        (32768, 6, 32, 1, 1),
+        (6, 0, 0, 2, 2, 1e-5, 0.1),
+        (MOST_SEEDS, 96, 0, 3, 4, 1e-4, 0.1),
+        (MOST_SEEDS, 640, 0, 4, 8, 1e-3, 0.5),
+        (MOST_SEEDS, 3072, 0, 6, 16, 1e-2, 0.5),
+        (MOST_SEEDS, 32768, 16, 6, 32, 1, 1),
     ],
     [
+        ("seeds", np.int64),
         ("matches", np.int64),  # for a read's seeds to share, with one each at least
+        ("sample", np.int64),  # of the matches of a seed that has too many
         ("extensions", np.int64),  # hits to try gaps in
         ("rescues", np.int64),  # hits to seek the mate beside
         ("doubt", np.float64),  # Lower odds of an unseen origin end the search,
@@ -87,12 +88,12 @@ def _search_all(
             load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)
-            choose_seeds(read, index, np.int64(_FIRST_SEEDS))
+            choose_seeds(read, index, _ROUNDS[0].seeds)
         for slot in range(count):
             find_buckets(reads[slot], index)
         for slot in range(count):
             locate_seeds(reads[slot], index)
-            list_candidates(reads[slot], index, _ROUNDS[0].matches, np.bool_(False))
+            list_candidates(reads[slot], index, _ROUNDS[0].matches, _ROUNDS[0].sample)
         for slot in range(0, count, mates):
             _search_fragment(reads[slot : slot + mates], index, pairing, matrix)
         for slot in range(count):
@@ -103,7 +104,7 @@ def _search_all(
             if is_placed(read):
                 result.lost[fragment] -= read.hits[read.chosen].score
                 length = batch.offsets[row + 1] - batch.offsets[row]
-                trimmed = np.int64(task.kept[row, 0]), length - task.kept[row, 1]
+                trimmed = task.kept[row, 0], length - task.kept[row, 1]
                 write_placement(read, index, trimmed, result.placements, row)
 
 
@@ -114,27 +115,27 @@ def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, matrix: 
         limits = _ROUNDS[number]
         for read in reads:
             if number == 1:
-                choose_seeds(read, index, np.int64(MOST_SEEDS))
+                choose_seeds(read, index, limits.seeds)
                 find_buckets(read, index)
                 locate_seeds(read, index)
             if number > 0:
-                list_candidates(read, index, limits.matches, number == len(_ROUNDS) - 1)
-            _check(read, index.text, matrix, limits.extensions, np.bool_(False))
+                list_candidates(read, index, limits.matches, limits.sample)
+            _check(read, index.text, matrix, limits.extensions)
         if len(reads) == 1:
             choose_single(left)
         else:
             choose_pair(left, right, pairing)
             for read, mate in (left, right), (right, left):
                 if rescue(read, mate, index.text, pairing, limits.rescues):
-                    _check(read, index.text, matrix, limits.extensions, np.bool_(True))
+                    _check(read, index.text, matrix, limits.extensions)
                     choose_pair(left, right, pairing)
         if _is_settled(left, right, limits) and _is_settled(right, left, limits):
             return
 
 
 @inner_kernel
-def _check(read: Read, text: Int64s, matrix: Int16s, extensions: int, near_mate: bool) -> None:
-    check_candidates(read, text, near_mate)
+def _check(read: Read, text: Int64s, matrix: Int16s, extensions: int) -> None:
+    check_candidates(read, text)
     extend_hits(read, text, matrix, extensions)
     weigh_hits(read, text)
 

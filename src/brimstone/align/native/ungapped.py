@@ -19,14 +19,14 @@ MATE_BONUS = 70 * DECIBEL  # A hit beside the mate matters though it is worse by
 
 
 @lean_kernel
-def check_candidates(read: Read, text: Int64s, near_mate: bool) -> None:
+def check_candidates(read: Read, text: Int64s) -> None:
     """Turn the read's candidates into hits."""
     for number in range(read.candidate_count):
         if number % BLOCK == 0:
             prefetch_block(read, text, number + BLOCK)
         diagonal = read.candidates[number]
         score, first, after = score_diagonal(read, text, diagonal)
-        rank = score + MATE_BONUS * near_mate
+        rank = score + MATE_BONUS * read.rescuing
         # A clipped hit may be a third of an alignment that has a gap.
         gain = gain_by_gap(read, first, after) if 3 * score >= read.best_score else 0
         if score < _LEAST_HIT or rank + gain < read.best_score - STILL_MATTERS:
@@ -34,7 +34,7 @@ def check_candidates(read: Read, text: Int64s, near_mate: bool) -> None:
         if read.hit_count == MOST_HITS and rank <= read.worst_rank:
             read.dropped += likelihood(read.best_score - score)
         else:
-            _keep(read, diagonal, score, first, after, near_mate)
+            _keep(read, diagonal, score, first, after, read.rescuing)
     read.tried += read.candidate_count
     read.candidate_count = 0
 

@@ -53,6 +53,7 @@ READ = np.dtype(
         ("turned", np.bool_),  # reverse complemented
         ("seed_count", np.int64),
         ("candidate_count", np.int64),
+        ("rescuing", np.bool_),  # the candidates lie beside the mate
         ("tried", np.int64),  # candidates so far
         ("hit_count", np.int64),
         ("best_score", np.int64),
@@ -107,7 +108,7 @@ def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> Non
             offset = word * WORD + bit
             pyrimidines |= (read.bases[offset] & 1) << bit
             gs |= (read.bases[offset] >> 1 & 1) << bit
-            sure |= np.int64(read.qualities[offset] >= SURE_QUALITY) << bit
+            sure |= (read.qualities[offset] >= SURE_QUALITY) << bit
         left = length - word * WORD
         present = -1 if left >= WORD else (1 << left) - 1
         read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & ~pyrimidines & present
