@@ -17,6 +17,7 @@ _MODULES = {
     "BrimstoneError": "core.errors",
     "InputError": "core.errors",
     "OptionError": "core.errors",
+    "analyse_study": "dmr.find",
     "find_dmrs": "dmr.find",
     "evaluate_dmrs": "evaluate.dmrs",
     "evaluate_levels": "evaluate.levels",

@@ -5,6 +5,7 @@ from brimstone.call.pipeline import call_methylation as call_methylation
 from brimstone.core.errors import BrimstoneError as BrimstoneError
 from brimstone.core.errors import InputError as InputError
 from brimstone.core.errors import OptionError as OptionError
+from brimstone.dmr.find import analyse_study as analyse_study
 from brimstone.dmr.find import find_dmrs as find_dmrs
 from brimstone.evaluate.dmrs import evaluate_dmrs as evaluate_dmrs
 from brimstone.evaluate.levels import evaluate_levels as evaluate_levels

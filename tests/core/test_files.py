@@ -3,7 +3,9 @@ import pickle
 
 import polars as pl
 import pytest
+from xopen import xopen
 
+from brimstone.core import files
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import atomic_output, check_output, open_input
 from brimstone.core.tables import write_table
@@ -23,6 +25,26 @@ def test_truncated_gzip_is_named(tmp_path):
         open_input(tmp_path / "cut.gz") as f,
     ):
         f.read()
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_damage_in_any_compression_is_named(tmp_path, suffix):
+    with xopen(path := tmp_path / f"reads.{suffix}", "wb", threads=0) as stream:
+        stream.write(bytes(range(256)) * 99)
+    path.write_bytes(path.read_bytes()[:10] + b"\xff" * 200)
+    with pytest.raises(InputError, match="damaged"), open_input(path) as stream:
+        stream.read()
+
+
+def test_a_kept_digest_follows_the_content(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(files, "_QUICK_TO_HASH", 0)
+    monkeypatch.setenv("BRIMSTONE_CACHE", str(tmp_path))
+    (path := tmp_path / "reads").write_text("one")
+    first = files.digest_file(path)
+    assert files.digest_file(path) == first
+    assert capsys.readouterr().err.count("Reading") == 1
+    path.write_text("other")
+    assert files.digest_file(path) != first
 
 
 def test_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):

@@ -9,7 +9,7 @@ import stat
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,11 +17,13 @@ from isal import igzip, isal_zlib
 from xopen import xopen
 
 from brimstone.core.errors import BrimstoneError, InputError, OptionError
+from brimstone.core.progress import say
 
 StrPath = str | os.PathLike[str]
 
 UNFINISHED_PREFIX = ".unfinished-"
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_QUICK_TO_HASH = 100_000_000
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
     igzip.BadGzipFile,
@@ -44,7 +46,22 @@ def is_writable(folder: Path) -> bool:
 
 
 def digest_file(path: Path) -> str:
-    """A short name for a file's content."""
+    """A short name for a file's content. That of a large file is kept until the file is touched."""
+    status = check_file(path).stat()
+    if status.st_size < _QUICK_TO_HASH:
+        return _hash(path)
+    stamp = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    kept = cache_folder() / "digests" / stamp
+    with suppress(OSError):
+        return kept.read_text()
+    say(f"Reading {path} once, to know it by its content.")
+    digest = _hash(path)
+    with suppress(OSError), atomic_output(kept) as unfinished:
+        unfinished.write_text(digest)
+    return digest
+
+
+def _hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:20]
 
@@ -97,12 +114,20 @@ def open_input(path: StrPath) -> Iterator[IO[bytes]]:
             xopen(raw, "rb", threads=0) as stream,
         ):
             yield stream
-    except _DAMAGE as error:
+    except Exception as error:
+        if not _is_damage(error):
+            raise
         raise InputError(
             path,
             f"the compressed data are cut short or damaged ({error})",
             "Copy or download the file again.",
         ) from error
+
+
+def _is_damage(error: Exception) -> bool:
+    # bzip2 has no error class of its own, and zstd's lives in another module in each Python.
+    by_bzip2 = isinstance(error, OSError) and str(error) == "Invalid data stream"
+    return isinstance(error, _DAMAGE) or by_bzip2 or type(error).__name__ == "ZstdError"
 
 
 @contextmanager

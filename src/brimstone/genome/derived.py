@@ -7,27 +7,14 @@ editing it always does.
 import fcntl
 import shutil
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from brimstone.core.files import (
     UNFINISHED_PREFIX,
     atomic_output,
     cache_folder,
-    check_file,
-    digest_file,
     is_writable,
 )
-
-
-def content_digest(fasta: Path) -> str:
-    status = check_file(fasta).stat()
-    return _digest(fasta.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@cache
-def _digest(fasta: Path, *_stamp: int) -> str:
-    return digest_file(fasta)
 
 
 def find_derived(fasta: Path, digest: str, name: str) -> Path | None:

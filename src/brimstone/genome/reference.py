@@ -11,9 +11,9 @@ import numpy as np
 
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
-from brimstone.core.files import StrPath
+from brimstone.core.files import StrPath, digest_file
 from brimstone.genome.bases import N
-from brimstone.genome.derived import content_digest, derive
+from brimstone.genome.derived import derive
 from brimstone.genome.fasta import read_fasta
 
 PACKED_FOLDER = "reference-v1"
@@ -55,7 +55,7 @@ class Reference:
 
 def load_reference(fasta: StrPath) -> Reference:
     """Open a FASTA, plain or compressed, packing it the first time."""
-    return _open_packed(Path(fasta).absolute(), content_digest(Path(fasta)))
+    return _open_packed(Path(fasta).absolute(), digest_file(Path(fasta)))
 
 
 @lru_cache(maxsize=4)

@@ -29,7 +29,7 @@ def alignment_steps(
 ) -> list[Step]:
     fastqs = tuple(path for lane in sample.fastqs for path in lane if path)
     options, files = recipe(settings.align)
-    unsorted = folder.work / f"{sample.name}.unsorted"
+    unsorted = folder.work / f"unsorted {sample.name}"
     align = Step(
         "align",
         sample.name,

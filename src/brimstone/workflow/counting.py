@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from brimstone.call.pipeline import call_sample, check_alignments
+from brimstone.call.pipeline import call_sample, check_alignments, variants_path
 from brimstone.core.progress import say, warn
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.methylome.importing import CountFile, import_counts
@@ -40,7 +40,7 @@ def call_step(
         "call",
         sample.name,
         work,
-        outputs=(store, summary),
+        outputs=(store, summary, variants_path(store)),
         needs=needs.to_call(fasta, settings.call),
         settings=options,
         inputs=(fasta, *sample.bams, *files),

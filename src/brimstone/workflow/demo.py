@@ -1,7 +1,7 @@
 """Simulates a small study, runs all of it, and counts the planted DMRs that came back."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from brimstone.core.files import StrPath
 from brimstone.core.progress import say
@@ -26,7 +26,8 @@ def run_demo(output: StrPath, *, threads: int | None = None) -> DemoResult:
         say(f"Simulating 3 cases and 3 controls in {data}")
         simulate_study(data, threads=threads)
     say("The first run after installing takes a minute longer, to compile brimstone's kernels.")
-    results = run_study(sheet, reference=genome, output=Path(output, "results"), threads=threads)
+    options: dict[str, Any] = {"reference": genome, "contrast": ("case", "control")}
+    results = run_study(sheet, output=Path(output, "results"), threads=threads, **options)
     scores = evaluate_dmrs(results.dmrs, truth).summary
     counts = (int(scores[name] or 0) for name in ("true_dmrs", "q05_found", "q05_false_calls"))
     return DemoResult(results, *counts)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
+from pathlib import Path
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import UNFINISHED_PREFIX
@@ -59,12 +60,13 @@ def run_steps(
 
 
 def _run_step(step: Step, folder: ResultsFolder, machines: Machines, ledger: Ledger) -> None:
-    key = ledger.key(step)
-    ledger.forget(step)
-    work = folder.work / key
+    key = ledger.record_start(step)
+    work = folder.work / step.name / key
+    for outdated in set(work.parent.glob("*")) - {work}:
+        shutil.rmtree(outdated)
     work.mkdir(parents=True, exist_ok=True)
     step.work(machines, work)
-    ledger.record(step, key)
+    ledger.record_finish(step, key)
     shutil.rmtree(work)
     for before in step.after:
         if before.intermediate:
@@ -74,10 +76,13 @@ def _run_step(step: Step, folder: ResultsFolder, machines: Machines, ledger: Led
 
 def _set_aside(step: Step, folder: ResultsFolder) -> None:
     """Outdated results must not pass for those of this run if it fails, nor be lost."""
-    for output in step.outputs:
-        if output.parent == folder.root and output.exists():
-            folder.previous.mkdir(exist_ok=True)
-            output.replace(folder.previous / output.name)
+    results = [output for output in step.outputs if output.parent == folder.root]
+    if any(map(Path.exists, results)):
+        folder.previous.mkdir(exist_ok=True)
+        for result in results:
+            (folder.previous / result.name).unlink(missing_ok=True)
+            if result.exists():
+                result.replace(folder.previous / result.name)
 
 
 def _remove_unfinished_files(folder: ResultsFolder) -> None:

@@ -6,6 +6,7 @@ it. It is finished if the ledger holds that key, and its outputs are there at th
 
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from brimstone.core.errors import InputError
@@ -18,7 +19,7 @@ from brimstone.workflow.steps import Step
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._digests: dict[str, str] = {}  # by stamp, so that an untouched file is read only once
+        self._digest = cache(digest_file)
         self._records: dict[str, dict] = {}
         for path in folder.glob("*.json"):
             try:
@@ -26,7 +27,6 @@ class Ledger:
             except InputError:
                 continue  # As after a power cut: the step runs again.
             self._records[record["step"]] = record
-            self._digests.update(record["digests"])
 
     def key(self, step: Step) -> str:
         inputs = [self._digest(path) for path in step.inputs]
@@ -35,7 +35,7 @@ class Ledger:
         return hashlib.sha256(recipe.encode()).hexdigest()[:20]
 
     def is_outdated(self, step: Step) -> bool:
-        """Whether the step was finished once, but from other inputs or settings."""
+        """Whether the step was started once, but from other inputs or settings."""
         return step.name in self._records and self._records[step.name]["key"] != self.key(step)
 
     def is_finished(self, step: Step) -> bool:
@@ -58,31 +58,21 @@ class Ledger:
         self._records.pop(step.name, None)
         self._path(step).unlink(missing_ok=True)
 
-    def record(self, step: Step, key: str) -> None:
-        """Note a step as finished, under the key that it had when it started."""
-        stamps = {_stamp(path) for path in step.inputs}
-        record = {
-            "step": step.name,
-            "key": key,
-            "sizes": _sizes(step.outputs),
-            "digests": {stamp: self._digests[stamp] for stamp in stamps if stamp in self._digests},
-        }
-        write_summary(record, self._path(step))
-        self._records[step.name] = record
+    def record_start(self, step: Step) -> str:
+        """Note that a step's outputs are about to change. Returns its key."""
+        key = self.key(step)
+        self._write(step, key, sizes=None)
+        return key
+
+    def record_finish(self, step: Step, key: str) -> None:
+        self._write(step, key, _sizes(step.outputs))
+
+    def _write(self, step: Step, key: str, sizes: list[int | None] | None) -> None:
+        self._records[step.name] = {"step": step.name, "key": key, "sizes": sizes}
+        write_summary(self._records[step.name], self._path(step))
 
     def _path(self, step: Step) -> Path:
         return self.folder / f"{step.name}.json"
-
-    def _digest(self, path: Path) -> str:
-        stamp = _stamp(path)
-        if stamp not in self._digests:
-            self._digests[stamp] = digest_file(path)
-        return self._digests[stamp]
-
-
-def _stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _sizes(paths: Sequence[Path]) -> list[int | None]:

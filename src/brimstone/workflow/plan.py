@@ -73,9 +73,9 @@ def describe_steps(steps: Sequence[Step], waiting: Sequence[Step], fasta: Path |
         state = "to do" if step in waiting else "finished"
         memory, disk = map(_size, step.needs)
         lines.append(f"{step.name:{width}}  {state:8}  {memory:>8}  {disk:>8}")
-    memory = max((step.needs.memory for step in waiting), default=0)
+    peak = max((step.needs.memory for step in waiting), default=0)
     lines.append(
-        f"{len(waiting)} of {len(steps)} steps to do, in about {_size(memory)} of memory and "
+        f"{len(waiting)} of {len(steps)} steps to do, in about {_size(peak)} of memory and "
         f"{_size(disk_needed(waiting))} of disk. These are estimates from the inputs' sizes."
     )
     if fasta and any(step.action == "align" for step in waiting):

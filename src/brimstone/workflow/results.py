@@ -138,9 +138,9 @@ class Results:
         stores = (open_store(self.folder.store(sample.name)) for sample in self.study.samples)
         return list({contig for store in stores for contig in store.contigs})
 
-    def _record(self, notes: list[str]) -> RunRecord:
-        settings, samples, design = self.settings, self.study.samples, self.design
-        comparison = design and Comparison(
+    def _comparison(self, design: Design, notes: list[str]) -> Comparison:
+        settings = self.settings
+        return Comparison(
             design=design.describe(),
             method=settings.dmr.method,
             samples=list(design.samples),
@@ -151,10 +151,13 @@ class Results:
             settings=settings.dmr.in_force(),
             notes=notes,
         )
+
+    def _record(self, notes: list[str]) -> RunRecord:
+        settings, samples = self.settings, self.study.samples
         return RunRecord(
             sheet=str(self.study.sheet),
             samples=[SampleRecord.of(sample) for sample in samples],
-            comparison=comparison,
+            comparison=self._comparison(self.design, notes) if self.design else None,
             context=settings.dmr.context,
             reference=str(settings.reference) if settings.reference else None,
             genes=str(settings.genes) if settings.genes else None,

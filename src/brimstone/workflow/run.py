@@ -7,6 +7,7 @@ from typing import Any
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import say, warn
+from brimstone.core.wording import counted
 from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.study.folder import ResultsFolder
@@ -70,10 +71,10 @@ def _say_where(folder: ResultsFolder) -> None:
     places = {"Report": folder.report}
     if folder.dmrs.exists():
         regions = read_regions(folder.dmrs)
-        found = f"{regions.height:,} regions"
+        found = counted(regions.height, "region")
         if "qvalue" in regions.columns:
-            count = significant(regions).height
-            found = f"{count:,} DMRs with q <= {SIGNIFICANCE}, among {found} listed"
+            dmrs = counted(significant(regions).height, "DMR")
+            found = f"{dmrs} with q <= {SIGNIFICANCE}, among {found} listed"
         say(f"Finished: {found}.")
         places["DMRs"] = folder.dmrs
     places |= {it.name.capitalize(): it for it in folder.sample_folders if it.exists()}
