@@ -53,11 +53,13 @@ def weigh_hits(read: Read, text: Int64s) -> None:
 
 @inner_kernel
 def _crowding(read: Read) -> float:
-    """How many more matches the seeds' buckets hold, on average, than in unique sequence."""
-    entries = 0
+    """How overfull the seeds' buckets are, times the seeds that have too many matches to try."""
+    entries, untried = 0, 1
     for number in range(read.seed_count):
-        entries += read.seeds[number].bucket_end - read.seeds[number].bucket_start
-    return min(max(entries / max(read.seed_count, 1) - _USUAL_BUCKET, 0), _MOST_CROWDING)
+        seed = read.seeds[number]
+        entries += seed.bucket_end - seed.bucket_start
+        untried += seed.covered > seed.bits
+    return untried * min(max(entries / max(read.seed_count, 1) - _USUAL_BUCKET, 0), _MOST_CROWDING)
 
 
 @inner_kernel
