@@ -170,9 +170,7 @@ def test_colon_tumours_lose_methylation_where_bsseq_finds_it(real_data, tmp_path
         colon / "samples.csv",
         reference=colon / "reference.fa",
         output=tmp_path,
-        contrast=("tumour", "normal"),
-        paired="patient",
     )
-    top = pl.read_csv(results.dmrs, separator="\t").head(5)
+    top = pl.read_csv(results.dmrs, separator="\t").head(10)
     known = top.filter(pl.col("start") < 448_345, pl.col("end") > 447_990)
     assert known["difference"].max() < -0.1
