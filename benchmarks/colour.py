@@ -13,6 +13,9 @@ from benchmarks.timing import BRIMSTONE, measure
 
 COLOURS = 50
 QUALITY = 17  # 2% of colours are wrong
+# With no variants and full conversion, any error in a level is the aligner's or the decoder's.
+_EXACT = {"substitutions": 0, "indels": 0, "conversion": 1}
+SETS = {"ordinary": {}} | {f"level {it}": {**_EXACT, "cpg_level": it} for it in (0, 0.5, 1)}
 
 
 def main() -> None:
@@ -21,27 +24,25 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--reads", type=int, default=400_000)
     args = parser.parse_args()
-    print("true level\tcalled\tplaced\twrong\treads a CPU second")
-    for level in (0, 0.5, 1):
-        folder = args.work / f"level-{level}"
+    warm_up(args.fasta, args.work)
+    print("reads\tcalled level\tplaced\twrong\treads a CPU second")
+    for name, options in SETS.items():
+        folder = args.work / name
         if not folder.exists():
-            simulate(args.fasta, folder, level, args.reads)
+            simulate(args.fasta, folder, args.reads, options)
         csfasta, bam = next(folder.glob("*.csfasta")), folder / "reads.bam"
-        if level == 0:
-            warm_up(args.fasta, args.work)
         cost = measure(*BRIMSTONE, "align", args.fasta, csfasta, "-o", bam)
         by_mapq = brimstone.evaluate_placements(bam, args.reads).tables["mapq"]
         unique = by_mapq.filter(pl.col("mapq") > 0)
         placed, wrong = unique["reads"].sum(), unique["wrong"].sum()
         store = brimstone.call_methylation(args.fasta, bam, output=folder / "counts.parquet")
         print(
-            f"{level}\t{called_level(store):.4f}\t{placed / args.reads:.1%}\t{wrong / placed:.2%}\t"
+            f"{name}\t{called_level(store):.4f}\t{placed / args.reads:.1%}\t{wrong / placed:.2%}\t"
             f"{args.reads / cost.cpu_seconds:,.0f}"
         )
 
 
-def simulate(fasta: Path, folder: Path, level: float, reads: int) -> None:
-    """Conversion is complete, so that any error in the level is the aligner's or the decoder's."""
+def simulate(fasta: Path, folder: Path, reads: int, options: dict) -> None:
     brimstone.simulate_reads(
         fasta,
         folder,
@@ -49,14 +50,14 @@ def simulate(fasta: Path, folder: Path, level: float, reads: int) -> None:
         colour=True,
         read_length=COLOURS,
         qualities=QUALITY,
-        cpg_level=level,
-        conversion=1,
         true_levels="none",
+        **options,
     )
 
 
 def warm_up(fasta: Path, work: Path) -> None:
     """Build the index and compile the kernels, outside the timing."""
+    work.mkdir(parents=True, exist_ok=True)
     (work / "one.fastq").write_text(f"@one\nT{'0123' * 10}\n+\n{'5' * 40}\n")
     measure(*BRIMSTONE, "align", fasta, work / "one.fastq", "-o", work / "one.bam")
 

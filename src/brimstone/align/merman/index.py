@@ -71,6 +71,7 @@ def open_index(reference: Reference, colours: bool, all_c: bool, workers: Worker
         np.asarray(np.load(folder / f"{part}.npy", mmap_mode="r"))
         for part in ("strands", "buckets", "places")
     )
+    strands = strands.copy()  # Read at random, it is a quarter quicker on huge pages than mapped.
     starts, ends = reference.starts, reference.starts + reference.lengths
     return MermanIndex(
         colours,

@@ -24,7 +24,8 @@ MISMATCHES, CLIPPED, PENALTY, LOTTERY, ANCHOR, STEP = range(6)
 NO_HIT = SEED_MISMATCHES + 1
 
 _SEED_OCTETS = 4
-_PREFETCH_AHEAD = 16
+_PREFETCH_AHEAD = 32
+_CROWDED = 200  # places in a bucket; the lottery among flawless hits looks no further
 
 
 class Policy(NamedTuple):
@@ -84,10 +85,12 @@ def _search_read(
                     if entry + _PREFETCH_AHEAD < end:
                         prefetch(index.strands, index.places[entry + _PREFETCH_AHEAD] * STRIDE)
                     start = index.places[entry] * STRIDE - lookup % STRIDE
-                    bound = min(hits[-1, MISMATCHES], SEED_MISMATCHES)
-                    if _fewest_mismatches(index.octets, start, seed) <= bound:
+                    fewest = _fewest_mismatches(index.octets, start, seed)
+                    if fewest <= min(hits[-1, MISMATCHES], SEED_MISMATCHES):
                         anchor = start if step > 0 else start + SEED_LENGTH - 1 + index.colours
-                        _extend(index, policy, reads, read, anchor, step, hits)
+                        _extend(index, policy, reads, read, anchor, step, fewest, hits)
+                        if entry - first > _CROWDED and not hits[-1, :LOTTERY].any():
+                            break  # All that are kept are flawless, so the rest could only tie.
         if hits[-2, MISMATCHES] <= mismatches:
             return  # The other masks can find only worse hits.
         first_mask = end_mask
@@ -145,12 +148,14 @@ def _extend(
     read: int,
     anchor: int,
     step: int,
+    fewest_mismatches: int,
     hits: Int64s,
 ) -> None:
     """Walk from the read's 5' end until the policy breaks, and keep the hit if it stands."""
     strands, colours = index.strands, index.colours
     start, length = reads.starts[read], reads.ends[read] - reads.starts[read]
     mismatches = penalty = aligned = 0
+    ranks_by_penalty = fewest_mismatches == hits[-1, MISMATCHES] and hits[-1, CLIPPED] == 0
     bases = np.int64(strands[anchor]) >> ALLELE_SHIFT
     for cycle in range(min(length, _room(index, anchor, step) - colours)):
         symbol = _oriented(reads.symbols[start + cycle], step, colours)
@@ -163,6 +168,8 @@ def _extend(
             if mismatches > SEED_MISMATCHES or penalty + cost > policy.most_penalty:
                 break
             penalty += cost
+            if ranks_by_penalty and penalty > hits[-1, PENALTY]:
+                return
             bases = allowed
         aligned += 1
     if aligned >= min(length, policy.shortest):
