@@ -1,6 +1,6 @@
 """Estimates of each step's memory and disk, from the sizes of its input files alone.
 
-The factors are the measurements of docs/scaling.md, rounded up.
+The factors follow the measurements of docs/scaling.md.
 """
 
 from collections.abc import Sequence
@@ -14,18 +14,18 @@ GB = 1e9
 PROCESS = 0.4 * GB  # Python, its libraries and a few threads' batches
 
 # Bytes for each base of the reference.
-INDEX = 3.5
-INDEX_BUILDING = 5
-CPG_STORE = 0.05
+INDEX = 3.7
+CPG_STORE = 0.2
 ALL_CONTEXTS_STORE = 1.5
 
-BAM_FOR_FASTQ_TEXT = 0.35
+BAM_FOR_FASTQ_TEXT = 0.5
 _PACKED_TO = 0.25  # a compressed file's share of its text
 
 
 def to_index(fasta: Path) -> Needs:
     bases = _text_bytes([fasta])
-    return Needs(PROCESS + INDEX_BUILDING * bases, INDEX * bases)
+    size = INDEX * bases + min(1.3 * bases, 0.7 * GB)  # Small genomes have denser seeds.
+    return Needs(PROCESS + size + min(10 * bases, 0.5 * GB), size)
 
 
 def to_align(fasta: Path, fastqs: Sequence[Path]) -> Needs:
@@ -49,12 +49,12 @@ def to_import(tables: Sequence[Path]) -> Needs:
 
 
 def to_export(store: Needs) -> Needs:
-    return Needs(PROCESS + min(GB, 10 * store.disk), 6 * store.disk)
+    return Needs(PROCESS + min(GB, 10 * store.disk), 4 * store.disk)
 
 
 def to_compare(stores: Sequence[Needs]) -> Needs:
     stored = sum(store.disk for store in stores)
-    return Needs(PROCESS + min(3.5 * GB, 20 * stored), min(0.1 * GB, stored))
+    return Needs(PROCESS + min(3.5 * GB, 20 * stored), stored)
 
 
 def to_report() -> Needs:
