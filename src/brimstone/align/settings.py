@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from brimstone.core.errors import OptionError
+from brimstone.core.wording import option_name
 from brimstone.reads.batch import LONGEST_READ
 from brimstone.reads.library import PROTOCOLS, STRANDS
 
@@ -65,7 +66,7 @@ class AlignSettings:
             raise OptionError("--quality-offset must be 33 or 64.")
         for name, (least, most) in _RANGES.items():
             if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise OptionError(f"{_flag(name)} must be from {least} to {most}.")
+                raise OptionError(f"{option_name(name)} must be from {least} to {most}.")
 
     def aligner_options(self, aligner: str) -> dict[str, Any]:
         """The given options that belong to one aligner. Those of another are refused."""
@@ -77,7 +78,7 @@ class AlignSettings:
 
     def changed(self, *names: str) -> list[str]:
         """The flags of those of the named options that are not at their defaults."""
-        return [_flag(it) for it in names if getattr(self, it) != getattr(AlignSettings, it)]
+        return [option_name(it) for it in names if getattr(self, it) != getattr(AlignSettings, it)]
 
     @property
     def base_aligner(self) -> str:
@@ -111,7 +112,3 @@ class AlignSettings:
                     f"{adapter!r} is no adapter. "
                     f"Give at least {SHORTEST_ADAPTER} of its bases, as A, C, G and T."
                 )
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from brimstone.core.errors import OptionError
+from brimstone.core.wording import option_name
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.reads.bam_sort import DEFAULT_MEMORY
 from brimstone.reads.batch import LONGEST_READ
@@ -81,14 +82,16 @@ class CallSettings:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
-                raise OptionError(f"{_option(name)} must be one of {', '.join(choices)}.")
+                raise OptionError(f"{option_name(name)} must be one of {', '.join(choices)}.")
         for name, limit in _LIMITS.items():
             if not 0 <= (getattr(self, name) or 0) <= limit:
-                raise OptionError(f"{_option(name)} must lie between 0 and {limit:,}.")
+                raise OptionError(f"{option_name(name)} must lie between 0 and {limit:,}.")
         for name in _MASKS:
             mask = getattr(self, name) or (0, 0)
             if len(mask) != 2 or not all(0 <= bases <= LONGEST_READ for bases in mask):
-                raise OptionError(f"{_option(name)} takes two numbers from 0 to {LONGEST_READ:,}.")
+                raise OptionError(
+                    f"{option_name(name)} takes two numbers from 0 to {LONGEST_READ:,}."
+                )
         for name in _PATHS:
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
@@ -123,7 +126,3 @@ def _contexts(given: str | tuple[str, ...]) -> tuple[str, ...]:
     if not names or not names <= {*CONTEXT_NAMES, "ALL"}:
         raise OptionError(f"--context must be one of {', '.join(CONTEXT_NAMES)} or all.")
     return tuple(name for name in CONTEXT_NAMES if names & {name, "ALL"})
-
-
-def _option(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

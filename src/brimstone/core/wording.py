@@ -1,4 +1,4 @@
-"""Numbers and lists as a reader would say them."""
+"""Numbers, lists and options as a reader would say them."""
 
 from collections.abc import Sequence
 
@@ -18,3 +18,8 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     if len(names) > most:
         return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} others"
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def option_name(field_name: str) -> str:
+    """The command-line option that sets a field of some settings."""
+    return "--" + field_name.replace("_", "-")

@@ -17,6 +17,7 @@ from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.tables import write_table
+from brimstone.core.wording import option_name
 from brimstone.genome.contexts import site_width
 from brimstone.study.design import Design
 
@@ -128,10 +129,6 @@ def significant(regions: pl.DataFrame) -> pl.DataFrame:
     if "qvalue" not in regions.columns:
         return regions
     return regions.filter(pl.col("qvalue") <= SIGNIFICANCE)
-
-
-def option_name(field_name: str) -> str:
-    return "--" + field_name.replace("_", "-")
 
 
 def blocks_path(output: StrPath) -> Path:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
+from brimstone.core.wording import option_name
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.commet.settings import CommetSettings
 from brimstone.dmr.fisher.settings import FisherSettings
 from brimstone.dmr.hmm.settings import HmmSettings
-from brimstone.dmr.regions import MethodSettings, option_name
+from brimstone.dmr.regions import MethodSettings
 from brimstone.genome.contexts import CONTEXT_NAMES
 
 

@@ -3,7 +3,6 @@
 It runs in a child process, because in ours it would block Ctrl-C.
 """
 
-import errno
 import os
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from brimstone.core.errors import InputError
-from brimstone.core.files import open_input, scratch_folder
+from brimstone.core.files import OUT_OF_SPACE, open_input, scratch_folder
 
 _SAMTOOLS = """
 import sys, pysam
@@ -58,7 +57,7 @@ def _samtools(arguments: list[str], folder: Path, stdin: IO[bytes] | None = None
     command = [sys.executable, "-P", "-c", _SAMTOOLS, *arguments]
     child = subprocess.run(command, stdin=stdin, capture_output=True, env=environment, check=False)
     complaint = " ".join(child.stderr.decode(errors="replace").split())
-    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    for number in OUT_OF_SPACE:
         if os.strerror(number) in complaint:
             raise OSError(number, os.strerror(number), str(folder))
     if child.returncode < 0:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
+from brimstone.core.wording import option_name
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.reads.batch import LONGEST_READ
 from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES, Protocol
@@ -67,7 +68,7 @@ class GroupSettings:
         check_range(self, 0, 1, "difference", "taper")
         for name in ("dmr_length", "difference"):
             if getattr(self, name)[0] > getattr(self, name)[1]:
-                raise OptionError(f"{_flag(name)} takes the smaller value first.")
+                raise OptionError(f"{option_name(name)} takes the smaller value first.")
         if self.paired and self.samples[0] != self.samples[1]:
             raise OptionError("--paired needs as many cases as controls. Change --samples.")
 
@@ -136,7 +137,7 @@ def take(kind: type[Settings], options: dict[str, Any]) -> Settings:
 def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
     if (value := getattr(settings, name)) is not None and value not in choices:
         known = ", ".join(map(str, choices))
-        raise OptionError(f"{_flag(name)} can't be {value!r}. Choose from {known}.")
+        raise OptionError(f"{option_name(name)} can't be {value!r}. Choose from {known}.")
 
 
 def check_range(settings: object, least: float, most: float, *names: str) -> None:
@@ -144,8 +145,6 @@ def check_range(settings: object, least: float, most: float, *names: str) -> Non
         given = getattr(settings, name)
         for value in given if isinstance(given, tuple | list) else [given]:
             if value is not None and not least <= value <= most:
-                raise OptionError(f"{_flag(name)} must lie from {least:,} to {most:,}: {value}.")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+                raise OptionError(
+                    f"{option_name(name)} must lie from {least:,} to {most:,}: {value}."
+                )

@@ -54,9 +54,11 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
     store, context, layout = folder.store(name), settings.dmr.context, settings.dmr.layout
 
     def work(machines: Machines, _work: Path) -> None:
-        reading = partial(import_counts, context=context, layout=layout)
+        reference = _reference(settings)
         notes, warnings = machines.call(
-            partial(reading, files, store, reference=_reference(settings))
+            partial(
+                import_counts, files, store, reference=reference, context=context, layout=layout
+            )
         )
         for note in notes:
             say(note)

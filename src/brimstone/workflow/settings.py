@@ -7,6 +7,7 @@ from typing import Any
 from brimstone.align.settings import AlignSettings
 from brimstone.call.settings import CallSettings
 from brimstone.core.errors import OptionError
+from brimstone.core.wording import option_name
 from brimstone.dmr.settings import DMR_OPTIONS, DmrSettings
 
 # A cluster's workers have working folders of their own, so these become absolute.
@@ -61,5 +62,5 @@ class RunSettings:
         unused = self.given - _GENERAL_OPTIONS.union(*(names for runs, names, _ in stages if runs))
         for _, names, reason in stages:
             for name in sorted(unused & names):
-                flag = f"--{name.replace('_', '-')}"
+                flag = option_name(name)
                 raise OptionError(f"{flag} has no effect, since {reason}. Leave it out.")

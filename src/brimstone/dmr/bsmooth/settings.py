@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from brimstone.core.errors import OptionError
-from brimstone.dmr.regions import MethodSettings, option_name
+from brimstone.core.wording import option_name
+from brimstone.dmr.regions import MethodSettings
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.design import Design
 

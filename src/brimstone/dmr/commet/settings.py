@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from brimstone.core.errors import OptionError
+from brimstone.core.wording import option_name
 from brimstone.dmr.pooling import check_poolable
-from brimstone.dmr.regions import MethodSettings, option_name
+from brimstone.dmr.regions import MethodSettings
 from brimstone.study.design import Design
 
 ARCHITECTURES = ("naive", "dual")
