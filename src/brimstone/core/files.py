@@ -1,6 +1,7 @@
 """Opening inputs with clear errors, and writing outputs that appear whole or not at all."""
 
 import errno
+import fcntl
 import hashlib
 import lzma
 import os
@@ -128,6 +129,27 @@ def _is_damage(error: Exception) -> bool:
     # bzip2 has no error class of its own, and zstd's lives in another module in each Python.
     by_bzip2 = isinstance(error, OSError) and str(error) == "Invalid data stream"
     return isinstance(error, _DAMAGE) or by_bzip2 or type(error).__name__ == "ZstdError"
+
+
+@contextmanager
+def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
+    """Hold a lock file, which the system frees even if we are killed.
+
+    If another process holds it, wait; or, given the message `busy`, fail with that.
+    """
+    with path.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError as error:
+            raise OptionError(busy) from error
+        except OSError as error:
+            raise InputError(
+                path,
+                f"its file system can't lock files ({error.strerror})",
+                "Use a folder on another file system, or ask for locks to be turned on: "
+                "Lustre needs the mount option flock, and NFS its lock service.",
+            ) from error
+        yield
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Messages and progress, all on standard error: bars on a terminal, plain lines in a log."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
@@ -28,6 +28,15 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     """Tell the user of something that may make the results misleading."""
     _console().print(f"Warning: {message}", style="yellow")
+
+
+def tell(notes: Iterable[str] = (), warnings: Iterable[str] = (), about: str = "") -> None:
+    """Say a step's notes and then its warnings, each after the name of what it is `about`."""
+    label = f"{about}: " if about else ""
+    for note in notes:
+        say(label + note)
+    for warning in warnings:
+        warn(label + warning)
 
 
 @contextmanager

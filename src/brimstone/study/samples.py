@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from brimstone.core.errors import InputError
+from brimstone.core.wording import listed
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -20,3 +23,13 @@ class Sample:
 class Study:
     sheet: Path
     samples: tuple[Sample, ...]
+
+    def counts(self) -> dict[str, tuple[Path, ...]]:
+        """Each sample's count files, for the commands that can't start from reads."""
+        if lacking := [sample.name for sample in self.samples if not sample.counts]:
+            raise InputError(
+                self.sheet,
+                f"it has reads or alignments, but no counts, for {listed(lacking)}",
+                "Make those with `brimstone run`, or list count tables under `counts`.",
+            )
+        return {sample.name: sample.counts for sample in self.samples}
