@@ -1,10 +1,16 @@
+import re
 import subprocess
 import sys
 
 import pytest
 from click.testing import CliRunner
 
+from brimstone.align.settings import AlignSettings
+from brimstone.call.settings import CallSettings
 from brimstone.cli.main import SECTIONS, brimstone
+from brimstone.dmr.settings import METHODS
+from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings
+from brimstone.smooth.settings import ProfileSettings
 
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 
@@ -24,6 +30,30 @@ def test_each_command_takes_threads_and_no_option_twice(name):
         flags = [flag for option in command.params for flag in option.opts]
         assert {"-t", "--threads"} <= set(flags), command.name
         assert len(flags) == len(set(flags)), command.name
+
+
+@pytest.mark.parametrize(
+    ("words", "settings"),
+    [
+        ("align", [AlignSettings]),
+        ("call", [CallSettings]),
+        ("smooth", [ProfileSettings]),
+        ("dmr", [method.settings for method in METHODS.values()]),
+        ("simulate study", [MethylomeSettings, GroupSettings, ReadSettings]),
+    ],
+)
+def test_the_numbers_that_the_help_gives_as_defaults_are_the_librarys(words, settings):
+    command = brimstone
+    for word in words.split():
+        command = command.get_command(None, word)
+    shown = {
+        option.name: float(match[1])
+        for option in command.params
+        if (match := re.search(r"\[default: ([\d.e-]+)\]", getattr(option, "help", "") or ""))
+    }
+    real = {name: it for kind in settings for name in shown if (it := getattr(kind, name, None))}
+    assert real
+    assert real == {name: shown[name] for name in real}
 
 
 def test_help_loads_no_heavy_library():

@@ -5,69 +5,61 @@ from typing import Any
 
 import click
 
-from brimstone.cli.options import PATH, controls_option, given, output_option, stack, threads_option
+from brimstone.cli.options import (
+    PATH,
+    choice,
+    controls_option,
+    flag,
+    given,
+    option,
+    output_option,
+    stack,
+    switch,
+    threads_option,
+)
 from brimstone.cli.sections import SectionedCommand, section
 
-aligner_option = click.option(
+aligner_option = choice(
     "--aligner",
-    type=click.Choice(["brimstone", "bowtie2", "last", "merman"], case_sensitive=False),
-    metavar="NAME",
-    help="brimstone, bowtie2, last or merman.  [default: brimstone; merman for colour reads]",
+    ("brimstone", "bowtie2", "last", "merman"),
+    "The aligner",
+    "brimstone; merman for colour reads",
 )
-
-
-def _number_option(name: str, what: str, metavar: str = "N") -> Any:
-    return click.option(name, type=int, metavar=metavar, help=what)
-
-
+_TOLD = "told from the reads"
 _aligning = stack(
     aligner_option,
-    click.option(
+    option(
         "--library",
+        str,
+        "TYPE",
+        "directional, pbat or non-directional; and, given again, wgbs, em-seq, rrbs or swift.",
+        _TOLD,
         multiple=True,
-        metavar="TYPE",
-        help="directional, pbat or non-directional; and, given again, wgbs, em-seq, rrbs or swift."
-        "  [default: told from the reads]",
     ),
-    _number_option(
-        "--quality-offset", "The encoding of qualities.  [default: told from the reads]", "33|64"
-    ),
-    click.option("--unmapped", is_flag=True, default=None, help="Keep unplaced reads in the BAM."),
+    option("--quality-offset", int, "33|64", "The encoding of qualities.", _TOLD),
+    flag("--unmapped", "Keep unplaced reads in the BAM."),
 )
 _trimming = stack(
-    click.option(
-        "--trim/--no-trim",
-        default=None,
-        help="Trim adapters, poor qualities and poly-G tails.  [default: trim]",
-    ),
-    click.option("--adapter", metavar="BASES", help="The adapter.  [default: told from the reads]"),
-    click.option("--adapter2", metavar="BASES", help="Read 2's adapter, if it is another."),
-    _number_option("--trim-quality", "Trim 3' ends below this quality.  [default: 10]", "Q"),
-    _number_option("--clip-r1", "Clip N bases from the start of read 1."),
-    _number_option("--clip-r2", "Clip N bases from the start of read 2."),
-    _number_option("--clip-r1-end", "Clip N more bases from the end of read 1, after trimming."),
-    _number_option("--clip-r2-end", "Clip N more bases from the end of read 2, after trimming."),
-    _number_option("--min-length", "Align only reads with N bases left.  [default: 20]"),
+    switch("--trim", "Trim adapters, poor qualities and poly-G tails."),
+    option("--adapter", str, "BASES", "The adapter.", _TOLD),
+    option("--adapter2", str, "BASES", "Read 2's adapter, if it is another."),
+    option("--trim-quality", int, "Q", "Trim 3' ends below this quality.", 10),
+    option("--clip-r1", int, "N", "Clip N bases from the start of read 1."),
+    option("--clip-r2", int, "N", "Clip N bases from the start of read 2."),
+    option("--clip-r1-end", int, "N", "Clip N more bases from the end of read 1, after trimming."),
+    option("--clip-r2-end", int, "N", "Clip N more bases from the end of read 2, after trimming."),
+    option("--min-length", int, "N", "Align only reads with N bases left.", 20),
 )
 _last = stack(
-    click.option(
-        "--c-as-t/--no-c-as-t",
-        default=None,
-        help="Hide methylation from the scores.  [default: c-as-t]",
-    ),
-    click.option(
-        "--min-probability",
-        type=float,
-        metavar="P",
-        help="Drop less probable alignments.  [default: 0.9]",
-    ),
+    switch("--c-as-t", "Hide methylation from the scores."),
+    option("--min-probability", float, "P", "Drop less probable alignments.", 0.9),
 )
 _merman = stack(
-    click.option(
-        "--all-c", is_flag=True, default=None, help="Allow methylation at every C, not only CpGs."
+    flag("--all-c", "Allow methylation at every C, not only CpGs."),
+    option("--iterative-trimming", int, "N", "Shorten a read that doesn't align, down to N bases."),
+    option(
+        "--total-mismatches", int, "N", "Allow N mismatches (0 to 2), whatever their qualities."
     ),
-    _number_option("--iterative-trimming", "Shorten a read that doesn't align, down to N bases."),
-    _number_option("--total-mismatches", "Allow N mismatches (0 to 2), whatever their qualities."),
 )
 align_options = stack(
     section("Aligning", _aligning),
@@ -84,15 +76,13 @@ def _lanes(_context: click.Context, _argument: click.Parameter, typed: str | Non
     return [Path("/dev/stdin" if name == "-" else name) for name in names if name]
 
 
-@click.command("align", cls=SectionedCommand)
+@click.command(cls=SectionedCommand)
 @click.argument("fasta", type=PATH)
 @click.argument("r1", callback=_lanes)
 @click.argument("r2", callback=_lanes, required=False)
 @output_option("The BAM file to write.")
-@click.option("--summary", type=PATH, metavar="JSON", help="Also save the counts of reads.")
-@click.option(
-    "--sample", metavar="NAME", help="The read groups' sample.  [default: from R1's name]"
-)
+@option("--summary", PATH, "JSON", "Also save the counts of reads.")
+@option("--sample", str, "NAME", "The read groups' sample.", "from R1's name")
 @align_options
 @controls_option
 @threads_option

@@ -6,120 +6,87 @@ from typing import Any
 import click
 
 from brimstone.cli.options import (
+    CONTEXTS,
     PATH,
+    choice,
     controls_option,
+    flag,
     given,
     memory_option,
+    option,
     output_option,
     stack,
+    switch,
     threads_option,
 )
 from brimstone.cli.sections import SectionedCommand, section
 from brimstone.methylome.output_formats import OUTPUT_FORMATS
 
-
-def _choice(name: str, choices: str, what: str) -> Any:
-    kind = click.Choice(choices.split("|"), case_sensitive=False)
-    return click.option(name, type=kind, metavar="NAME", help=what)
-
-
-def _number(name: str, what: str) -> Any:
-    return click.option(name, type=int, metavar="N", help=what)
-
-
-def _flag(name: str, what: str) -> Any:
-    return click.option(name, is_flag=True, default=None, help=what)
-
-
-def _file(name: str, metavar: str, what: str) -> Any:
-    return click.option(name, type=PATH, metavar=metavar, help=what)
-
-
-def _mask(name: str, what: str) -> Any:
-    return click.option(name, type=int, nargs=2, metavar="START END", help=what)
-
-
+_MASK = "START END"
 call_options = stack(
-    _file("--targets", "BED", "Count only in these regions, and report the on-target rate."),
-    _choice(
+    option("--targets", PATH, "BED", "Count only in these regions, and report the on-target rate."),
+    choice(
         "--protocol",
-        "auto|shotgun|rrbs|amplicon",
-        "shotgun, rrbs or amplicon.  [default: told from the alignments]",
+        ("auto", "shotgun", "rrbs", "amplicon"),
+        "How the fragments were made",
+        "auto, told from the alignments",
     ),
-    _choice(
+    choice(
         "--duplicates",
-        "auto|remove|flagged|keep",
-        "remove, flagged (only those marked) or keep.  "
-        "[default: remove, but in RRBS and amplicons only by UMI]",
+        ("auto", "remove", "flagged", "keep"),
+        "Whether duplicates go, or only those that are flagged",
+        "auto, which removes them, but in RRBS and amplicons only by UMI",
     ),
-    _flag("--ignore-umis", "Don't use UMIs in read names or RX tags."),
-    _number("--min-mapq", "The lowest mapping quality.  [default: 10]"),
-    _number("--min-base-quality", "The lowest base quality.  [default: 10]"),
-    _number("--min-read-length", "The fewest aligned bases.  [default: 0]"),
-    _flag("--proper-pairs", "Drop paired reads that the aligner didn't mark as a proper pair."),
-    click.option(
-        "--strand-check/--no-strand-check",
-        default=None,
-        help="Drop reads whose conversions contradict their strand tag.  [default: on]",
+    flag("--ignore-umis", "Don't use UMIs in read names or RX tags."),
+    option("--min-mapq", int, "N", "The lowest mapping quality.", 10),
+    option("--min-base-quality", int, "N", "The lowest base quality.", 10),
+    option("--min-read-length", int, "N", "The fewest aligned bases.", 0),
+    flag("--proper-pairs", "Drop paired reads that the aligner didn't mark as a proper pair."),
+    switch("--strand-check", "Drop reads whose conversions contradict their strand tag."),
+    option(
+        "--max-unconverted", int, "N", "Drop fragments with over N methylated calls outside CpGs."
     ),
-    _number("--max-unconverted", "Drop fragments with over N methylated calls outside CpGs."),
-    _choice(
-        "--overlap",
-        "best|first|both",
-        "Where mates overlap, count the best base, the first mate, or both.  [default: best]",
-    ),
-    click.option(
-        "--auto-mask/--no-auto-mask",
-        default=None,
-        help="Find and mask biased positions.  [default: on, unless a mask is given]",
-    ),
-    _mask("--mask-r1", "Ignore so many bases at each end of read 1, or of single reads."),
-    _mask("--mask-r2", "Ignore so many bases at each end of read 2."),
-    _mask("--mask-fragment", "Ignore so many bases at the 5' and 3' end of each fragment."),
-    click.option(
-        "--variant-filter/--no-variant-filter",
-        default=None,
-        help="Leave out sites where the reads show a variant.  [default: on]",
-    ),
-    _file("--known-variants", "VCF", "Also leave out sites that these variants change."),
-    _flag("--no-filters", "Count as Bismark does: switch off each filter that is not named."),
+    choice("--overlap", ("best", "first", "both"), "Which mate counts where they overlap", "best"),
+    switch("--auto-mask", "Find and mask biased positions.", "on, unless a mask is given"),
+    option("--mask-r1", int, _MASK, "Ignore so many bases at each end of read 1, or single reads."),
+    option("--mask-r2", int, _MASK, "Ignore so many bases at each end of read 2."),
+    option("--mask-fragment", int, _MASK, "Ignore so many bases at a fragment's 5' and 3' end."),
+    switch("--variant-filter", "Leave out sites where the reads show a variant."),
+    option("--known-variants", PATH, "VCF", "Also leave out sites that these variants change."),
+    flag("--no-filters", "Count as Bismark does: switch off each filter that is not named."),
 )
-
 _output_options = stack(
-    _choice(
-        "--format",
-        "|".join(OUTPUT_FORMATS),
-        f"{', '.join(OUTPUT_FORMATS)}.  [default: from the output's name]",
-    ),
-    click.option(
-        "--context",
-        "contexts",
+    choice("--format", OUTPUT_FORMATS, "The format", "from the output's name"),
+    choice(
+        "--context contexts",
+        (*CONTEXTS, "all"),
+        "The cytosines to count (may be repeated)",
+        "CG; all in a CX report",
         multiple=True,
-        metavar="NAME",
-        help="CG, CHG, CHH or all; may be repeated.  [default: CG; all in a CX report]",
     ),
-    _flag("--pool-strands", "One row for each CpG, at its C."),
-    _number("--min-depth", "Write only sites with N calls or more.  [default: 1]"),
+    flag("--pool-strands", "One row for each CpG, at its C."),
+    option("--min-depth", int, "N", "Write only sites with N calls or more.", 1),
 )
-
 _paper_options = stack(
-    _file("--evidence", "TSV", "Also write BSmooth's table with a row for each call."),
-    _file("--evidence-sites", "TSV", "Also write BSmooth's table of every reference site."),
-    _file("--bsf-levels", "TSV", "Also write Bisulfighter's weighted levels, as bsf-call does."),
-    _choice(
+    option("--evidence", PATH, "TSV", "Also write BSmooth's table with a row for each call."),
+    option("--evidence-sites", PATH, "TSV", "Also write BSmooth's table of every reference site."),
+    option("--bsf-levels", PATH, "TSV", "Also write Bisulfighter's levels, as bsf-call does."),
+    choice(
         "--bsf-formula",
-        "paper|ratio",
-        "Divide by all reads (paper), or by the weights of C and T (ratio).  [default: paper]",
+        ("paper", "ratio"),
+        "Divide by all reads (paper), or by the weights of C and T (ratio)",
+        "paper",
     ),
-    _choice(
+    choice(
         "--bsf-weights",
-        "both|alignment|quality|none",
-        "Weigh by alignment probability, base quality, both or none.  [default: both]",
+        ("both", "alignment", "quality", "none"),
+        "Weigh by alignment probability and base quality",
+        "both",
     ),
 )
 
 
-@click.command("call", cls=SectionedCommand)
+@click.command(cls=SectionedCommand)
 @click.argument("fasta", type=PATH)
 @click.argument("alignments", type=click.Path(allow_dash=True), nargs=-1, required=True)
 @output_option("The counts to write, such as liver.cov.gz or liver.parquet.")

@@ -6,7 +6,10 @@ from typing import Any
 import click
 
 from brimstone.cli.options import (
+    CONTEXTS,
     PATH,
+    choice,
+    flag,
     given,
     layout_option,
     output_option,
@@ -19,23 +22,15 @@ from brimstone.methylome.output_formats import OUTPUT_FORMATS
 @click.command()
 @click.argument("counts", type=PATH, nargs=-1, required=True)
 @output_option("The file to write. Its name picks the format, and .gz compresses it.")
-@click.option(
-    "--format",
-    type=click.Choice([*OUTPUT_FORMATS, "matrix"], case_sensitive=False),
-    metavar="NAME",
-    help="The format to write, where the output's name doesn't say.",
-)
-@click.option(
-    "--context",
-    "contexts",
-    type=click.Choice(["CG", "CHG", "CHH"], case_sensitive=False),
+@choice("--format", (*OUTPUT_FORMATS, "matrix"), "The format", "from the output's name")
+@choice(
+    "--context contexts",
+    CONTEXTS,
+    "The cytosines to keep (may be repeated)",
+    "CG; all in store and cx-report",
     multiple=True,
-    metavar="CG|CHG|CHH",
-    help="The cytosines to keep; repeat it for more.  [default: CG; all in store and cx-report]",
 )
-@click.option(
-    "--merge-strands", is_flag=True, default=None, help="Write one row for each CpG, at its C."
-)
+@flag("--merge-strands", "Write one row for each CpG, at its C.")
 @reference_option
 @layout_option
 @threads_option

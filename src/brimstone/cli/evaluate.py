@@ -10,6 +10,7 @@ from brimstone.cli.options import (
     PATH,
     given,
     layout_option,
+    option,
     output_option,
     reference_option,
     stack,
@@ -37,15 +38,17 @@ def command() -> None:
 
 @command.command()
 @_shared
-@click.option(
+@option(
     "--reads",
-    type=PATH,
+    PATH,
+    "FASTQ",
+    "The simulated reads that were aligned. Repeat it for the second mate.",
     multiple=True,
     required=True,
-    metavar="FASTQ",
-    help="The simulated reads that were aligned. Repeat it for the second mate.",
 )
-def placements(results: tuple[Path], output: Path, threads: int | None, reads: tuple[Path]) -> None:
+def placements(
+    results: tuple[Path, ...], output: Path, threads: int | None, reads: tuple[Path, ...]
+) -> None:
     """Score where reads were placed, and their MAPQ, in SAM or BAM files.
 
     \b
@@ -60,11 +63,11 @@ def placements(results: tuple[Path], output: Path, threads: int | None, reads: t
 
 @command.command()
 @_shared
-@click.option("--truth", type=PATH, required=True, help="The simulation's levels.tsv.gz.")
+@option("--truth", PATH, "TABLE", "The simulation's levels.tsv.gz.", required=True)
 @reference_option
 @layout_option
 def levels(
-    results: tuple[Path], output: Path, threads: int | None, truth: Path, **options: Any
+    results: tuple[Path, ...], output: Path, threads: int | None, truth: Path, **options: Any
 ) -> None:
     """Score mC calls and levels in count tables, by context and depth.
 
@@ -83,15 +86,10 @@ def levels(
 
 @command.command()
 @_shared
-@click.option("--truth", type=PATH, required=True, metavar="BED", help="The true DMRs.")
-@click.option(
-    "--top",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Count the true DMRs among so many calls.  [default: 100]",
-)
+@option("--truth", PATH, "BED", "The true DMRs.", required=True)
+@option("--top", click.IntRange(1), "N", "Count the true DMRs among so many calls.", 100)
 def dmrs(
-    results: tuple[Path], output: Path, threads: int | None, truth: Path, **options: Any
+    results: tuple[Path, ...], output: Path, threads: int | None, truth: Path, **options: Any
 ) -> None:
     """Score tables of DMRs, best first, by reciprocal overlap with the true ones.
 
@@ -109,21 +107,12 @@ def dmrs(
 
 @command.command()
 @_shared
-@click.option(
-    "--gold", type=PATH, required=True, metavar="SHEET", help="A sample sheet of deep counts."
-)
-@click.option(
-    "--regions", type=PATH, required=True, metavar="BED", help="The regions that those measure."
-)
-@click.option("--contrast", nargs=2, metavar="CASE CONTROL", help="The groups to compare.")
-@click.option(
-    "--min-depth",
-    type=click.IntRange(1),
-    metavar="N",
-    help="The least depth of a CpG in the gold standard.  [default: 30]",
-)
+@option("--gold", PATH, "SHEET", "A sample sheet of deep counts.", required=True)
+@option("--regions", PATH, "BED", "The regions that those measure.", required=True)
+@option("--contrast", str, "CASE CONTROL", "The groups to compare.")
+@option("--min-depth", click.IntRange(1), "N", "The least depth of a CpG in that sheet.", 30)
 def roc(
-    results: tuple[Path],
+    results: tuple[Path, ...],
     output: Path,
     threads: int | None,
     gold: Path,

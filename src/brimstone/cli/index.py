@@ -8,7 +8,7 @@ from brimstone.cli.align import aligner_option
 from brimstone.cli.options import PATH, threads_option
 
 
-@click.command("index")
+@click.command()
 @click.argument("fasta", type=PATH)
 @aligner_option
 @threads_option

@@ -1,37 +1,74 @@
-"""Options that several commands share, so that each has one name and one meaning."""
+"""How options are declared, and those that several commands share.
+
+An option that was not typed is None. The library's settings hold the real defaults and check the
+values, so a `default` here is only shown in the help.
+"""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 # The library checks paths, so that its callers get the same messages.
 PATH = click.Path(path_type=Path, readable=False)
+CONTEXTS = ("CG", "CHG", "CHH")
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that the user typed. The library's settings hold the defaults of the rest."""
+    """The options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
-def stack(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def option(
+    names: str, kind: Any, metavar: str, text: str, default: object = None, **more: Any
+) -> Decorator:
+    """An option with a value for each word of `metavar`. `names` are parted by spaces."""
+    values, shown = len(metavar.split()), _with_default(text, default)
+    return click.option(
+        *names.split(), type=kind, nargs=values, metavar=metavar, help=shown, **more
+    )
+
+
+def choice(
+    names: str, choices: Collection[str], text: str, default: object = None, **more: Any
+) -> Decorator:
+    """An option that takes one of some words, which the help lists after `text`."""
+    kind = click.Choice(list(choices), case_sensitive=False)
+    return option(names, kind, "NAME", f"{text}: {', '.join(choices)}.", default, **more)
+
+
+def flag(name: str, text: str) -> Decorator:
+    return click.option(name, is_flag=True, default=None, help=text)
+
+
+def switch(name: str, text: str, default: str = "on") -> Decorator:
+    """A flag with an opposite that starts --no-."""
+    both = f"{name}/--no-{name.removeprefix('--')}"
+    return click.option(both, default=None, help=_with_default(text, default))
+
+
+def _with_default(text: str, default: object) -> str:
+    return text if default is None else f"{text}  [default: {default}]"
+
+
+def stack(*options: Decorator) -> Decorator:
     """Several option decorators as one."""
 
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
+    def decorate(command: Any) -> Any:
+        for add_option in reversed(options):
+            command = add_option(command)
         return command
 
     return decorate
 
 
-def output_option(what: str) -> Callable[[Command], Command]:
-    return click.option("-o", "--output", type=PATH, required=True, help=what)
+def output_option(what: str) -> Decorator:
+    return option("-o --output", PATH, "PATH", what, required=True)
 
 
 def _limit_polars(_context: click.Context, _option: click.Parameter, threads: int | None) -> Any:
@@ -48,32 +85,25 @@ def _parse_memory(_context: click.Context, _option: click.Parameter, size: str |
     return int(float(match[1]) * 1024 ** (2 + "MGT".index(match[2])))
 
 
-threads_option = click.option(
-    "-t",
-    "--threads",
-    type=click.IntRange(1, 1024),
-    metavar="N",
+threads_option = option(
+    "-t --threads",
+    click.IntRange(1, 1024),
+    "N",
+    "Threads to use.",
+    "all cores",
     callback=_limit_polars,
-    help="Threads to use.  [default: all cores]",
 )
-memory_option = click.option(
+memory_option = option(
     "--memory",
-    metavar="SIZE",
+    str,
+    "SIZE",
+    "Memory for sorting, removing duplicates and calling, such as 8G.",
+    "2G",
     callback=_parse_memory,
-    help="Memory for sorting, removing duplicates and calling, such as 8G.  [default: 2G]",
 )
-reference_option = click.option(
-    "--reference", type=PATH, metavar="FASTA", help="The genome, to check the counts against."
-)
-controls_option = click.option(
-    "--controls", type=PATH, metavar="FASTA", help="Spike-in genomes that the reference lacks."
-)
-context_option = click.option(
-    "--context",
-    type=click.Choice(["CG", "CHG", "CHH"], case_sensitive=False),
-    metavar="CG|CHG|CHH",
-    help="The cytosines to analyse.  [default: CG]",
-)
-layout_option = click.option(
-    "--layout", metavar="NAME", help="The count tables' format, where their columns leave it open."
+reference_option = option("--reference", PATH, "FASTA", "The genome, to check the counts against.")
+controls_option = option("--controls", PATH, "FASTA", "Spike-in genomes that the reference lacks.")
+context_option = choice("--context", CONTEXTS, "The cytosines to analyse", "CG")
+layout_option = option(
+    "--layout", str, "NAME", "The count tables' format, where their columns leave it open."
 )

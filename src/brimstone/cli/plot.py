@@ -10,6 +10,7 @@ from brimstone.cli.options import (
     context_option,
     given,
     layout_option,
+    option,
     output_option,
     reference_option,
     stack,
@@ -18,20 +19,16 @@ from brimstone.cli.options import (
 
 _figure_options = stack(
     output_option("The figure to write: .png, .svg or .pdf."),
-    click.option(
-        "--sample",
-        "samples",
+    option(
+        "--sample samples",
+        str,
+        "NAME",
+        "Draw only this sample or group; may be repeated.",
         multiple=True,
-        metavar="NAME",
-        help="Draw only this sample or group. May be repeated.",
     ),
 )
-_dmrs_option = click.option(
-    "--dmrs", type=PATH, metavar="TABLE", help="DMRs, or a BED file.  [default: the run's]"
-)
-_genes_option = click.option(
-    "--genes", type=PATH, metavar="FILE", help="GTF, GFF3 or BED.  [default: the run's]"
-)
+_dmrs_option = option("--dmrs", PATH, "TABLE", "DMRs, or a BED file.", "the run's")
+_genes_option = option("--genes", PATH, "FILE", "GTF, GFF3 or BED.", "the run's")
 _reading_options = stack(context_option, reference_option, layout_option, threads_option)
 
 
@@ -51,12 +48,7 @@ def command() -> None:
 @click.argument("source", type=PATH)
 @click.argument("region", default="1")
 @_figure_options
-@click.option(
-    "--flank",
-    type=int,
-    metavar="BASES",
-    help="Added on each side.  [default: the region's length, from 500 to 100,000]",
-)
+@option("--flank", int, "BASES", "Added on each side.", "the region's length, from 500 to 100,000")
 @click.option(
     "--bsmooth/--running-mean",
     default=None,
@@ -84,10 +76,12 @@ def region(source: Path, region: str, **options: Any) -> None:
 @command.command()
 @click.argument("source", type=PATH)
 @_figure_options
-@click.option(
+@option(
     "--by",
-    metavar="context|lane|length",
-    help="A curve for each context, or for CpGs in each lane or read length.  [default: context]",
+    str,
+    "context|lane|length",
+    "A curve for each context, or for CpGs in each lane or read length.",
+    "context",
 )
 @threads_option
 def mbias(source: Path, threads: int | None, **options: Any) -> None:
@@ -107,7 +101,7 @@ def mbias(source: Path, threads: int | None, **options: Any) -> None:
 @command.command()
 @click.argument("source", type=PATH)
 @_figure_options
-@click.option("--top", type=int, metavar="N", help="How many DMRs to draw.  [default: 100]")
+@option("--top", int, "N", "How many DMRs to draw.", 100)
 @_dmrs_option
 @_reading_options
 def heatmap(source: Path, **options: Any) -> None:
@@ -126,12 +120,14 @@ def heatmap(source: Path, **options: Any) -> None:
 @click.argument("source", type=PATH)
 @click.argument("features", type=PATH, required=False)
 @_figure_options
-@click.option(
+@option(
     "--anchor",
-    metavar="body|start|centre|end",
-    help="Scale the features to one length, or line them up at one point.  [default: body]",
+    str,
+    "body|start|centre|end",
+    "Scale the features to one length, or line them up at one point.",
+    "body",
 )
-@click.option("--flank", type=int, metavar="BASES", help="On each side.  [default: 2000]")
+@option("--flank", int, "BASES", "On each side.", 2000)
 @_dmrs_option
 @_genes_option
 @_reading_options

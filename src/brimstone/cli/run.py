@@ -12,8 +12,10 @@ from brimstone.cli.options import (
     PATH,
     context_option,
     controls_option,
+    flag,
     given,
     memory_option,
+    option,
     output_option,
     threads_option,
 )
@@ -22,19 +24,15 @@ from brimstone.cli.sections import SectionedCommand, section
 
 @click.command(cls=SectionedCommand)
 @click.argument("sheet", type=PATH)
-@click.option(
-    "--reference", type=PATH, metavar="FASTA", help="The genome. Only counts can do without."
-)
+@option("--reference", PATH, "FASTA", "The genome. Only counts can do without.")
 @output_option("The folder for the results.")
-@click.option(
-    "--genes", type=PATH, metavar="FILE", help="Name each DMR's gene, from GTF, GFF3 or BED."
-)
+@option("--genes", PATH, "FILE", "Name each DMR's gene, from GTF, GFF3 or BED.")
 @context_option
 @controls_option
 @threads_option
 @memory_option
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster's workers.")
-@click.option("--dry-run", is_flag=True, help="List the steps, with their memory and disk.")
+@option("--scheduler", str, "ADDRESS", "Run on this Dask cluster's workers.")
+@flag("--dry-run", "Check the inputs, and list the steps with their memory and disk.")
 @section("Comparing", dmr_options)
 @section("Aligning", align_options)
 @section("Calling", call_options)

@@ -1,20 +1,20 @@
 """Help pages that list a command's many options under headings."""
 
-from collections.abc import Callable
+from typing import Any
 
 import click
 
-from brimstone.cli.options import Command
+from brimstone.cli.options import Decorator
 
 _FIRST_HEADING = "Options"
 
 
-def section(heading: str, options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def section(heading: str, options: Decorator) -> Decorator:
     """Add options under a heading. Those that have a heading already keep it."""
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Any) -> Any:
         earlier = len(getattr(command, "__click_params__", ()))
-        for option in options(command).__click_params__[earlier:]:  # type: ignore[attr-defined]
+        for option in options(command).__click_params__[earlier:]:
             option.heading = getattr(option, "heading", heading)
         return command
 

@@ -8,8 +8,10 @@ import click
 from brimstone.cli.options import (
     PATH,
     context_option,
+    flag,
     given,
     layout_option,
+    option,
     output_option,
     reference_option,
     stack,
@@ -17,24 +19,9 @@ from brimstone.cli.options import (
 )
 
 window_options = stack(
-    click.option(
-        "--window-sites",
-        type=int,
-        metavar="N",
-        help="The fewest covered sites in a window.  [default: 70]",
-    ),
-    click.option(
-        "--half-width",
-        type=int,
-        metavar="BASES",
-        help="The least reach of a window on each side.  [default: 1000]",
-    ),
-    click.option(
-        "--smooth-gap",
-        type=int,
-        metavar="BASES",
-        help="Never smooth across a longer gap.  [default: 100000000]",
-    ),
+    option("--window-sites", int, "N", "The fewest covered sites in a window.", 70),
+    option("--half-width", int, "BASES", "The least reach of a window on each side.", 1000),
+    option("--smooth-gap", int, "BASES", "Never smooth across a longer gap.", 100_000_000),
 )
 
 
@@ -42,18 +29,9 @@ window_options = stack(
 @click.argument("counts", type=PATH)
 @output_option("The table of levels to write.")
 @window_options
-@click.option(
-    "--confidence", type=float, metavar="SHARE", help="Of the intervals.  [default: 0.95]"
-)
-@click.option(
-    "--regions", type=PATH, metavar="BED", help="Give a level for each of these, not each site."
-)
-@click.option(
-    "--all-sites",
-    is_flag=True,
-    default=None,
-    help="Also estimate the sites of --reference that no read covers.",
-)
+@option("--confidence", float, "SHARE", "Of the intervals.", 0.95)
+@option("--regions", PATH, "BED", "Give a level for each of these, not each site.")
+@flag("--all-sites", "Also estimate the sites of --reference that no read covers.")
 @context_option
 @reference_option
 @layout_option
