@@ -146,7 +146,10 @@ def test_a_trend_names_its_variable(run_counts):
 
 
 def test_a_bsmooth_run_shows_its_curves_and_settings(run_counts):
-    text = text_of(run_counts(method="bsmooth", window_sites=20, half_width=300))
+    options = {"window_sites": 20, "half_width": 300, "local_correction": False, "min_coverage": 0}
+    text = text_of(run_counts(method="bsmooth", **options))
+    assert "local-correction off" in text and "min-coverage 0," in text
+    assert "cancer off" not in text
     for phrase in "levels by BSmooth", "window-sites 20, half-width 300", "the first 1 region.":
         assert phrase in text
 

@@ -124,6 +124,11 @@ def test_the_suffix_picks_the_format(reads_run, tmp_path, plot, suffix, magic):
     assert output.read_bytes().startswith(magic)
 
 
+def test_m_bias_takes_a_group(reads_run):
+    titles = {axes.get_title("left") for axes in plot_mbias(reads_run.root, samples="control").axes}
+    assert titles - {""} == {MARKUP, "control2"}
+
+
 def test_m_bias_refuses_another_summary(reads_run):
     with pytest.raises(BrimstoneError, match="holds no M-bias"):
         plot_mbias(reads_run.summary)

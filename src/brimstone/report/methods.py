@@ -6,6 +6,7 @@ from typing import Any
 
 from brimstone.call.summary import CallSummary
 from brimstone.core.wording import counted, listed
+from brimstone.dmr.settings import METHODS
 from brimstone.report.record import Comparison
 from brimstone.report.results import Results
 
@@ -37,7 +38,7 @@ _ALIGNERS = {
     "last": "LAST (Kiełbasa et al. 2011) as in Bisulfighter (Saito et al. 2014)",
     "merman": "brimstone's implementation of Merman (Hansen et al. 2012)",
 }
-_METHODS = {
+_METHODS_IN_WORDS = {
     "brimstone": (
         "brimstone's own method, which builds on BSmooth (Hansen et al. 2012) and ComMet (Saito "
         "et al. 2014): a hidden Markov model proposes regions, each is scored against the "
@@ -118,10 +119,10 @@ def _calling(calls: list[CallSummary]) -> Iterator[str]:
 
 
 def _comparison(results: Results, comparison: Comparison) -> Iterator[str]:
-    settings = _in_words(comparison.settings)
+    settings = _in_words(comparison)
     yield (
         f"Differentially methylated regions (DMRs) of {results.view.site_name} were found with "
-        f"{_METHODS[comparison.method]}{f' ({settings})' if settings else ''}."
+        f"{_METHODS_IN_WORDS[comparison.method]}{f' ({settings})' if settings else ''}."
     )
     yield _design(results, comparison)
     if results.cut:
@@ -144,17 +145,24 @@ def _design(results: Results, comparison: Comparison) -> str:
     return f"The test was of {test}{paired}{adjusted}."
 
 
-def _in_words(settings: dict[str, Any]) -> str:
-    """The settings that are in use, named as their options are."""
+def _in_words(comparison: Comparison) -> str:
+    """The settings that are on or were turned off, named as their options are."""
 
     def word(value: Any) -> str:
         if isinstance(value, list):
             return " ".join(map(word, value))
-        return "on" if value is True else Path(str(value)).name
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return Path(str(value)).name
 
-    idle = () if settings.get("blocks") else ("block_",)
+    def is_told(name: str, value: Any) -> bool:
+        if name in _SAID_ELSEWHERE or (name.startswith("block_") and not settings.get("blocks")):
+            return False
+        return bool(value or (value is not None and getattr(defaults, name, None)))
+
+    settings, defaults = comparison.settings, METHODS[comparison.method].settings
     return ", ".join(
         f"{name.replace('_', '-')} {word(value)}"
         for name, value in settings.items()
-        if value and name not in _SAID_ELSEWHERE and not name.startswith(idle)
+        if is_told(name, value)
     )

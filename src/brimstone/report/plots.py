@@ -146,16 +146,18 @@ def plot_mbias(
     _check_output(output)
     if by not in SPLITS:
         raise OptionError(f"--by must be one of: {', '.join(SPLITS)}.")
-    paths = {Path(source).stem: Path(source)}
+    paths, groups = {Path(source).stem: Path(source)}, {}
     if Path(source).is_dir():
         folder = ResultsFolder(Path(source))
-        called = [it.name for it in RunRecord.read(folder).samples if it.began_as != "counts"]
-        paths = {name: folder.call_summary(name) for name in called}
+        called = [it for it in RunRecord.read(folder).samples if it.began_as != "counts"]
+        paths = {it.name: folder.call_summary(it.name) for it in called}
+        groups = {it.name: it.group for it in called}
     if not paths:
         raise OptionError("M-bias needs reads, and every sample of this run began as counts.")
-    names = [samples] if isinstance(samples, str) else samples or list(paths)
-    if unknown := [name for name in names if name not in paths]:
+    wanted = {samples} if isinstance(samples, str) else set(samples or paths)
+    if unknown := sorted(wanted - {*paths, *groups.values()}):
         raise OptionError(f"There is no M-bias for {listed(unknown)}, only {listed(list(paths))}.")
+    names = [name for name in paths if name in wanted or groups.get(name) in wanted]
     if len(names) > MOST_MBIAS_ROWS:
         raise OptionError(f"One figure holds {MOST_MBIAS_ROWS} samples. Choose with --sample.")
     return _saved(draw_mbias({name: _read_bias(paths[name]) for name in names}, by), output)
@@ -198,10 +200,8 @@ def _significant_dmrs(view: StudyView) -> pl.DataFrame:
 
 def _features(view: StudyView, features: Regions | None) -> tuple[pl.DataFrame, str]:
     if features is not None:
-        table, noun = (
-            on_contigs_of(read_regions(features), view.cohort.contigs, features),
-            "feature",
-        )
+        table = on_contigs_of(read_regions(features), view.cohort.contigs, features)
+        noun = "feature"
     elif view.genes is not None:
         table, noun = longest_transcripts(view.genes), "gene"
     else:

@@ -56,7 +56,6 @@ class RunRecord:
     genes: str | None = None
     align_settings: dict[str, Any] = field(default_factory=dict)
     call_settings: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
     version: str = VERSION  # of the run, which may be older than that of the report
 
     def write(self, folder: ResultsFolder) -> None:
@@ -73,4 +72,5 @@ class RunRecord:
         fields = read_summary(folder.record)
         fields["samples"] = [SampleRecord(**sample) for sample in fields["samples"]]
         fields["comparison"] = fields["comparison"] and Comparison(**fields["comparison"])
+        fields.pop("notes", None)  # Version 0.1.0 wrote an empty list.
         return cls(**fields)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 
 from brimstone.annotate.genes import read_genes
-from brimstone.core.errors import InputError, OptionError
+from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
 from brimstone.core.wording import counted, listed
@@ -78,12 +78,13 @@ class StudyView:
 
     def select(self, names: Sequence[str]) -> Self:
         """Only these samples and groups, in the colours that they have in the whole study."""
-        if unknown := [it for it in names if it not in {*self.samples, *self.groups.values()}]:
+        known, wanted = {*self.samples, *self.groups.values()}, set(names)
+        if unknown := [it for it in names if it not in known]:
             raise OptionError(
                 f"There is no sample or group {listed(unknown)}. "
                 f"The samples are {listed(self.samples, 12)}."
             )
-        chosen = [it for it in self.samples if it in names or self.groups[it] in names]
+        chosen = [it for it in self.samples if it in wanted or self.groups[it] in wanted]
         return replace(self, cohort=self.cohort.select(chosen))
 
     def required_dmrs(self) -> pl.DataFrame:
@@ -198,12 +199,6 @@ def _open_run(root: Path, **options: Any) -> StudyView:
 
 
 def _open_sheet(sheet: Path, **options: Any) -> StudyView:
-    samples = read_sheet(sheet).samples
-    if lacking := [sample.name for sample in samples if not sample.counts]:
-        raise InputError(
-            sheet,
-            f"it has reads or alignments, but no counts, for {listed(lacking)}",
-            "Give the --output folder of `brimstone run` in its place.",
-        )
-    cohort = open_cohort({sample.name: sample.counts for sample in samples}, **options)
-    return StudyView(cohort, {sample.name: sample.group for sample in samples})
+    study = read_sheet(sheet)
+    groups = {sample.name: sample.group for sample in study.samples}
+    return StudyView(open_cohort(study.counts(), **options), groups)
