@@ -53,16 +53,17 @@ def test_ctrl_c_stops_cleanly(copy):
 
 
 @pytest.mark.parametrize(
-    "lost", ["alignments/case1.bam", "counts/case1.parquet", "tracks/case1.level.bw", "report.html"]
+    "lost", ["alignments/case1.*", "counts/case1.parquet", "tracks/case1.level.bw", "report.html"]
 )
 def test_a_full_disk_is_named_and_the_run_resumes(copy, study, brimstone, lost):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    Path("results", lost).unlink()
+    for path in Path("results").glob(lost):
+        path.unlink()
     failure = brimstone(*RUN, "results", fails=True, preexec_fn=little_room)
     assert "disk space" in failure.stderr
-    assert not Path("results", lost).exists()
+    assert not list(Path("results").glob(lost))
     brimstone(*RUN, "results")
     now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
     assert now == results_in(study / "results")

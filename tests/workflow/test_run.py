@@ -1,5 +1,7 @@
+import errno
 import fcntl
 import gzip
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pysam
 import pytest
 
 from brimstone.core.errors import BrimstoneError
+from brimstone.core.files import open_input
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.study import simulate_study
 from brimstone.workflow.run import run_study
@@ -71,11 +74,26 @@ def test_changed_reads_redo_that_sample_alone(run):
 
 
 def test_a_deleted_result_is_made_again(run, study):
-    Path("results/alignments/case1.bam").unlink()
+    for name in "case1.bam", "case1.json":
+        Path("results/alignments", name).unlink()
     Path("results/tracks/case2.level.bw").write_text("cut short")
     assert run() == ["align case1", "sort case1", "export case2", "report"]
     now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
     assert now == results_in(study / "results")
+
+
+def test_a_deleted_bam_is_made_again_only_when_it_has_to_be_read(run, study):
+    for path in Path("results/alignments").glob("*.bam*"):
+        path.unlink()
+    assert run(contrast=("control", "case")) == ["compare", "report"]
+    Path("results/counts/case1.parquet").unlink()
+    assert run() == ["align case1", "sort case1", "call case1", "compare", "report"]
+    assert Path("results/dmrs.tsv").read_bytes() == (study / "results/dmrs.tsv").read_bytes()
+
+
+def test_a_bam_that_was_cut_short_is_made_again(run):
+    Path("results/alignments/case1.bam").write_text("")
+    assert run() == ["align case1", "sort case1", "report"]
 
 
 def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps(run):
@@ -93,11 +111,15 @@ def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps
         assert next(stores).equals(next(stores))
 
 
-def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run):
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run, is_recorded):
     edit_sheet(lambda sheet: sheet.drop("group"))
+    if not is_recorded:  # as in a folder that was copied without its hidden files
+        Path("results/.brimstone/report.json").unlink()
     assert run() == ["report"]
     assert Path("results/report.html").exists()
     assert not Path("results/dmrs.tsv").exists()
+    assert Path("results/previous/dmrs.tsv").exists()
 
 
 def test_genes_are_named_without_a_new_search(run):
@@ -121,6 +143,16 @@ def test_two_runs_cannot_share_a_folder(run):
             run()
 
 
+def test_a_file_system_without_locks_is_named_with_a_remedy(run, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with pytest.raises(BrimstoneError, match=r"can't lock files.*mount option flock"):
+        run()
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -131,18 +163,20 @@ def test_two_runs_cannot_share_a_folder(run):
         ({"exclude": "chr99"}, "chr99"),
         ({"treads": 2}, "no option treads"),
         ({"output": "data/samples.csv"}, "is a file"),
+        ({"method": "fisher", "sites": "new/dmrs.tsv"}, "Two results"),
     ],
 )
-def test_mistakes_are_refused_before_any_step(run, capsys, options, message):
+def test_mistakes_are_refused_before_any_step(run, capsys, options, message, dry_run):
     with pytest.raises(BrimstoneError, match=message):
-        run(**{"output": "new", **options})
+        run(**{"output": "new", "dry_run": dry_run, **options})
     assert steps_in(capsys.readouterr().err) == []
 
 
-def test_the_last_samples_bad_file_is_found_before_any_step(run, capsys):
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_the_last_samples_bad_file_is_found_before_any_step(run, capsys, dry_run):
     next(Path("data").glob("case2*2.f*")).write_text("not reads\n")
     with pytest.raises(BrimstoneError, match="case2"):
-        run(output="new")
+        run(output="new", dry_run=dry_run)
     assert steps_in(capsys.readouterr().err) == []
 
 
@@ -154,6 +188,29 @@ def test_an_input_inside_the_results_is_never_replaced(run):
     with pytest.raises(BrimstoneError, match="--aligner has no effect"):
         run(output="new", aligner="last")
     assert run(output="new", reference=None)[-2:] == ["compare", "report"]
+
+
+def test_earlier_results_that_are_an_input_are_not_pushed_out_by_later_ones(run):
+    Path("results/previous").mkdir()
+    (regions := Path("results/previous/dmrs.bed")).write_text("chr1\t100\t900\n")
+    with pytest.raises(BrimstoneError, match="also an input"):
+        run(regions=regions)
+    assert regions.read_text() == "chr1\t100\t900\n"
+
+
+def test_changed_qualities_beside_a_csfasta_redo_the_sample(tmp_path, capsys):
+    made = simulate_study(
+        tmp_path / "data", length=20_000, samples=(1, 1), dmrs=0, colour=True, read_length=50
+    )
+    pl.read_csv(made.sheet).select("sample", "fastq_1").head(1).write_csv(made.sheet)
+    run_study(made.sheet, reference=made.reference, output=tmp_path / "results")
+    [qual] = made.sheet.parent.glob("control1*qual*")
+    with open_input(qual) as stream:
+        text = stream.read()
+    qual.write_bytes(re.sub(rb" \d+\n", b" 2\n", text))
+    capsys.readouterr()
+    run_study(made.sheet, reference=made.reference, output=tmp_path / "results")
+    assert "align control1" in steps_in(capsys.readouterr().err)
 
 
 def test_a_solid_study_runs_from_csfasta_to_dmrs(tmp_path):

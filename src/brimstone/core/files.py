@@ -46,6 +46,12 @@ def is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
 
 
+def nearest_existing(folder: Path) -> Path:
+    """The folder, or else the one in which it would be made."""
+    folder = folder.absolute()
+    return next(it for it in (folder, *folder.parents) if it.exists())
+
+
 def digest_file(path: Path) -> str:
     """A short name for a file's content. That of a large file is kept until the file is touched."""
     status = check_file(path).stat()
@@ -54,7 +60,8 @@ def digest_file(path: Path) -> str:
     stamp = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     kept = cache_folder() / "digests" / stamp
     with suppress(OSError):
-        return kept.read_text()
+        if digest := kept.read_text():  # A power cut may leave it empty.
+            return digest
     say(f"Reading {path} once, to know it by its content.")
     digest = _hash(path)
     with suppress(OSError), atomic_output(kept) as unfinished:
@@ -98,7 +105,7 @@ def check_output(output: StrPath, inputs: Iterable[StrPath]) -> Path:
         raise OptionError(f"{output} is a device or a pipe. Name a file to write.")
     if output.exists() and any(Path(path).exists() and output.samefile(path) for path in inputs):
         raise OptionError(f"{output} is also an input, and would be lost. Choose another output.")
-    nearest = next(folder for folder in output.absolute().parents if folder.exists())
+    nearest = nearest_existing(output.parent)
     if not nearest.is_dir() or not is_writable(nearest):
         raise OptionError(f"{output} can't be written in {nearest}. Choose another folder.")
     return output

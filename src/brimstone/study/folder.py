@@ -1,5 +1,6 @@
 """Where `run` leaves each result, and where `report` and `plot` look for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,10 @@ class ResultsFolder:
     def previous(self) -> Path:
         """The last run's DMRs and report, once other inputs or settings have outdated them."""
         return self.root / "previous"
+
+    def places_aside(self, outputs: Iterable[Path]) -> dict[Path, Path]:
+        """Where each of the outputs that lie at the folder's top goes when it is outdated."""
+        return {path: self.previous / path.name for path in outputs if path.parent == self.root}
 
     @property
     def state(self) -> Path:

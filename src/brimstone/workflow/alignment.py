@@ -10,8 +10,10 @@ from brimstone.align.chunks import Chunk, Lane, split_lanes, whole_lanes
 from brimstone.align.pipeline import align_chunks
 from brimstone.align.plan import AlignmentPlan, check_lanes, plan_alignment
 from brimstone.align.summary import AlignmentSummary
-from brimstone.core.progress import say, warn
+from brimstone.core.progress import tell
+from brimstone.core.wording import listed
 from brimstone.reads.bam_sort import sort_alignments
+from brimstone.reads.colour import colour_files
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs
@@ -27,7 +29,9 @@ _SUMMARY = "summary.json"
 def alignment_steps(
     sample: Sample, fasta: Path, settings: RunSettings, folder: ResultsFolder
 ) -> list[Step]:
-    fastqs = tuple(path for lane in sample.fastqs for path in lane if path)
+    # A csfasta's qualities may lie in a file beside it, which the sheet doesn't name.
+    lanes = [lane.files for lane in whole_lanes(sample.fastqs)]
+    fastqs = tuple(path for files in lanes for path in colour_files(files) or files)
     options, files = recipe(settings.align)
     unsorted = folder.work / f"unsorted {sample.name}"
     align = Step(
@@ -46,9 +50,10 @@ def alignment_steps(
         "sort",
         sample.name,
         partial(_sort, unsorted, bam, summary, settings.call.memory),
-        outputs=(bam, Path(f"{bam}.bai"), Path(f"{bam}.csi"), summary),
+        outputs=(bam, summary),  # An index is no reason to align again.
         needs=needs.to_sort(fastqs, settings.call.memory),
         after=(align,),
+        deletable=(bam,),
     )
     return [align, sort]
 
@@ -63,10 +68,7 @@ def _align(
 ) -> None:
     own = replace(settings.align, sample=sample.name)
     plan = machines.call(plan_alignment, fasta, sample.fastqs, own, machines.threads)
-    for note in plan.notes:
-        say(f"{sample.name}: {note}")
-    for warning in plan.warnings:
-        warn(f"{sample.name}: {warning}")
+    tell(warnings=plan.warnings, about=sample.name)
     # Each way of working has its own folder, since a run may be resumed in the other.
     parts = work / ("chunks" if machines.is_cluster else "whole")
     if machines.is_cluster:
@@ -80,9 +82,9 @@ def _align(
     total.write(parts / _SUMMARY)
     shutil.rmtree(unsorted, ignore_errors=True)
     parts.rename(unsorted)
-    say(f"{sample.name}: {total.mapping_rate:.1%} of {total.reads:,} reads were placed.")
-    for warning in total.warnings_since(plan.warnings):
-        warn(f"{sample.name}: {warning}")
+    placed = f"{total.mapping_rate:.1%} of {total.reads:,} reads were placed"
+    library = listed(list(dict.fromkeys(total.libraries)))
+    tell([f"{placed} ({library})."], total.warnings_since(plan.warnings), sample.name)
 
 
 def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) -> list[Chunk]:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from brimstone.core.errors import InputError, OptionError
+from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, open_input, scratch_folder
 from brimstone.core.progress import progress, say
 from brimstone.core.sheets import decode_text
@@ -47,7 +47,7 @@ def convert_counts(
     settings = ConvertSettings(**options)
     inputs = list(map(check_input, [counts] if isinstance(counts, str | PathLike) else counts))
     has_sheet = len(inputs) == 1 and _is_sheet(inputs[0])
-    samples = _samples_of_sheet(inputs[0]) if has_sheet else _samples_of_files(inputs)
+    samples = read_sheet(inputs[0]).counts() if has_sheet else _samples_of_files(inputs)
     read = [*inputs, *(file for lanes in samples.values() for file in lanes), settings.reference]
     output = check_output(output, filter(None, read))
     with scratch_folder(output.parent) as scratch:
@@ -66,19 +66,11 @@ def _is_sheet(path: Path) -> bool:
         return bool(_SHEET_HEADER.search(decode_text(stream.read(_SHEET_TOP_BYTES)) or ""))
 
 
-def _samples_of_sheet(sheet: Path) -> dict[str, Sequence[Path]]:
-    samples = read_sheet(sheet).samples
-    if lacking := [sample.name for sample in samples if not sample.counts]:
-        remedy = "`brimstone run` makes counts from reads and alignments."
-        raise InputError(sheet, f"sample {lacking[0]} has no counts", remedy)
-    return {sample.name: sample.counts for sample in samples}
-
-
-def _samples_of_files(files: list[Path]) -> dict[str, Sequence[Path]]:
+def _samples_of_files(files: list[Path]) -> dict[str, tuple[Path, ...]]:
     """A sample is named by its file: up to the first dot, unless that leaves two alike."""
     for names in ([it.name.partition(".")[0] for it in files], [it.name for it in files]):
         if len(set(names) - {""}) == len(files):
-            return {name: [file] for name, file in zip(names, files, strict=True)}
+            return {name: (file,) for name, file in zip(names, files, strict=True)}
     raise OptionError("Two of the files have one name. List them in a sample sheet, with names.")
 
 
@@ -87,7 +79,7 @@ def _load_reference(settings: ConvertSettings) -> Reference | None:
 
 
 def _convert_study(
-    samples: dict[str, Sequence[Path]],
+    samples: dict[str, tuple[Path, ...]],
     output: Path,
     settings: ConvertSettings,
     scratch: Path,

@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from brimstone.call.pipeline import call_sample, check_alignments, variants_path
-from brimstone.core.progress import say, warn
+from brimstone.call.summary import COUNTED, CallSummary
+from brimstone.core.progress import tell
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.methylome.importing import CountFile, import_counts
 from brimstone.methylome.readers import check_table
@@ -30,10 +31,7 @@ def call_step(
         reference = load_reference(fasta)
         called = machines.call(call_sample, reference, bams, store, settings.call, machines.threads)
         called.write(summary)
-        for note in called.notes:
-            say(f"{sample.name}: {note}")
-        for warning in called.warnings:
-            warn(f"{sample.name}: {warning}")
+        tell([_in_brief(called)], called.warnings, sample.name)
 
     options, files = recipe(settings.call, "memory")
     return Step(
@@ -49,6 +47,18 @@ def call_step(
     )
 
 
+def _in_brief(called: CallSummary) -> str:
+    """The report has the rest of what the caller saw and decided."""
+    parts = [f"{called.reads[COUNTED]:,} of {sum(called.reads.values()):,} reads were counted"]
+    if (level := called.levels["CG"].level) is not None:
+        parts.append(f"CpGs are {level:.1%} methylated")
+    if called.conversion is not None:
+        parts.append(f"conversion is {called.conversion:.1%}")
+    if called.masks:
+        parts.append("read ends were masked")
+    return f"{'; '.join(parts)}."
+
+
 def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFolder) -> Step:
     name, paths = files[0].sample, [file.path for file in files]
     store, context, layout = folder.store(name), settings.dmr.context, settings.dmr.layout
@@ -60,10 +70,7 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
                 import_counts, files, store, reference=reference, context=context, layout=layout
             )
         )
-        for note in notes:
-            say(note)
-        for warning in warnings:
-            warn(warning)
+        tell(notes, warnings)
 
     def check() -> None:
         for file in files:

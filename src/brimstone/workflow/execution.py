@@ -1,35 +1,30 @@
 """Runs the unfinished steps of a study in a folder that no other run may write to."""
 
-import fcntl
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from brimstone.core.errors import OptionError
-from brimstone.core.files import UNFINISHED_PREFIX
-from brimstone.core.progress import say
+from brimstone.core.errors import BrimstoneError
+from brimstone.core.files import UNFINISHED_PREFIX, locked
+from brimstone.core.progress import say, warn
 from brimstone.core.workers import Workers
 from brimstone.study.folder import ResultsFolder
 from brimstone.workflow.ledger import Ledger
 from brimstone.workflow.machines import Machines
 from brimstone.workflow.steps import Step
 
-MOST_SAMPLES_AT_ONCE = 64
+# Locally one sample at a time has all the threads; on a cluster, samples go side by side.
+SAMPLES_AT_ONCE_ON_A_CLUSTER = 64
 
 
 @contextmanager
 def claim_folder(folder: ResultsFolder) -> Iterator[None]:
-    """Hold the folder's lock, which the system frees even if we are killed."""
+    """Keep other runs out of the folder, and clear away what a killed one left unfinished."""
     folder.state.mkdir(parents=True, exist_ok=True)
-    with (folder.state / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise OptionError(
-                f"Another run is writing to {folder.root}. Wait for it, or choose another folder."
-            ) from error
+    busy = f"Another run is writing to {folder.root}. Wait for it, or choose another folder."
+    with locked(folder.state / "lock", busy=busy):
         _remove_unfinished_files(folder)
         try:
             yield
@@ -42,17 +37,21 @@ def run_steps(
 ) -> None:
     """Run the steps, which come in order and with each sample's together."""
     for step in waiting:
-        if step.sample is None and ledger.is_outdated(step):
+        if step.sample is None and not ledger.was_started(step):
             _set_aside(step, folder)
-            ledger.forget(step)
+    numbers = {step: number for number, step in enumerate(waiting, 1)}
 
     def run_chain(chain: list[Step]) -> None:
         for step in chain:
-            say(f"[{waiting.index(step) + 1}/{len(waiting)}] {step.name}")
-            _run_step(step, folder, machines, ledger)
+            say(f"[{numbers[step]}/{len(waiting)}] {step.name}")
+            try:
+                _run_step(step, folder, machines, ledger)
+            except (BrimstoneError, OSError) as error:
+                if machines.is_cluster and step.sample:  # The run may not end for hours.
+                    warn(f"{step.name} failed; samples under way will finish first. {error}")
+                raise
 
-    # Here one sample at a time has all the threads; on a cluster, samples go side by side.
-    side_by_side = Workers(MOST_SAMPLES_AT_ONCE if machines.is_cluster else 1)
+    side_by_side = Workers(SAMPLES_AT_ONCE_ON_A_CLUSTER if machines.is_cluster else 1)
     for _, stage in groupby(waiting, lambda step: step.sample is None):
         chains = [list(chain) for _, chain in groupby(stage, lambda step: step.sample)]
         list(side_by_side.map(run_chain, chains))
@@ -60,13 +59,13 @@ def run_steps(
 
 
 def _run_step(step: Step, folder: ResultsFolder, machines: Machines, ledger: Ledger) -> None:
-    key = ledger.record_start(step)
-    work = folder.work / step.name / key
+    ledger.record_start(step)
+    work = folder.work / step.name / ledger.key(step)
     for outdated in set(work.parent.glob("*")) - {work}:
         shutil.rmtree(outdated)
     work.mkdir(parents=True, exist_ok=True)
     step.work(machines, work)
-    ledger.record_finish(step, key)
+    ledger.record_finish(step)
     shutil.rmtree(work)
     for before in step.after:
         if before.intermediate:
@@ -76,13 +75,13 @@ def _run_step(step: Step, folder: ResultsFolder, machines: Machines, ledger: Led
 
 def _set_aside(step: Step, folder: ResultsFolder) -> None:
     """Outdated results must not pass for those of this run if it fails, nor be lost."""
-    results = [output for output in step.outputs if output.parent == folder.root]
-    if any(map(Path.exists, results)):
+    places = folder.places_aside(step.outputs)
+    if any(map(Path.exists, places)):
         folder.previous.mkdir(exist_ok=True)
-        for result in results:
-            (folder.previous / result.name).unlink(missing_ok=True)
+        for result, aside in places.items():
+            aside.unlink(missing_ok=True)
             if result.exists():
-                result.replace(folder.previous / result.name)
+                result.replace(aside)
 
 
 def _remove_unfinished_files(folder: ResultsFolder) -> None:

@@ -19,7 +19,7 @@ from brimstone.workflow.steps import Step
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._digest = cache(digest_file)
+        self._digest, self.key = cache(digest_file), cache(self._key)
         self._records: dict[str, dict] = {}
         for path in folder.glob("*.json"):
             try:
@@ -28,52 +28,56 @@ class Ledger:
                 continue  # As after a power cut: the step runs again.
             self._records[record["step"]] = record
 
-    def key(self, step: Step) -> str:
+    def _key(self, step: Step) -> str:
         inputs = [self._digest(path) for path in step.inputs]
         earlier = [self.key(before) for before in step.after]
         recipe = repr((VERSION, step.name, step.settings, inputs, earlier))
         return hashlib.sha256(recipe.encode()).hexdigest()[:20]
 
-    def is_outdated(self, step: Step) -> bool:
-        """Whether the step was started once, but from other inputs or settings."""
-        return step.name in self._records and self._records[step.name]["key"] != self.key(step)
-
-    def is_finished(self, step: Step) -> bool:
-        record = self._records.get(step.name)
-        return record is not None and (record["sizes"], record["key"]) == (
-            _sizes(step.outputs),
-            self.key(step),
-        )
+    def was_started(self, step: Step) -> bool:
+        """Whether the step's outputs, so far as they exist, come from its present key."""
+        return step.name in self._records and self._records[step.name]["key"] == self.key(step)
 
     def unfinished(self, steps: Sequence[Step]) -> list[Step]:
         """Those of the steps, given in order, that have to run."""
-        needed: set[Step] = set()
+        waiting: list[Step] = []
+        to_be_read: set[Step] = set()
         for step in reversed(steps):
-            wanted = not step.intermediate or any(step in later.after for later in needed)
-            if wanted and not self.is_finished(step):
-                needed.add(step)
-        return [step for step in steps if step in needed]
+            if step in to_be_read:
+                has_to_run = not self._is_finished(step, excused=())
+            else:
+                has_to_run = not (step.intermediate or self._is_finished(step, step.deletable))
+            if has_to_run:
+                waiting.append(step)
+                to_be_read.update(step.after)
+        return waiting[::-1]
+
+    def _is_finished(self, step: Step, excused: Sequence[Path]) -> bool:
+        if not self.was_started(step) or (sizes := self._records[step.name]["sizes"]) is None:
+            return False
+        return all(
+            _size(path) == size or (path in excused and not path.exists())
+            for path, size in zip(step.outputs, sizes, strict=False)
+        )
 
     def forget(self, step: Step) -> None:
         self._records.pop(step.name, None)
         self._path(step).unlink(missing_ok=True)
 
-    def record_start(self, step: Step) -> str:
-        """Note that a step's outputs are about to change. Returns its key."""
-        key = self.key(step)
-        self._write(step, key, sizes=None)
-        return key
+    def record_start(self, step: Step) -> None:
+        """Note that a step's outputs are about to change."""
+        self._write(step, sizes=None)
 
-    def record_finish(self, step: Step, key: str) -> None:
-        self._write(step, key, _sizes(step.outputs))
+    def record_finish(self, step: Step) -> None:
+        self._write(step, [_size(path) for path in step.outputs])
 
-    def _write(self, step: Step, key: str, sizes: list[int | None] | None) -> None:
-        self._records[step.name] = {"step": step.name, "key": key, "sizes": sizes}
+    def _write(self, step: Step, sizes: list[int | None] | None) -> None:
+        self._records[step.name] = {"step": step.name, "key": self.key(step), "sizes": sizes}
         write_summary(self._records[step.name], self._path(step))
 
     def _path(self, step: Step) -> Path:
         return self.folder / f"{step.name}.json"
 
 
-def _sizes(paths: Sequence[Path]) -> list[int | None]:
-    return [path.stat().st_size if path.exists() else None for path in paths]
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.exists() else None

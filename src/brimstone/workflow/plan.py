@@ -1,19 +1,20 @@
 """Turns a sample sheet and the options of a run into steps, and describes them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from brimstone.core.errors import OptionError
+from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import check_file, check_output
 from brimstone.core.progress import say
 from brimstone.dmr.find import plan_comparison
-from brimstone.methylome.importing import list_count_files
+from brimstone.methylome.importing import CountFile, list_count_files
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample, Study
 from brimstone.workflow import needs
 from brimstone.workflow.alignment import alignment_steps
 from brimstone.workflow.counting import call_step, export_step, import_step
-from brimstone.workflow.results import Results
+from brimstone.workflow.results import FinalSteps
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.steps import Step
 
@@ -30,16 +31,18 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
     design = plan_comparison(study, settings.dmr) if compares else None
     say(design.describe() if design else "The sheet has no groups, so there will be no DMRs.")
     steps, counted = [], []
-    tables = list_count_files({sample.name: sample.counts for sample in samples})
+    tables: dict[str, list[CountFile]] = defaultdict(list)
+    for table in list_count_files({sample.name: sample.counts for sample in samples}):
+        tables[table.sample].append(table)
     for sample in samples:
-        if own := [table for table in tables if table.sample == sample.name]:
-            steps.append(import_step(own, settings, folder))
+        if sample.counts:
+            steps.append(import_step(tables[sample.name], settings, folder))
         else:
             steps += _calling_steps(study, sample, settings, folder)
         counted.append(steps[-1])
         steps.append(export_step(sample.name, steps[-1], settings, folder))
-    steps += Results(study, design, settings, folder).steps(counted)
-    _check_paths(study, steps)
+    steps += FinalSteps(study, design, settings, folder).steps(counted)
+    _check_paths(study, steps, folder)
     return steps
 
 
@@ -58,25 +61,34 @@ def _calling_steps(
     return [*aligning, call_step(sample, sort, settings.reference, settings, folder)]
 
 
-def _check_paths(study: Study, steps: Sequence[Step]) -> None:
+def _check_paths(study: Study, steps: Sequence[Step], folder: ResultsFolder) -> None:
     inputs = {check_file(path) for step in steps for path in step.inputs}
-    resolved = {path.resolve() for path in (study.sheet, *inputs)}
-    for output in (path for step in steps if not step.intermediate for path in step.outputs):
-        check_output(output, resolved & {output.resolve()})
+    read = {path.resolve() for path in (study.sheet, *inputs)}
+    outputs = [path for step in steps if not step.intermediate for path in step.outputs]
+    outputs += folder.places_aside(outputs).values()
+    for path, uses in Counter(check_output(path, ()).resolve() for path in outputs).items():
+        if path in read:
+            cause = "this result of the run is also an input, and would be lost"
+            raise InputError(path, cause, "Give a copy of it, or choose another --output.")
+        if uses > 1:
+            raise OptionError(f"Two results would be written to {path}. Give one another name.")
 
 
-def describe_steps(steps: Sequence[Step], waiting: Sequence[Step], fasta: Path | None) -> list[str]:
+def describe_steps(
+    steps: Sequence[Step], waiting: Sequence[Step], fasta: Path | None, disk_in_all: float
+) -> list[str]:
     """A table of the steps with what each needs, and the totals."""
+    to_do = set(waiting)
     width = max(len(step.name) for step in steps)
     lines = [f"{'Step':{width}}  {'State':8}  {'Memory':>8}  {'Disk':>8}"]
     for step in steps:
-        state = "to do" if step in waiting else "finished"
+        state = "to do" if step in to_do else "finished"
         memory, disk = map(_size, step.needs)
         lines.append(f"{step.name:{width}}  {state:8}  {memory:>8}  {disk:>8}")
     peak = max((step.needs.memory for step in waiting), default=0)
     lines.append(
         f"{len(waiting)} of {len(steps)} steps to do, in about {_size(peak)} of memory and "
-        f"{_size(disk_needed(waiting))} of disk. These are estimates from the inputs' sizes."
+        f"{_size(disk_in_all)} of disk. These are estimates from the inputs' sizes."
     )
     if fasta and any(step.action == "align" for step in waiting):
         memory, disk = map(_size, needs.to_index(fasta))
@@ -84,10 +96,14 @@ def describe_steps(steps: Sequence[Step], waiting: Sequence[Step], fasta: Path |
     return lines
 
 
-def disk_needed(steps: Sequence[Step]) -> float:
-    """What the steps leave, and one sample's unsorted BAM with the parts that sorting spills."""
-    passing = max((step.needs.disk for step in steps if step.intermediate), default=0)
-    return 2 * passing + sum(step.needs.disk for step in steps if not step.intermediate)
+def disk_needed(steps: Sequence[Step], samples_at_once: int) -> float:
+    """What the steps leave, and what the samples under way hold until they are sorted.
+
+    That is an unsorted BAM, and about as much again in chunks of reads or in the sort's spill.
+    """
+    passing = sorted((step.needs.disk for step in steps if step.intermediate), reverse=True)
+    lasting = sum(step.needs.disk for step in steps if not step.intermediate)
+    return lasting + 2 * sum(passing[:samples_at_once])
 
 
 def _size(size: float) -> str:

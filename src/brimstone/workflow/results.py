@@ -9,7 +9,7 @@ import polars as pl
 from brimstone.annotate.features import annotate_regions
 from brimstone.annotate.genes import read_genes
 from brimstone.core.files import atomic_output, scratch_folder
-from brimstone.core.progress import say
+from brimstone.core.progress import tell
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.dmr.bed import write_bed
 from brimstone.dmr.find import compare_study
@@ -30,7 +30,7 @@ from brimstone.workflow.steps import Step
 
 
 @dataclass(frozen=True)
-class Results:
+class FinalSteps:
     """Makes the last two steps of a run. A study with no groups has no design."""
 
     study: Study
@@ -66,7 +66,8 @@ class Results:
         dmr = self.settings.dmr
         files = [*filter(Path.is_file, map(Path, dmr.exclude)), *dmr.of_method.input_files()]
         sites = [Path(dmr.of_method.sites)] if dmr.of_method.sites else []
-        after = tuple(step for step in counted if step.sample in design.samples)
+        compared = set(design.samples)
+        after = tuple(step for step in counted if step.sample in compared)
         return Step(
             "compare",
             None,
@@ -102,8 +103,7 @@ class Results:
         study = replace(self.study, samples=stored)
         with scratch_folder(work) as scratch:
             result = compare_study(study, design, self.settings.dmr, machines.workers, scratch)
-        for note in result.notes:
-            say(note)
+        tell(result.notes)
         regions, blocks, notes = self._saved
         for table, path in ((result.regions, regions), (result.blocks, blocks)):
             path.unlink(missing_ok=True)

@@ -1,23 +1,25 @@
 """A whole study, from its sample sheet to DMRs and a report."""
 
 import shutil
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from brimstone.core.errors import OptionError
-from brimstone.core.files import StrPath
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath, nearest_existing
 from brimstone.core.progress import say, warn
+from brimstone.core.version import VERSION
 from brimstone.core.wording import counted
 from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
+from brimstone.report.record import RunRecord
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.sheet import read_sheet
-from brimstone.workflow.execution import claim_folder, run_steps
+from brimstone.workflow.execution import SAMPLES_AT_ONCE_ON_A_CLUSTER, claim_folder, run_steps
 from brimstone.workflow.ledger import Ledger
 from brimstone.workflow.machines import open_machines
 from brimstone.workflow.plan import describe_steps, disk_needed, plan_steps
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.steps import Step
 
 
 def run_study(
@@ -39,14 +41,17 @@ def run_study(
     if folder.root.exists() and not folder.root.is_dir():
         raise OptionError(f"{output} is a file. Name a folder for the results.")
     steps = plan_steps(study, settings, folder)
-    if dry_run:
-        waiting = Ledger(folder.state).unfinished(steps)
-        print("\n".join(describe_steps(steps, waiting, settings.reference)))
-        return folder
-    with claim_folder(folder):
+    at_once = SAMPLES_AT_ONCE_ON_A_CLUSTER if scheduler else 1
+    with nullcontext() if dry_run else claim_folder(folder):
         ledger = Ledger(folder.state)
         waiting = ledger.unfinished(steps)
-        _check(waiting, folder)
+        for step in waiting:
+            step.check()
+        _say_if_upgraded(folder)
+        _warn_if_short_of_disk(folder, disk := disk_needed(waiting, at_once))
+        if dry_run:
+            print("\n".join(describe_steps(steps, waiting, settings.reference, disk)))
+            return folder
         if len(waiting) < len(steps):
             say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
         shared = [folder.state, *{path for step in waiting for path in step.inputs}]
@@ -56,10 +61,14 @@ def run_study(
     return folder
 
 
-def _check(waiting: list[Step], folder: ResultsFolder) -> None:
-    for step in waiting:
-        step.check()
-    needed, free = disk_needed(waiting), shutil.disk_usage(folder.root).free
+def _say_if_upgraded(folder: ResultsFolder) -> None:
+    with suppress(InputError):
+        if (version := RunRecord.read(folder).version) != VERSION:
+            say(f"These results are from brimstone {version}, so {VERSION} redoes every step.")
+
+
+def _warn_if_short_of_disk(folder: ResultsFolder, needed: float) -> None:
+    free = shutil.disk_usage(nearest_existing(folder.root)).free
     if needed > free:
         warn(
             f"The run may need {needed / 1e9:.1f} GB in {folder.root}, where {free / 1e9:.1f} GB "

@@ -33,6 +33,7 @@ class Step:
     after: tuple["Step", ...] = ()
     check: Callable[[], object] = lambda: None  # a quick look at the inputs, before any step runs
     intermediate: bool = False  # its output is a folder, which goes once the next step is finished
+    deletable: tuple[Path, ...] = ()  # outputs that may be missing, unless a step has to read them
 
     @property
     def name(self) -> str:
