@@ -59,7 +59,7 @@ def test_a_truncated_sam_is_refused_and_leaves_nothing(folder, tmp_path):
         ({"alignments": "absent.bam"}, "no such file"),
         ({"mask_r1": (-1, 0)}, "--mask-r1 takes two numbers"),
         ({"contexts": ["CpA"]}, "--context must be"),
-        ({"min_mapq": 300}, "--min-mapq must lie between"),
+        ({"min_mapq": 300}, "--min-mapq must be from 0 to 255"),
     ],
 )
 def test_mistakes_are_refused_at_once(folder, monkeypatch, options, message):

@@ -31,6 +31,13 @@ def test_a_control_gives_the_conversion_rate(call, bases, contig, methylated):
     assert summary.levels == call(reads, duplicates="keep").summary.levels
 
 
+def test_lettered_chromosomes_are_no_controls(call):
+    genome = {f"chr{letter}": random_bases(600, at) for at, letter in enumerate("BCKL")}
+    reads = [it for name in genome for it in library(genome[name], 40, name, contig=name)]
+    summary = call(reads, genome).summary
+    assert (summary.conversion, summary.controls) == (1, {})
+
+
 def test_controls_from_their_own_fasta_are_measured_but_not_written(tmp_path, bases, call_files):
     genome, controls = {"chr1": bases}, {"lambda": random_bases(500, 9)}
     reads = library(bases, 100) + control_reads(controls["lambda"], "lambda", False)
@@ -51,7 +58,8 @@ def test_reads_that_escaped_conversion_show_and_can_be_filtered(call, bases):
     summary = call(reads).summary
     assert 0.85 < summary.conversion < 0.95
     assert summary.conversion_source == "non-CpG sites"
-    assert "Conversion is only" in summary.warnings[0]
+    assert summary.warnings == [summary.conversion_warning]
+    assert "Conversion is only" in summary.conversion_warning
     filtered = call(reads, max_unconverted=2)
     assert (filtered.counts, filtered.summary.reads["unconverted"]) == (call(good).counts, 20)
 

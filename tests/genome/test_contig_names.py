@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from brimstone.genome import contig_names as names
@@ -19,8 +21,8 @@ def test_natural_order():
     [
         (names.is_unmethylated_control, "Lambda phage_lambda NC_001416.1 chrLambda", "pUC19 chr1"),
         (names.is_methylated_control, "pUC19 plasmid_puc19c", "lambda chr19"),
-        (names.is_control, "phage_T4 phage_Xp12 phiX174 chrL", "chrM T4 scaffold_4 chr2L L"),
-        (names.is_chloroplast, "ChrC chrC Pt chloroplast", "C chrC1 Mt"),
+        (partial(names.is_spike_in, contigs=()), "phage_T4 phage_Xp12 phiX174", "T4 chr2L L"),
+        (partial(names.is_chloroplast, contigs=()), "ChrC chrC Pt chloroplast", "C chrC1 Mt"),
         (names.is_mitochondrion, "chrM MT Mito", "chrX Pt"),
         (names.sex_chromosome, "X chrY chrY_random NC_000023.11", "chrXI XV chr1 NC_000022.11"),
     ],
@@ -28,3 +30,18 @@ def test_natural_order():
 def test_kinds_of_contig(test, yes, no):
     assert all(map(test, yes.split()))
     assert not any(map(test, no.split()))
+
+
+@pytest.mark.parametrize(
+    ("genome", "controls"),
+    [
+        ("Chr1 Chr5 ChrC ChrM chrL", "ChrC chrL"),
+        ("chr1L chr1S chr9_10L chrM scaffold_4", ""),
+        ("ChrA ChrB ChrC ChrK ChrL lambda Pt", "lambda Pt"),
+        ("chrI chrXLIX chrL chrXCIX chrC", ""),
+        ("chrI chrX chrXVI chrL", "chrL"),
+    ],
+)
+def test_chromosomes_in_a_series_are_no_controls(genome, controls):
+    contigs = genome.split()
+    assert [it for it in contigs if names.is_control(it, contigs)] == controls.split()

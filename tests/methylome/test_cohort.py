@@ -197,6 +197,10 @@ def test_controls_and_exclusions_stay_out(sites, cohort_of, tmp_path):
         cohort_of(texts, exclude=["blacklist.bed"])
 
 
+def test_a_lettered_chromosome_is_not_left_out_as_lambda(cohort_of):
+    assert cohort_of({"a": "chrK\t9\t5\t2\nchrL\t9\t5\t2\n"}).contigs == ("chrK", "chrL")
+
+
 def test_a_sample_on_other_contigs_is_refused(sites, cohort_of):
     text = table("report", sites)
     with pytest.raises(InputError, match=r"c0\.txt: it shares no contig"):

@@ -9,9 +9,9 @@ import pytest
 
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.reads import bam_sort
 from brimstone.reads.bam import open_bam, read_header
-from brimstone.reads.bam_records import CONTIG_SHIFT
 from brimstone.reads.bam_sort import sort_alignments
 from tests.call.made_up import Read, library, random_bases, write_alignments, write_bgzf
 
@@ -44,8 +44,8 @@ def cut_in_half(data):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (cut_in_half, "truncated: its end mark is missing"),
-        (lambda data: data[:-28], "truncated: its end mark is missing"),
+        (cut_in_half, "cut short: it lacks the mark"),
+        (lambda data: data[:-28], "cut short: it lacks the mark"),
         (lambda data: data[:40], "truncated"),
         (lambda data: cut_in_half(data) + data[-28:], r"byte [\d,]+: the BAM is truncated"),
         (lambda data: data[:2000] + b"xx" + data[2002:], "compressed data are damaged"),
@@ -87,11 +87,13 @@ def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
         assert [group["ID"] for group in file.header.to_dict()["RG"]] == ["b", "a"]
 
 
-@pytest.mark.parametrize("run_bytes", [20_000, 1 << 30])
-def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes):
+@pytest.mark.parametrize(
+    ("run_bytes", "piece_bytes"), [(20_000, 500), (20_000, 60_000), (200_000, 500), (1 << 30, 500)]
+)
+def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes, piece_bytes):
     monkeypatch.setattr(bam_sort, "SHORTEST_RUN", run_bytes)
-    monkeypatch.setattr(bam_sort, "BLOCKS_AT_ONCE", 4)
-    monkeypatch.setattr(bam_sort, "_PIECES_IN_FIRST_RUN", 2)
+    monkeypatch.setattr(bam_sort, "_BLOCKS_AT_ONCE", 1)
+    monkeypatch.setattr(bam_sort, "_SMALLEST_PIECE", piece_bytes)
     chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}
     places = [("chr1", 7), ("*", -1), *((name, at) for name in genome for at in range(0, 90, 9))]
     reads = [
@@ -102,6 +104,11 @@ def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes):
     expected = write_alignments(tmp_path / "expected.bam", genome, reads)
     output = sort_alignments([unsorted], tmp_path / "out.bam", threads=2, memory=0)
     assert gzip.decompress(output.read_bytes()) == gzip.decompress(expected.read_bytes())
+
+
+def test_a_bam_with_no_records_is_sorted(tmp_path):
+    empty = write_alignments(tmp_path / "in.bam", GENOME, [])
+    assert loci(sort_alignments([empty], tmp_path / "out.bam", threads=2)) == []
 
 
 def test_very_long_contigs_get_a_csi_index(tmp_path):

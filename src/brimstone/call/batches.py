@@ -17,16 +17,9 @@ from brimstone.call.names import hash_names
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.reads.bam import BamFile, frame_records
-from brimstone.reads.bam_records import (
-    BIN,
-    CONTIG_SHIFT,
-    NOWHERE,
-    PADDING,
-    Records,
-    as_words,
-    copy_records,
-)
+from brimstone.reads.bam_records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
 from brimstone.reads.batch import LONGEST_READ
 
 BATCH_RECORDS = 1 << 15
@@ -212,10 +205,9 @@ def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -
             hash_names(records.data, as_words(records.data), records.offset, hashes)
             # The lowest bits are left for what samples and pairs the reads of one batch.
             shares = (hashes >> (32 + used_bits) & len(paths) - 1).astype(np.uint8)
-            data, offsets = copy_records([records.subset(np.argsort(shares, kind="stable"))])
-            sizes = np.bincount(shares, minlength=len(paths))
-            cuts = offsets[np.cumsum(sizes)]
+            data = copy_records(records.subset(np.argsort(shares, kind="stable")))
+            cuts = np.bincount(shares, records.size, len(paths)).astype(np.int64).cumsum()
             for stream, share in zip(streams, np.split(data, cuts)[:-1], strict=True):
                 stream.write(share.data)
-            counts += sizes
+            counts += np.bincount(shares, minlength=len(paths))
     return counts

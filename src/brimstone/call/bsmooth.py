@@ -26,7 +26,8 @@ from brimstone.core.arrays import Int64s
 from brimstone.genome.bases import COMPLEMENT, C, T
 from brimstone.genome.contexts import TOP
 from brimstone.genome.cytosines import find_cytosines
-from brimstone.reads.bam_records import CONTIG_SHIFT, NAME, NAME_SIZE
+from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.reads.bam_records import NAME, NAME_SIZE
 
 _REJECTIONS = {
     "rejected_cycle": [MASKED, FILLED_IN],
@@ -118,7 +119,7 @@ def _reference_sites(
                 contigs.reference, names[contig], first, min(first + _BASES_AT_ONCE, last)
             )
             locus: Int64s = position + origin
-            shown = np.isin(context, sample.contexts)
+            shown = np.isin(context, sample.settings.context_codes)
             if sample.targets:
                 shown &= sample.targets.touch(locus, locus + 1)
             sites = locate(locus[shown], strand[shown], context[shown], names)

@@ -1,6 +1,5 @@
 """Ties the contigs of a BAM's header to the FASTA, the controls and the targets."""
 
-import mmap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.errors import InputError
-from brimstone.genome.contig_names import is_chloroplast, is_control, match_contigs
+from brimstone.genome.contig_names import is_control, match_contigs
 from brimstone.genome.intervals import read_intervals, rename_contigs, spans_by_contig
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
 from brimstone.reads.bam import BamFile
-from brimstone.reads.bam_records import CONTIG_SHIFT
 
 SAME_FASTA = "Give the FASTA that the reads were aligned to."
 
@@ -33,13 +32,6 @@ class Contigs:
     def is_written(self, contig: int) -> bool:
         """Contigs from the FASTA of controls are measured, but have no place in the counts."""
         return self.controls.get(contig, self.reference) is self.reference
-
-    def unmap_pages(self) -> None:
-        """Give back the pages of the reference read so far, or they would add up to all of it."""
-        mapping = self.reference.bases
-        while not isinstance(mapping, mmap.mmap):
-            mapping = mapping.base  # type: ignore[assignment]
-        mapping.madvise(mmap.MADV_DONTNEED)
 
     @property
     def boundaries(self) -> list[int]:
@@ -87,7 +79,7 @@ def tie_contigs(bams: list[BamFile], reference: Reference, controls: Reference |
         number = home.contig_numbers[name]
         names[contig], lengths[contig] = name, home.lengths[number]
         shifts[contig] = home.starts[number] - (contig << CONTIG_SHIFT)
-        if home is not reference or is_control(name) or is_chloroplast(name):
+        if home is not reference or is_control(name, homes):
             control_homes[contig] = home
         # A shorter contig may be the first part of the BAM's. The reads will show whether it is.
         if lengths[contig] > bam.lengths[contig]:

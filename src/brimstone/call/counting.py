@@ -53,7 +53,7 @@ class Count:
                         raise PlanChangedError(replace(better, next_review=reads + is_last))
                     next_review = 2 * reads
                 yield from self.finisher.blocks(counted)
-                self.sample.contigs.unmap_pages()
+                self.sample.contigs.reference.unmap_pages()
 
     def _count_batches(self) -> Generator[Counted, None, None]:
         sample, plan, bams = self.sample, self.plan, self.sample.bams
@@ -99,7 +99,7 @@ def _threads_that_fit(sample: Sample) -> int:
         with closing(bam.records(Workers(1), 2, lambda _: None)) as chunks:
             sizes = next(chunks).size
         record_bytes = max(record_bytes, sizes.sum() // max(sizes.size, 1))
-    light = sample.contexts == (CG,) and not sample.settings.lists_evidence
+    light = sample.settings.context_codes == (CG,) and not sample.settings.lists_evidence
     batches = _BATCHES_A_THREAD if light else _BATCHES_A_THREAD_BEYOND_CPGS
     spare = sample.settings.memory - _MEMORY_OF_ONE_THREAD
     return max(int(spare // (batches * BATCH_RECORDS * record_bytes)), 1)

@@ -11,8 +11,17 @@ from brimstone.call.fates import FATE_NAMES, FILLED_IN
 from brimstone.call.plan import better_masks, given_masks
 from brimstone.call.settings import AMPLICON, RRBS
 from brimstone.call.strands import FLAGS_HOLD, FLAGS_INVERTED
-from brimstone.call.summary import COUNTED, ORIGINS, BiasCurve, Calls, CallSummary, Mask
+from brimstone.call.summary import (
+    COUNTED,
+    NON_CPG_SITES,
+    ORIGINS,
+    BiasCurve,
+    Calls,
+    CallSummary,
+    Mask,
+)
 from brimstone.core.arrays import Int64s
+from brimstone.core.wording import listed
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import (
     is_chloroplast,
@@ -20,23 +29,15 @@ from brimstone.genome.contig_names import (
     is_unmethylated_control,
 )
 
-NON_CPG_SITES = "non-CpG sites"
 _NON_CPG = CONTEXT_NAMES[1:]
-# In order of trust: how to know a control, and the contexts in which it has no methylation.
-_UNMETHYLATED_IN = (
-    (is_unmethylated_control, CONTEXT_NAMES),
-    (is_methylated_control, _NON_CPG),
-    (is_chloroplast, CONTEXT_NAMES),
-)
 _FEWEST_CONTROL_CALLS = 200
-_POOR_CONVERSION = 0.98
 _HEAVY_LOSS = 0.5
 _EXPECTED_LOSSES = ("off target", "mate overlap")
 
 
 def summarise(count: Count) -> CallSummary:
     sample, tallies, finisher = count.sample, count.tallies, count.finisher
-    names, written = sample.contigs.names, sample.contexts
+    names, written = sample.contigs.names, sample.settings.context_codes
     levels = {
         name: Calls(*(finisher if context in written else tallies).levels[context].tolist())
         for context, name in enumerate(CONTEXT_NAMES)
@@ -100,9 +101,15 @@ def _control_levels(count: Count) -> dict[str, dict[str, Calls]]:
 def _conversion(
     controls: dict[str, dict[str, Calls]], levels: dict[str, Calls]
 ) -> tuple[float | None, str | None]:
+    # In order of trust: how to know a control, and the contexts in which it has no methylation.
+    unmethylated_in = (
+        (is_unmethylated_control, CONTEXT_NAMES),
+        (is_methylated_control, _NON_CPG),
+        (lambda name: is_chloroplast(name, controls), CONTEXT_NAMES),
+    )
     sources = [
         (name, [control[context] for context in contexts], _FEWEST_CONTROL_CALLS)
-        for recognises, contexts in _UNMETHYLATED_IN
+        for recognises, contexts in unmethylated_in
         for name, control in controls.items()
         if recognises(name)
     ]
@@ -192,10 +199,9 @@ def _levels_in_words(levels: dict[str, Calls]) -> str:
 
 def _warnings(summary: CallSummary, count: Count) -> Iterator[str]:
     if skipped := summary.skipped_contigs:
-        some = ", ".join(list(skipped)[:5]) + (", ..." if len(skipped) > 5 else "")
         yield (
             f"Skipped {sum(skipped.values()):,} reads on {len(skipped):,} contigs that the FASTA "
-            f"lacks or holds only in part ({some})."
+            f"lacks or holds only in part ({listed(list(skipped))})."
         )
     for unit, tally in (("reads", summary.reads), ("calls", summary.calls)):
         lost = {fate: n for fate, n in tally.items() if fate not in (COUNTED, *_EXPECTED_LOSSES)}
@@ -205,14 +211,7 @@ def _warnings(summary: CallSummary, count: Count) -> Iterator[str]:
             yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}."
     if not summary.calls[COUNTED]:
         yield "No call was counted."
-    if summary.conversion is not None and summary.conversion < _POOR_CONVERSION:
-        doubt = (
-            " In plants, neurons and stem cells this may be true methylation, which only a "
-            "control such as lambda can tell."
-        )
-        yield (
-            f"Conversion is only {summary.conversion:.1%}, so levels may read too high."
-            + (doubt if summary.conversion_source == NON_CPG_SITES else "")
-        )
+    if summary.conversion_warning:
+        yield summary.conversion_warning
     if better_masks(count.plan, count.tallies) is not None:
         yield f"Some positions in the reads are still biased by over {TOLERANCE}: see the M-bias."

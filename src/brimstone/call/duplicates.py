@@ -13,6 +13,7 @@ from brimstone.call.fates import COPY, KEPT
 from brimstone.call.reads import NO_MATE, Table
 from brimstone.call.settings import AMPLICON, RRBS, SHOTGUN
 from brimstone.core.arrays import Bools, Int64s
+from brimstone.genome.loci import is_among
 from brimstone.reads.bam_records import DUPLICATE
 
 # An amplicon's fragments form a stack: many with the same ends, and many of all that start nearby.
@@ -106,7 +107,7 @@ class SeenMolecules:
         self._runs = [run for run in self._runs if run[0] + MATE_REACH > batch.start]
         seen = np.zeros(molecules.keys.size, np.bool_)
         for _, keys in self._runs:
-            seen |= keys.take(np.searchsorted(keys, molecules.keys), mode="clip") == molecules.keys
+            seen |= is_among(molecules.keys, keys)
         drop_fragments(rows, molecules.rows[seen], COPY)
         new = molecules.keys[~seen]
         # Merging runs of like size keeps them few, however many shares a pile has.

@@ -28,7 +28,7 @@ from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import COMPLEMENT, C, G, T
 from brimstone.genome.contexts import BOTTOM, NO_CYTOSINE, TOP
 from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
-from brimstone.reads.bam_records import CONTIG_SHIFT
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.reads.batch import LONGEST_READ
 
 CALL = np.dtype(

@@ -28,8 +28,8 @@ from brimstone.call.work import Counted
 from brimstone.core.arrays import UInt8s
 from brimstone.core.tables import write_table
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.methylome.sites import SiteBlock
-from brimstone.reads.bam_records import CONTIG_SHIFT, POSITION_MASK
 
 DEEPEST = 500  # in the histogram of depths
 _BATCHES_IN_A_FRAME = 256
@@ -93,8 +93,8 @@ class Finisher:
             write_table(site_table(self._evidence, self._sample, names), path)
 
     def _without_variants(self, counts: Counts) -> Counts:
-        sample = self._sample
-        reason = find_variants(counts, sample.settings.variant_filter, sample.known_variants)
+        sample, from_reads = self._sample, self._sample.settings.variant_filter
+        reason = find_variants(counts, from_reads, sample.known_variants, sample.contigs.shifts)
         dropped = reason != NO_VARIANT
         found, reason = counts.subset(dropped), reason[dropped]
         listed = np.isin(found.unit, found.unit[found.depth > 0])

@@ -11,7 +11,7 @@ from isal import igzip
 
 from brimstone.core.arrays import Int8s, Int64s, UInt8s
 from brimstone.genome.contexts import CONTEXT_NAMES, TOP
-from brimstone.reads.bam_records import CONTIG_SHIFT, POSITION_MASK
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 
 Part = TypeVar("Part")
 

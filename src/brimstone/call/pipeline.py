@@ -16,7 +16,7 @@ from brimstone.call.settings import CallSettings
 from brimstone.call.summary import CallSummary
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, scratch_folder
-from brimstone.core.progress import say, warn
+from brimstone.core.progress import say, tell
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
@@ -50,10 +50,7 @@ def call_methylation(
     _check_files(Path(reference), paths, output, settings)
     summary = call_sample(load_reference(reference), paths, output, settings, threads)
     summary.write(summary_path(output))
-    for note in summary.notes:
-        say(note)
-    for warning in summary.warnings:
-        warn(warning)
+    tell(summary.notes, summary.warnings)
     say(f"Wrote {output}, with {variants_path(output).name} and {summary_path(output).name}.")
     return output
 
@@ -78,7 +75,7 @@ def call_sample(
         opened = [read_header(it) if it.is_file() else convert(at) for at, it in enumerate(bams)]
         sample = Sample.open(opened, reference, settings)
         opened = [bam if is_bam(bam.path) else convert(at) for at, bam in enumerate(opened)]
-        sample = replace(sample, bams=opened)
+        sample = replace(sample, bams=tuple(opened))
         plan = first_plan(sample)
         while True:
             count = Count(sample, plan, threads, scratch)
@@ -88,8 +85,9 @@ def call_sample(
                 plan = change.plan
             except UnsortedError as unsorted:
                 bam, copy = opened[unsorted.number], scratch / f"sorted-{unsorted.number}.bam"
-                write_sorted([bam], copy, threads, settings.memory)
+                write_sorted([bam.path], copy, threads, settings.memory)
                 opened[unsorted.number] = open_bam(copy, bam.source)
+                sample = replace(sample, bams=tuple(opened))
                 plan = first_plan(sample)
             else:
                 return summarise(count)

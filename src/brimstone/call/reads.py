@@ -1,5 +1,6 @@
 """Decodes a batch's records into a table of reads and a table of their gapless blocks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ from brimstone.core.errors import InputError
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import CODES
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.reads.bam import COPY_AGAIN, BamFile
 from brimstone.reads.bam_records import (
     CONTIG,
-    CONTIG_SHIFT,
     FAILED_QC,
     FLAG,
     LENGTH,
@@ -109,7 +110,7 @@ class Reads(NamedTuple):
     blocks: Table  # of BLOCK, read by read
 
 
-def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: list[BamFile]) -> Reads:
+def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile]) -> Reads:
     rows = np.zeros(sum(part.offset.size for part in parts), READ)
     data = np.empty(sum(part.size.sum() for part in parts), np.uint8)
     reads = Reads(data, rows, np.empty(sum(part.operations.sum() for part in parts), BLOCK))

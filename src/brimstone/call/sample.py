@@ -5,23 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from brimstone.call.contigs import Contigs, Targets, read_targets, tie_contigs
+from brimstone.call.known_variants import read_known_variants
 from brimstone.call.lanes import Lanes
 from brimstone.call.settings import CallSettings
-from brimstone.call.variants import read_known_variants
 from brimstone.core.arrays import Int64s
-from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.reads.bam import BamFile
 
 
 @dataclass(frozen=True)
 class Sample:
-    bams: list[BamFile]
+    bams: tuple[BamFile, ...]
     settings: CallSettings
     contigs: Contigs
     lanes: Lanes
     targets: Targets | None
-    known_variants: Int64s
+    known_variants: Int64s  # sorted offsets in the reference
 
     @classmethod
     def open(cls, bams: list[BamFile], reference: Reference, settings: CallSettings) -> "Sample":
@@ -30,9 +29,5 @@ class Sample:
         targets = read_targets(settings.targets, contigs) if settings.targets else None
         known = np.empty(0, np.int64)
         if settings.known_variants:
-            known = read_known_variants(settings.known_variants, contigs)
-        return cls(bams, settings, contigs, Lanes.of(bams), targets, known)
-
-    @property
-    def contexts(self) -> tuple[int, ...]:
-        return tuple(map(CONTEXT_NAMES.index, self.settings.contexts))
+            known = read_known_variants(settings.known_variants, reference, settings.context_codes)
+        return cls(tuple(bams), settings, contigs, Lanes.of(bams), targets, known)

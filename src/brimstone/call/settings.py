@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.genome.contexts import CONTEXT_NAMES
@@ -81,11 +82,9 @@ class CallSettings:
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise OptionError(f"{option_name(name)} must be one of {', '.join(choices)}.")
+            check_choice(self, name, choices)
         for name, limit in _LIMITS.items():
-            if not 0 <= (getattr(self, name) or 0) <= limit:
-                raise OptionError(f"{option_name(name)} must lie between 0 and {limit:,}.")
+            check_range(self, 0, limit, name)
         for name in _MASKS:
             mask = getattr(self, name) or (0, 0)
             if len(mask) != 2 or not all(0 <= bases <= LONGEST_READ for bases in mask):
@@ -96,6 +95,10 @@ class CallSettings:
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
         object.__setattr__(self, "contexts", _contexts(self.contexts))
+
+    @property
+    def context_codes(self) -> tuple[int, ...]:
+        return tuple(map(CONTEXT_NAMES.index, self.contexts))
 
     @property
     def given_masks(self) -> list[int]:

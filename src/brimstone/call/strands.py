@@ -9,7 +9,7 @@ from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
-from brimstone.reads.bam_records import CONTIG_SHIFT
+from brimstone.genome.loci import CONTIG_SHIFT
 
 # What flags say in a library, as a factor on the strand that they give in a directional one.
 FLAGS_HOLD, FLAGS_INVERTED, FLAGS_USELESS = 1, -1, 0

@@ -7,6 +7,8 @@ from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
 
 COUNTED = "counted"  # the fate of the reads and calls that no filter took
+NON_CPG_SITES = "non-CpG sites"  # the source of a conversion rate that no control gave
+POOR_CONVERSION = 0.98
 
 # The ends that distances are measured from. A fragment starts at the 5' end of its converted
 # strand, and end repair acts on its end. A single read is read 1.
@@ -81,7 +83,7 @@ class CallSummary:
     variants: dict[str, int]  # sites left out, by their source: "reads" or "vcf"
 
     conversion: float | None  # the share of unmethylated Cs that read as T
-    conversion_source: str | None  # a control's name, or "non-CpG sites"
+    conversion_source: str | None  # a control's name, or NON_CPG_SITES
     controls: dict[str, dict[str, Calls]]  # by contig and context; chloroplasts too
 
     notes: list[str]  # what was decided, in sentences
@@ -91,6 +93,19 @@ class CallSummary:
     def duplicate_rate(self) -> float:
         duplicates = self.reads.get("duplicate", 0)
         return duplicates / max(duplicates + self.reads.get(COUNTED, 0), 1)
+
+    @property
+    def conversion_warning(self) -> str | None:
+        """The one of `warnings` that is about conversion."""
+        if self.conversion is None or self.conversion >= POOR_CONVERSION:
+            return None
+        warning = f"Conversion is only {self.conversion:.1%}, so levels may read too high."
+        if self.conversion_source != NON_CPG_SITES:
+            return warning
+        return (
+            f"{warning} In plants, neurons and stem cells this may be true methylation, which only "
+            "a control such as lambda can tell."
+        )
 
     def write(self, path: StrPath) -> None:
         write_summary(asdict(self), path)

@@ -32,7 +32,10 @@ class Tallies:
 
     def add(self, other: "Tallies") -> None:
         for name, more in vars(other).items():
-            vars(self)[name] += more
+            if isinstance(more, Counter):
+                vars(self)[name].update(more)  # += would go through every contig so far.
+            else:
+                vars(self)[name] += more
 
 
 def count_each(values: Int64s) -> dict[int, int]:

@@ -43,7 +43,8 @@ from brimstone.call.tallies import Tallies, count_each
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.genome.bases import C
 from brimstone.genome.contexts import CG, CHG, CHH
-from brimstone.reads.bam_records import CONTIG_SHIFT, PAIRED, PROPER
+from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.reads.bam_records import PAIRED, PROPER
 
 # There are twenty times as many other cytosines as CpGs. For bias and conversion, they are read in
 # the first batches, in small ones, on controls, and otherwise in one fragment of so many.
@@ -127,12 +128,12 @@ def count_batch(sample: Sample, plan: Plan, sifted: Sifted) -> Counted:
     kept = rows["fate"] == KEPT
     # BSmooth tallies these two filters call by call.
     listed = kept | (rows["fate"] == TOO_SHORT) | (rows["fate"] == LOW_MAPQ)
-    written = listing(listed, sample.contexts, settings.variant_filter)
+    written = listing(listed, settings.context_codes, settings.variant_filter)
 
     # The same surveys whatever is written, so that the masks don't depend on it.
     in_full = is_control or batch.number < _BATCHES_IN_FULL or kept.sum() < _SMALL_BATCH
     sampled = kept if in_full else kept & (rows["name"] >> 24 & _ONE_FRAGMENT_IN - 1 == 0)
-    cpgs = written if sample.contexts == (CG,) else listing(kept, (CG,), False)
+    cpgs = written if settings.context_codes == (CG,) else listing(kept, (CG,), False)
     for survey in (cpgs, listing(sampled, _NON_CPG, False)):
         _tally_sites(survey.counts, batch.first_contig if is_control else None, tallies)
         if not is_control:

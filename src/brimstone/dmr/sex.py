@@ -16,7 +16,9 @@ _LEAST_CALLS = 200  # expected on a chromosome in the deeper samples, for its de
 def unbalanced_sex_contigs(cohort: Cohort, design: Design) -> tuple[list[str], str | None]:
     """The contigs to leave out and a note that says why, or none where the sexes are balanced."""
     kinds = {chrom: kind for chrom in cohort.contigs if (kind := sex_chromosome(chrom))}
-    organelles = [c for c in cohort.contigs if is_mitochondrion(c) or is_chloroplast(c)]
+    organelles = [
+        c for c in cohort.contigs if is_mitochondrion(c) or is_chloroplast(c, cohort.contigs)
+    ]
     if not kinds or len(kinds) + len(organelles) == len(cohort.contigs):
         return [], None
     totals = cohort.contig_totals().filter(~pl.col("chrom").is_in(organelles))

@@ -1,7 +1,7 @@
 """What a contig's name tells: its twin in another source's naming, and what kind it is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 
 # Spike-ins by name or accession. methylpy and others after it call lambda chrL.
@@ -9,10 +9,12 @@ _WORD = r"(^|[^a-z0-9])(chr_?)?({})([^a-z0-9]|$)"
 _LAMBDA = "(phage)?lambda(phage)?|lamcg|j02459|nc_001416|^chrl$"
 _PUC19 = "puc19c?|l09137|m77789"
 _OTHERS = "phage_?t4|t4_?phage|nc_000866|(phage)?xp12|phix(174)?|nc_001422"
-_UNMETHYLATED, _METHYLATED, _CONTROL = (
+_UNMETHYLATED, _METHYLATED, _SPIKE_IN = (
     re.compile(_WORD.format(names)) for names in (_LAMBDA, _PUC19, f"{_LAMBDA}|{_PUC19}|{_OTHERS}")
 )
 _CHLOROPLAST = re.compile(r"pt|pltd|cp|.*chloroplast.*|.*plastid.*|nc_000932(\.\d+)?")
+# Where chromosomes go by letters or Roman numerals, chrC and chrL follow one of these.
+_PREDECESSORS = {"chrc": ("b", "xcix"), "chrl": ("k", "xlix")}
 _SEX = re.compile(r"[xyzw](_.*)?|nc_0000(23|24|86|87)\.\d+")
 
 
@@ -46,7 +48,7 @@ def natural_order(name: str) -> tuple[str, str]:
 
 
 def is_unmethylated_control(name: str) -> bool:
-    """Phage lambda, whose methylated calls are failures of conversion."""
+    """Whether a spike-in is phage lambda, whose methylated calls are failures of conversion."""
     return bool(_UNMETHYLATED.search(name.casefold()))
 
 
@@ -55,14 +57,34 @@ def is_methylated_control(name: str) -> bool:
     return bool(_METHYLATED.search(name.casefold()))
 
 
-def is_control(name: str) -> bool:
-    """Any spike-in genome."""
-    return bool(_CONTROL.search(name.casefold()))
+def is_spike_in(name: str, contigs: Collection[str]) -> bool:
+    """Whether one of a genome's `contigs` is a spike-in genome."""
+    return _names_spike_in(name) and not _is_in_series(name, contigs)
 
 
-def is_chloroplast(name: str) -> bool:
+def is_chloroplast(name: str, contigs: Collection[str]) -> bool:
+    return _names_chloroplast(name) and not _is_in_series(name, contigs)
+
+
+def is_control(name: str, contigs: Collection[str]) -> bool:
+    """A spike-in or a chloroplast: it tells of conversion, and not of the sample's levels."""
+    return is_spike_in(name, contigs) or is_chloroplast(name, contigs)
+
+
+@cache
+def _names_spike_in(name: str) -> bool:
+    return bool(_SPIKE_IN.search(name.casefold()))
+
+
+@cache
+def _names_chloroplast(name: str) -> bool:
     # Arabidopsis has ChrC or chrC, but a bare C is as likely to be the third of some contigs.
     return name.casefold() == "chrc" or bool(_CHLOROPLAST.fullmatch(contig_key(name)))
+
+
+def _is_in_series(name: str, contigs: Collection[str]) -> bool:
+    before = _PREDECESSORS.get(name.casefold())
+    return before is not None and any(contig_key(other) in before for other in contigs)
 
 
 def is_mitochondrion(name: str) -> bool:

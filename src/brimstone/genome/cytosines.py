@@ -29,22 +29,23 @@ class Cytosines(NamedTuple):
     context: UInt8s
 
 
-def describe_sites(reference: Reference, contig: str, position: Int64s) -> Cytosines:
-    """Strand and context at positions inside a contig; NO_CYTOSINE where the base is no C or G."""
+def describe_offsets(reference: Reference, offset: Int64s) -> tuple[Int8s, UInt8s]:
+    """Strand and context at offsets inside contigs; NO_CYTOSINE where the base is no C or G."""
     bases = reference.bases
-    offset = position + reference.starts[reference.contig_numbers[contig]]
     base = bases[offset]
     strand = np.where(base == G, BOTTOM, TOP).astype(np.int8)
     first, second = bases[offset + strand], bases[offset + 2 * strand]
     context = np.where(base == G, CONTEXT_BEFORE_G[first, second], CONTEXT_AFTER_C[first, second])
     context[(base != C) & (base != G)] = NO_CYTOSINE
-    return Cytosines(position, strand, context)
+    return strand, context
 
 
 def find_cytosines(reference: Reference, contig: str, start: int, end: int) -> Cytosines:
     """Every cytosine of either strand in a half-open range of a contig."""
     bases = reference.sequence(contig)[start:end]
-    return describe_sites(reference, contig, np.flatnonzero((bases == C) | (bases == G)) + start)
+    position = np.flatnonzero((bases == C) | (bases == G)) + start
+    offset = reference.starts[reference.contig_numbers[contig]] + position
+    return Cytosines(position, *describe_offsets(reference, offset))
 
 
 def find_cpgs(bases: UInt8s) -> Int64s:

@@ -4,17 +4,11 @@ Folders are named by the FASTA's content, so copying or touching it never invali
 editing it always does.
 """
 
-import fcntl
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from brimstone.core.files import (
-    UNFINISHED_PREFIX,
-    atomic_output,
-    cache_folder,
-    is_writable,
-)
+from brimstone.core.files import UNFINISHED_PREFIX, atomic_output, cache_folder, is_writable, locked
 
 
 def find_derived(fasta: Path, digest: str, name: str) -> Path | None:
@@ -30,8 +24,7 @@ def derive(fasta: Path, digest: str, name: str, build: Callable[[Path], None]) -
     home = beside if is_writable(nearest) else cached
     home.mkdir(parents=True, exist_ok=True)
     # Jobs started together on one reference wait for the first to build it.
-    with (home / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(home / f"{name}.lock"):
         if not (home / name).is_dir():
             for killed_build in home.glob(f"{UNFINISHED_PREFIX}*/{name}"):
                 shutil.rmtree(killed_build.parent)

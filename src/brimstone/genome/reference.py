@@ -1,6 +1,7 @@
 """The reference genome as one memory-mapped array of base codes."""
 
 import json
+import mmap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -47,6 +48,13 @@ class Reference:
     def derived(self, name: str, build: Callable[[Path], None]) -> Path:
         """The folder of an index of this reference, which `build` fills the first time."""
         return derive(self.fasta, self.digest, name, build)
+
+    def unmap_pages(self) -> None:
+        """Give back the pages of `bases` read so far, or they would add up to all of it."""
+        mapping: Any = self.bases
+        while not isinstance(mapping, mmap.mmap):
+            mapping = mapping.base
+        mapping.madvise(mmap.MADV_DONTNEED)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's workers map the file themselves, once each.

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from brimstone.core.progress import say, warn
+from brimstone.core.progress import tell
 from brimstone.core.wording import counted
 from brimstone.methylome.levels import LevelTally
 
@@ -31,6 +31,4 @@ class Account:
         return [f"{self.path.name}: {doubt}." for doubt in self.doubts]
 
     def tell(self) -> None:
-        say(self.summary())
-        for warning in self.warnings():
-            warn(warning)
+        tell([self.summary()], self.warnings())

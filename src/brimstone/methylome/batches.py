@@ -10,12 +10,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from brimstone.core.arrays import Int64s
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.methylome.sites import SiteBlock, is_new, join_blocks
 
 Item = TypeVar("Item")
 
-CONTIG_SHIFT = 32
-POSITION_MASK = (1 << CONTIG_SHIFT) - 1
 # Longer runs of consecutive positions are not paired, so may be parted.
 LONGEST_RUN = 200
 

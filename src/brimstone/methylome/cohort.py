@@ -14,20 +14,21 @@ import polars as pl
 from brimstone.core.arrays import Int32s, Int64s, UInt32s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
-from brimstone.core.progress import say
+from brimstone.core.progress import tell
 from brimstone.core.wording import listed
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import BOTTOM, CG
-from brimstone.genome.contig_names import is_control
+from brimstone.genome.contig_names import is_spike_in
 from brimstone.genome.intervals import inside
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK, is_among
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
-from brimstone.methylome.batches import CONTIG_SHIFT, POSITION_MASK, grouped, keys, rows_between
+from brimstone.methylome.batches import grouped, keys, rows_between
 from brimstone.methylome.exclusions import read_exclusions
 from brimstone.methylome.importing import import_lanes, in_order
 from brimstone.methylome.lane import Lane, Partition, Ranges, common_windows
 from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
 from brimstone.methylome.sites import SiteCounts, context_codes, is_new
-from brimstone.methylome.strands import is_among, narrowed, union
+from brimstone.methylome.strands import narrowed, union
 
 _SURVEY_ROWS = 1 << 20
 _CONTIGS_TO_COMPARE = 100
@@ -225,7 +226,7 @@ def open_cohort(
     known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
     unwanted, excluded = read_exclusions(exclude or (), known)
     totals = totals.filter(pl.col("sites") > 0)
-    contigs = tuple(name for name in in_order(lanes, reference) if not is_control(name))
+    contigs = tuple(name for name in in_order(lanes, reference) if not is_spike_in(name, known))
     if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
         notes.append(f"Left out as spike-ins or as not in the reference: {listed(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
@@ -242,8 +243,7 @@ def open_cohort(
             "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
             "sample shows stays a site of its own; --reference would place every row."
         )
-    for note in notes[already_said:]:
-        say(note)
+    tell(notes[already_said:])
     return Cohort(
         tuple(counts),
         context,

@@ -46,7 +46,7 @@ def read_exclusions(
 
 def _is_common_contig(name: str) -> bool:
     """One command may exclude these from every study, whether or not it has them."""
-    return bool(sex_chromosome(name)) or is_mitochondrion(name) or is_chloroplast(name)
+    return bool(sex_chromosome(name)) or is_mitochondrion(name) or is_chloroplast(name, ())
 
 
 def _read_regions(bed: Path, known: Sequence[str]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ import polars as pl
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
-from brimstone.core.progress import say, warn
+from brimstone.core.progress import tell
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import match_contigs, natural_order
@@ -78,15 +78,12 @@ def import_lanes(
     has_tables = not all(is_parquet(file.path) for _, file in files)
     for outcome in workers.track("Reading counts", make_lane, files):
         lanes.append(outcome.lane)
-        if has_tables or outcome.lane.store.path != outcome.lane.source:
-            say(outcome.summary)
-            notes.append(outcome.summary)
-        for warning in outcome.warnings:
-            warn(warning)
-            notes.append(warning)
+        was_read = has_tables or outcome.lane.store.path != outcome.lane.source
+        summary = [outcome.summary] if was_read else []
+        tell(summary, outcome.warnings)
+        notes += summary + outcome.warnings
     lanes, renamings = _name_contigs_alike(lanes, reference)
-    for note in renamings:
-        say(note)
+    tell(renamings)
     return lanes, notes + renamings
 
 

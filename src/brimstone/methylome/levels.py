@@ -1,12 +1,10 @@
 """A sample's calls in each context over its whole genome, also in those that a store leaves out."""
 
-from functools import cache
-
 import numpy as np
 
 from brimstone.core.arrays import Int64s
 from brimstone.genome.contexts import CONTEXT_NAMES, UNKNOWN_CONTEXT
-from brimstone.genome.contig_names import is_chloroplast, is_control
+from brimstone.genome.contig_names import is_control
 from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.sites import is_new
 from brimstone.methylome.store import Store
@@ -25,9 +23,9 @@ class LevelTally:
         self._calls = np.zeros((len(CONTEXT_NAMES), 2), np.int64)
 
     def add(self, batch: SiteBatch) -> None:
-        contig, sites = batch.contig, batch.sites
+        (names, sites), contig = batch, batch.contig
         present = np.unique(contig[is_new(contig)]).tolist()
-        if aside := [number for number in present if _is_aside(batch.contigs[number])]:
+        if aside := [number for number in present if is_control(names[number], names)]:
             sites = sites.take(~np.isin(contig, aside))
         for column, calls in enumerate((sites.methylated, sites.methylated + sites.unmethylated)):
             sums = np.bincount(sites.context, calls, UNKNOWN_CONTEXT)[:UNKNOWN_CONTEXT]
@@ -41,7 +39,7 @@ def stored_levels(store: Store) -> Levels:
     """The levels of the tables that a store was made from, or else those of its own sites."""
     if "levels" in store.provenance:
         return store.provenance["levels"]
-    own = [not _is_aside(chrom) for chrom in store.contigs]
+    own = [not is_control(chrom, store.contigs) for chrom in store.contigs]
     return _without_strays(store.totals[own].sum(axis=0)[:, 1:])
 
 
@@ -51,11 +49,6 @@ def add_levels(lanes: list[Levels]) -> Levels:
         for name in CONTEXT_NAMES
         if (calls := [levels[name] for levels in lanes if name in levels])
     }
-
-
-@cache  # Each sample asks again, of every scaffold.
-def _is_aside(chrom: str) -> bool:
-    return is_control(chrom) or is_chloroplast(chrom)
 
 
 def _without_strays(calls: Int64s) -> Levels:

@@ -13,16 +13,12 @@ from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
 from brimstone.genome.intervals import inside
+from brimstone.genome.loci import is_among
 from brimstone.methylome.batches import LONGEST_RUN, SiteBatch, keys
 from brimstone.methylome.lane import Lane, Ranges, in_windows
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock
 from brimstone.methylome.store import open_store, write_store
-from brimstone.methylome.strands import (
-    MOST_NEIGHBOURS_IF_MERGED,
-    find_gs,
-    is_among,
-    union,
-)
+from brimstone.methylome.strands import MOST_NEIGHBOURS_IF_MERGED, find_gs, union
 
 _PROBE_ROWS = 1 << 15
 _WINDOW_ROWS = 1 << 20

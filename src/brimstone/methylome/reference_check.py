@@ -20,9 +20,10 @@ from brimstone.genome.contexts import (
     UNKNOWN_CONTEXT,
 )
 from brimstone.genome.contig_names import match_contigs
-from brimstone.genome.cytosines import describe_sites
+from brimstone.genome.cytosines import describe_offsets
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.genome.reference import Reference
-from brimstone.methylome.batches import CONTIG_SHIFT, POSITION_MASK, SiteBatch
+from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock
 
 # Variants and indels put under 1% of rows out of place; a shift or another build, 25% or more.
@@ -43,9 +44,9 @@ def describe_by_reference(
     """A batch's sites with the reference's strands and contexts, and which are where they claim."""
     contig, position = numbers[sites.position >> CONTIG_SHIFT], sites.position & POSITION_MASK
     is_inside = (contig >= 0) & (position < reference.lengths[contig])
-    # Contigs lie one after another, so all can be reached from the first.
-    along = np.where(is_inside, reference.starts[contig] - reference.starts[0] + position, 0)
-    found = describe_sites(reference, reference.names[0], along)
+    offset = reference.starts[contig] + np.where(is_inside, position, 0)
+    strand, context = describe_offsets(reference, offset)
+    found = sites._replace(strand=strand, context=context)
     is_pooled = sites.strand == POOLED
     # A merged CHG row on CGG holds only the last G's reads: the C is that of a CpG.
     if (is_lone := is_pooled & (sites.context == CHG) & (found.context == CG)).any():
@@ -57,8 +58,7 @@ def describe_by_reference(
         found.strand == np.where(is_pooled, TOP, sites.strand)
     )
     fits &= ~is_pooled | (found.context < CHH)
-    strand = np.where(is_pooled, POOLED, found.strand).astype(np.int8)
-    return sites._replace(strand=strand, context=found.context), fits
+    return found._replace(strand=np.where(is_pooled, POOLED, strand).astype(np.int8)), fits
 
 
 def contradicts_context(claimed: SiteBlock, found: SiteBlock) -> Bools:

@@ -11,8 +11,9 @@ import polars as pl
 from brimstone.core.arrays import Bools, Floats, Int8s, Int64s
 from brimstone.core.errors import InputError
 from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import LONGEST_CONTIG
-from brimstone.methylome.batches import CONTIG_SHIFT, SiteBatch
+from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.layouts import COUNT_ROLES, Layout
 from brimstone.methylome.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
 

@@ -20,15 +20,9 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.genome.reference import Reference
-from brimstone.methylome.batches import (
-    CONTIG_SHIFT,
-    POSITION_MASK,
-    SiteBatch,
-    in_batches,
-    rows_between,
-    shifted,
-)
+from brimstone.methylome.batches import SiteBatch, in_batches, rows_between, shifted
 from brimstone.methylome.parquet import scan_file, write_parquet
 from brimstone.methylome.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
 from brimstone.methylome.strands import cpg_starts

@@ -10,7 +10,8 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
-from brimstone.methylome.batches import LONGEST_RUN, POSITION_MASK, SiteBatch, in_batches
+from brimstone.genome.loci import POSITION_MASK, is_among
+from brimstone.methylome.batches import LONGEST_RUN, SiteBatch, in_batches
 from brimstone.methylome.sites import UNKNOWN_STRAND, SiteBlock, is_new
 
 # In a table of merged CpGs only errors lie 1 bp apart. One by strands has 5% to 50% of such rows.
@@ -42,13 +43,6 @@ def could_be_cpgs(position: Int64s) -> bool:
     lengths = run_lengths(position)
     lengths = lengths[lengths > 1]
     return lengths.size < _RUNS_TO_JUDGE or bool(np.mean(lengths % 2) <= _MOST_ODD_RUNS_IF_CPGS)
-
-
-def is_among(position: Int64s, others: Int64s) -> Bools:
-    """Which positions are in a sorted array."""
-    if not others.size:
-        return np.zeros(position.size, np.bool_)
-    return others.take(np.searchsorted(others, position), mode="clip") == position
 
 
 def find_gs(position: Int64s, known_cs: Int64s) -> Bools:

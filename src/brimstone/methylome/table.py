@@ -11,9 +11,10 @@ import polars as pl
 from brimstone.core.errors import InputError
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, UNKNOWN_CONTEXT
 from brimstone.genome.contig_names import natural_order
+from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
 from brimstone.methylome.account import Account
-from brimstone.methylome.batches import CONTIG_SHIFT, SiteBatch
+from brimstone.methylome.batches import SiteBatch
 from brimstone.methylome.layouts import Layout
 from brimstone.methylome.lines import Chunk, Head, split_fields
 from brimstone.methylome.reference_check import reference_numbers
@@ -111,7 +112,7 @@ class Table:
         if stated := re.search(r" (CpG|CHG|CHH) (merged )?methylation", self.head.comments):
             context = CONTEXT_NAMES.index(stated[1].replace("p", ""))
             self.account.notes.append(f"{stated[1]} sites, by its track line")
-        elif could_be_cpgs(sites["key"].to_numpy()) and CG in (self.contexts or [CG]):
+        elif not (objection := self._against_cpgs(sites)) and CG in (self.contexts or [CG]):
             context = CG
             self.account.notes.append("taken as CpGs, unchecked without --reference")
         elif self.contexts is None:
@@ -120,10 +121,19 @@ class Table:
         else:
             cause = "the file doesn't give contexts"
             if CG in self.contexts:
-                cause += ", and its rows are not spaced as CpGs are"
+                cause += f", and {objection}"
             remedy = "Give --reference, which tells each cytosine's context."
             raise InputError(self.path, cause, remedy)
         return [pl.lit(context, pl.UInt8).alias("context")]
+
+    def _against_cpgs(self, sites: pl.DataFrame) -> str | None:
+        if not could_be_cpgs(sites["key"].to_numpy()):
+            return "its rows are not spaced as CpGs are"
+        # Sparse rows are spaced alike in any context, but programs put theirs in the name.
+        words = set(re.split(r"[^A-Z0-9]", self.path.name.upper()))
+        if (others := words & {"CHG", "CHH", "CX"}) and not words & {"CG", "CPG"}:
+            return f"the {min(others)} in its name says that they are not just CpGs"
+        return None
 
     def _infer_strand(self, sites: pl.DataFrame) -> list[pl.Expr]:
         """Tell a table of merged CpGs from one with a row for each strand."""

@@ -9,9 +9,9 @@ from brimstone.core.errors import OptionError
 from brimstone.genome.bases import COMPLEMENT, decode
 from brimstone.genome.contexts import BOTTOM, UNKNOWN_CONTEXT
 from brimstone.genome.cytosines import find_cytosines
+from brimstone.genome.loci import is_among
 from brimstone.genome.reference import Reference
 from brimstone.methylome.sites import SiteBlock
-from brimstone.methylome.strands import is_among
 
 _WINDOW_BASES = 1 << 20
 _START = pl.col("start")

@@ -6,14 +6,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 
 from brimstone.core.arrays import UInt8s
-from brimstone.core.bgzf import END_OF_FILE
 from brimstone.core.errors import InputError
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.workers import Workers
 from brimstone.reads.bam_records import PADDING, Records, find_records
 
@@ -21,13 +21,7 @@ BLOCKS_AT_ONCE = 64
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BLOCK_BYTES = 1 << 16
-_DAMAGE: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error)
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
-
-
-class _Blocks(NamedTuple):
-    packed: memoryview
-    inflated_size: int
 
 
 @dataclass(frozen=True)
@@ -71,11 +65,8 @@ def is_bam(path: Path) -> bool:
 def open_bam(path: Path, source: Path | None = None) -> BamFile:
     """Read the header of a file that `is_bam`, and check that the file has its end."""
     source = source or path
+    check_bgzip_end(path)
     with path.open("rb") as stream:
-        stream.seek(-len(END_OF_FILE), os.SEEK_END)
-        if stream.read() != END_OF_FILE:
-            raise InputError(source, "the BAM is truncated: its end mark is missing", COPY_AGAIN)
-        stream.seek(0)
         header = _HeaderReader(stream, source)
         header.take(4)
         text = header.take(header.number()).rstrip(b"\0").decode(errors="replace")
@@ -170,36 +161,34 @@ class _HeaderReader:
 
 def _read_blocks(
     stream: IO[bytes], path: Path, blocks: int, advance: Callable[[float], None] = lambda _: None
-) -> Iterator[_Blocks]:
+) -> Iterator[list[memoryview]]:
     """Yield runs of up to so many whole blocks, and leave the stream at the end of each."""
     wanted = _BLOCK_BYTES
     while packed := stream.read(wanted):
-        used = inflated = count = 0
-        while count < blocks and used + _BLOCK_HEAD.size <= len(packed):
+        run: list[memoryview] = []
+        used = 0
+        while len(run) < blocks and used + _BLOCK_HEAD.size <= len(packed):
             *marks, last_byte = _BLOCK_HEAD.unpack_from(packed, used)
             end = used + last_byte + 1
             size = int.from_bytes(packed[end - 4 : end], "little")
             if end > len(packed) or tuple(marks) != _BLOCK_MARKS or size > _BLOCK_BYTES:
                 break
-            used, inflated, count = end, inflated + size, count + 1
+            run.append(memoryview(packed)[used:end])
+            used = end
         start = stream.seek(used - len(packed), os.SEEK_CUR)
         if not used:
             place = f"byte {start:,}"
             raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
         advance(used)
-        wanted = max(used * blocks // count, _BLOCK_BYTES)
-        yield _Blocks(memoryview(packed)[:used], inflated)
+        wanted = max(used * blocks // len(run), _BLOCK_BYTES)
+        yield run
 
 
-def _inflate(path: Path, blocks: _Blocks) -> UInt8s:
-    """Inflate blocks into a padded buffer and check them, in one call that frees the GIL."""
-    data = np.empty(blocks.inflated_size + len(PADDING), np.uint8)
+def _inflate(path: Path, blocks: list[memoryview]) -> UInt8s:
+    """Inflate and check blocks, and join them in a padded buffer."""
+    gzip, room = igzip_lib.DECOMP_GZIP, _BLOCK_BYTES + 1
     try:
-        # This is what igzip.open wraps, at the price of two more copies of the data.
-        reader = isal_zlib._GzipReader(blocks.packed)  # type: ignore[arg-type]
-        if reader.readinto(data.data) != blocks.inflated_size:
-            raise EOFError("a block's size is wrong")
-    except _DAMAGE as error:
+        parts = [igzip_lib.decompress(block, gzip, bufsize=room) for block in blocks]
+    except igzip_lib.IsalError as error:  # type: ignore[misc]
         raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
-    data[blocks.inflated_size :] = 0
-    return data
+    return np.frombuffer(bytearray().join([*parts, PADDING]), np.uint8)

@@ -1,7 +1,4 @@
-"""BAM records in byte buffers: their layout (SAM specification, 4.2), and finding and copying them.
-
-A locus is one number for a place: its contig's number above CONTIG_SHIFT, plus its position.
-"""
+"""BAM records in byte buffers: their layout (SAM specification, 4.2), finding and copying them."""
 
 from typing import NamedTuple
 
@@ -9,6 +6,7 @@ import numpy as np
 
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.genome.loci import CONTIG_SHIFT
 
 # Where each field stands, from the start of a record's own size.
 CONTIG, POSITION, NAME_SIZE, MAPQ, BIN, OPERATIONS, FLAG, LENGTH = 4, 8, 12, 13, 14, 16, 18, 20
@@ -17,8 +15,6 @@ MATE_CONTIG, MATE_POSITION, NAME = 24, 28, 36
 PAIRED, PROPER, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
 SECOND_MATE, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
 
-CONTIG_SHIFT = 32
-POSITION_MASK = (1 << CONTIG_SHIFT) - 1
 NOWHERE = -1
 LARGEST_RECORD = 1 << 26
 PADDING = bytes(8)  # ends every buffer, so that a whole word can be read at its last byte
@@ -51,16 +47,16 @@ def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
     return Records(data, *columns[:count].T.copy()), end, damaged
 
 
-def copy_records(parts: list[Records]) -> tuple[UInt8s, Int64s]:
-    """The records end to end in a new buffer, and the offset of each and of their end."""
-    sizes = np.concatenate([np.zeros(1, np.int64), *(part.size for part in parts)])
-    offsets = np.cumsum(sizes)
-    data = np.empty(offsets[-1] + len(PADDING), np.uint8)
-    data[offsets[-1] :] = 0
-    filled = 0
-    for part in parts:
-        filled = _copy_records(part.data, part.offset, part.size, data, filled)
-    return data, offsets
+def copy_records(records: Records) -> UInt8s:
+    """The records end to end in a new, padded buffer."""
+    data = np.empty(records.size.sum() + len(PADDING), np.uint8)
+    data[copy_into(records, data, 0) :] = 0
+    return data
+
+
+def copy_into(records: Records, data: UInt8s, start: int) -> int:
+    """Copy the records end to end into a buffer that has room, and return where they end."""
+    return _copy_records(records.data, records.offset, records.size, data, start)
 
 
 @inner_kernel

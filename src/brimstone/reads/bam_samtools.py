@@ -13,13 +13,19 @@ from typing import IO
 from brimstone.core.errors import InputError
 from brimstone.core.files import OUT_OF_SPACE, open_input, scratch_folder
 
-_SAMTOOLS = """
-import sys, pysam
+_RUN_TOOL = """
+import importlib, sys, pysam
+tool = importlib.import_module(f"pysam.{sys.argv[1]}")
 try:
-    getattr(pysam.samtools, sys.argv[1])(*sys.argv[2:], catch_stdout=False)
+    getattr(tool, sys.argv[2])(*sys.argv[3:], catch_stdout=False)
 except pysam.SamtoolsError as error:
     sys.exit(error.value.partition("stderr=")[2])
 """
+
+
+def pysam_command(tool: str, *arguments: str) -> list[str]:
+    """A command line that runs pysam's own samtools or bcftools."""
+    return [sys.executable, "-P", "-c", _RUN_TOOL, tool, *arguments]
 
 
 def write_index(bam: Path, index: Path, threads: int) -> None:
@@ -54,7 +60,7 @@ def _samtools(arguments: list[str], folder: Path, stdin: IO[bytes] | None = None
     """Run a command that writes in `folder`, and return its complaint if it fails."""
     # Without REF_PATH, htslib may try to download a CRAM's genome.
     environment = os.environ | {"REF_PATH": str(folder.absolute())}
-    command = [sys.executable, "-P", "-c", _SAMTOOLS, *arguments]
+    command = pysam_command("samtools", *arguments)
     child = subprocess.run(command, stdin=stdin, capture_output=True, env=environment, check=False)
     complaint = " ".join(child.stderr.decode(errors="replace").split())
     for number in OUT_OF_SPACE:

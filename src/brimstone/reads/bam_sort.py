@@ -6,154 +6,195 @@ align them. ISA-L is several times quicker.
 
 import os
 import tempfile
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 import numpy as np
 from isal import isal_zlib
+from numpy.typing import NDArray
 
 from brimstone.core import bgzf
+from brimstone.core.arrays import Int64s
 from brimstone.core.files import atomic_output
 from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
-from brimstone.reads.bam import BLOCKS_AT_ONCE, BamFile, encode_header, open_bam
-from brimstone.reads.bam_records import NOWHERE, PADDING, Records, copy_records, find_records
+from brimstone.reads.bam import BamFile, encode_header, open_bam
+from brimstone.reads.bam_records import (
+    NOWHERE,
+    PADDING,
+    Records,
+    copy_into,
+    copy_records,
+    find_records,
+)
 from brimstone.reads.bam_samtools import write_index
 
 DEFAULT_MEMORY = 2 << 30
 LONGEST_BAI_CONTIG = 1 << 29
 
-_MEMORY_OF_PYTHON = 250 << 20
-_RUNS_IN_MEMORY = 3  # A run is held as read and as joined, and with its order.
-SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # in bytes; a longer one would hold up Ctrl-C
-# A merge holds two pieces of each run. Run k has k times so many pieces, so that theirs add up to
-# little more than one run, however many runs there are.
-_PIECES_IN_FIRST_RUN, _LARGEST_PIECE = 16, 1 << 20
-_LAST = np.iinfo(np.int64).max
+# All in bytes.
+_MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 200 << 20, 12 << 20
+_MEMORY_OF_RECORD = 280  # beside its own bytes: its columns, and sorting them
+SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ctrl-C.
+_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 15, 1 << 19
+
+_BLOCKS_AT_ONCE = 16
+_LAST = np.iinfo(np.int64).max  # the locus of unplaced records
+# Its first record's locus and its run, by which pieces sort, and its place in the scratch file.
+_PIECE = np.dtype([("locus", "i8"), ("run", "i8"), ("offset", "i8"), ("size", "i8")])
 
 
 def sort_alignments(
     inputs: Sequence[Path], output: Path, *, threads: int, memory: int = DEFAULT_MEMORY
 ) -> Path:
     """Join BAMs that share their contigs into one sorted, indexed BAM. Ties keep their order."""
-    bams = [open_bam(path) for path in inputs]
-    too_long = max(bams[0].lengths) > LONGEST_BAI_CONTIG
+    too_long = max(open_bam(inputs[0]).lengths) > LONGEST_BAI_CONTIG
     index, other_index = (".csi", ".bai") if too_long else (".bai", ".csi")
     with atomic_output(output) as unfinished:
-        write_sorted(bams, unfinished, threads, memory)
+        write_sorted(inputs, unfinished, threads, memory)
         write_index(unfinished, Path(f"{unfinished}{index}"), threads)
         Path(f"{output}{other_index}").unlink(missing_ok=True)
     return output
 
 
-def write_sorted(bams: Sequence[BamFile], output: Path, threads: int, memory: int) -> None:
-    workers = Workers(threads)
-    room = min(max((memory - _MEMORY_OF_PYTHON) // _RUNS_IN_MEMORY, SHORTEST_RUN), _LONGEST_RUN)
-    size = sum(bam.path.stat().st_size for bam in bams)
+def write_sorted(inputs: Sequence[Path], output: Path, threads: int, memory: int) -> None:
+    spare = memory - _MEMORY_OF_PYTHON
+    workers = Workers(max(min(threads, spare // 3 // _MEMORY_OF_THREAD), 1))
+    room = min(max(spare - workers.count * _MEMORY_OF_THREAD, SHORTEST_RUN), _LONGEST_RUN)
+    size = sum(path.stat().st_size for path in inputs)
+    first, read_groups, total = open_bam(inputs[0]), [], 0
     with (
         progress("Sorting", 2 * size) as advance,
-        tempfile.TemporaryFile(dir=output.parent) as spill,
+        tempfile.TemporaryFile(dir=output.parent) as scratch,
         output.open("wb") as stream,
     ):
-        chunks = (it for bam in bams for it in bam.records(workers, BLOCKS_AT_ONCE // 4, advance))
-        runs = _Runs(spill, len(bams[0].contigs), room, workers)
-        pieces = runs.sort(chunks)
-        stream.write(bgzf.compress(_joint_header(bams)))
-        for records, blocks in workers.map(_as_blocks, pieces):
-            stream.write(blocks)
-            advance(size * records / runs.records)
+        buffer = _Buffer(room)
+        runs = _Runs(scratch, len(first.contigs), _piece_bytes(room, size), workers)
+        for bam in map(open_bam, inputs):
+            read_groups += [line for line in bam.header if line.startswith("@RG")]
+            for records in bam.records(workers, _BLOCKS_AT_ONCE, advance):
+                if buffer.is_full:
+                    runs.write(buffer.take()[0])
+                buffer.add(records)
+                total += records.locus.size
+        stream.write(bgzf.compress(_sorted_header(first, read_groups)))
+        for records in runs.merge(buffer):
+            stream.writelines(workers.map(_as_blocks, _in_pieces(records, _LARGEST_PIECE)))
+            advance(size * records.locus.size / max(total, 1))
         stream.write(bgzf.END_OF_FILE)
 
 
+def _piece_bytes(room: int, size: int) -> int:
+    """A merge keeps up to a piece of each run, which should leave it most of its room."""
+    runs = 4 * size / room  # A BAM inflates to about four times its size.
+    return int(min(max(room / 2 / runs, _SMALLEST_PIECE), _LARGEST_PIECE))
+
+
+class _Buffer:
+    """Records end to end in one array, which is used again and again."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._data = room, np.empty(2 * room, np.uint8)  # Untouched pages are free.
+        self._parts: list[Records] = []
+        self._runs: list[Int64s] = []  # the run that each record is from
+        self._filled = self._memory = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._memory >= self._room
+
+    def add(self, records: Records, run: int | Int64s = 0) -> None:
+        size = int(records.size.sum())
+        if self._filled + size > self._data.size:
+            filled = self._data[: self._filled]
+            self._data = np.empty(2 * (self._filled + size), np.uint8)
+            self._data[: self._filled] = filled
+        offset = self._filled + np.cumsum(records.size) - records.size
+        locus = np.where(records.locus == NOWHERE, _LAST, records.locus)
+        self._filled = copy_into(records, self._data, self._filled)
+        self._memory += size + _MEMORY_OF_RECORD * offset.size
+        self._parts.append(records._replace(data=self._data, offset=offset, locus=locus))
+        self._runs.append(np.broadcast_to(run, offset.size))
+
+    def take(self) -> tuple[Records, Int64s]:
+        """All the records in order, and their runs. The next `add` overwrites them."""
+        columns = map(np.concatenate, zip(*(part[1:] for part in self._parts), strict=True))
+        records, run = Records(self._data, *columns), np.concatenate(self._runs)
+        self._parts, self._runs, self._filled, self._memory = [], [], 0, 0
+        order = np.lexsort((run, records.locus))
+        return records.subset(order), run[order]
+
+    def put_back(self, records: Records, run: Int64s) -> None:
+        """Add some of what was last taken, and leave room for as much again."""
+        front_first = np.argsort(records.offset)  # so that none is overwritten before it moves
+        self.add(records.subset(front_first), run[front_first])
+        self._room = max(self._room, 2 * self._memory)
+
+
 class _Runs:
-    """Sorted runs in one scratch file, each a list of compressed pieces."""
+    """Sorted runs in one scratch file, as compressed pieces."""
 
-    def __init__(self, spill: IO[bytes], contigs: int, room: int, workers: Workers) -> None:
-        self._spill, self._contigs = spill, contigs
-        self._room, self._workers = room, workers
-        self._runs: list[deque[tuple[int, int]]] = []  # each piece's size and offset
-        self.records = 0
+    def __init__(
+        self, scratch: IO[bytes], contigs: int, piece_bytes: int, workers: Workers
+    ) -> None:
+        self._scratch, self._contigs = scratch, contigs
+        self._piece_bytes, self._workers = piece_bytes, workers
+        self._runs: list[NDArray[np.void]] = []  # of _PIECE
 
-    def sort(self, chunks: Iterable[Records]) -> Iterator[Records]:
-        held: list[Records] = []
-        held_bytes = 0
-        for chunk in chunks:
-            held.append(_unplaced_last(chunk))
-            held_bytes += chunk.data.size
-            self.records += chunk.locus.size
-            if held_bytes >= self._room:
-                self._write_run(held)
-                held_bytes = 0
-        if not self._runs:
-            return _in_order(held, _LARGEST_PIECE)
-        self._write_run(held)
-        return self._merge()
+    def write(self, records: Records) -> None:
+        pieces = []
+        for locus, packed in self._workers.map(_deflate, _in_pieces(records, self._piece_bytes)):
+            pieces.append((locus, len(self._runs), self._scratch.tell(), len(packed)))
+            self._scratch.write(packed)
+        self._scratch.flush()
+        self._runs.append(np.array(pieces, _PIECE))
 
-    def _write_run(self, parts: list[Records]) -> None:
-        self._runs.append(deque())
-        piece_bytes = min(self._room // (_PIECES_IN_FIRST_RUN * len(self._runs)), _LARGEST_PIECE)
-        for piece in self._workers.map(_deflate, _in_order(parts, piece_bytes)):
-            self._runs[-1].append((len(piece), self._spill.tell()))
-            self._spill.write(piece)
-        self._spill.flush()
+    def merge(self, buffer: _Buffer) -> Iterator[Records]:
+        """Yield the runs' records and the buffer's in order, about a buffer at a time."""
+        if self._runs:
+            self.write(buffer.take()[0])
+            pieces = np.sort(np.concatenate(self._runs))
+            for piece, records in zip(pieces, self._workers.map(self._read, pieces), strict=True):
+                if buffer.is_full:
+                    yield from _records_before(piece, buffer)
+                buffer.add(records, piece["run"])
+        yield buffer.take()[0]
 
-    def _read_piece(self, place: tuple[int, int]) -> Records:
-        data = bytearray(isal_zlib.decompress(os.pread(self._spill.fileno(), *place)))
-        return _unplaced_last(find_records(np.frombuffer(data, np.uint8), self._contigs)[0])
-
-    def _merge(self) -> Iterator[Records]:
-        held: list[list[Records]] = [[] for _ in self._runs]
-        while any(self._runs) or any(held):
-            short = [at for at, run in enumerate(self._runs) if run and len(held[at]) < 2]
-            pieces = self._workers.map(self._read_piece, [self._runs[at].popleft() for at in short])
-            for at, piece in zip(short, pieces, strict=True):
-                held[at].append(piece)
-            # Nothing unread comes before the least of the last records held, with its run's number.
-            unread = [(held[at][-1].locus[-1], at) for at, run in enumerate(self._runs) if run]
-            locus, limiting_run = min(unread, default=(_LAST, len(held)))
-            ready = []
-            for at, parts in enumerate(held):
-                side: Literal["left", "right"] = "left" if at > limiting_run else "right"
-                cuts = [it.locus.searchsorted(locus, side) for it in parts]
-                ready += [it.subset(slice(cut)) for it, cut in zip(parts, cuts, strict=True)]
-                rest = (it.subset(slice(cut, None)) for it, cut in zip(parts, cuts, strict=True))
-                held[at] = [it for it in rest if it.locus.size]
-            yield from _in_order(ready, _LARGEST_PIECE)
+    def _read(self, piece: np.void) -> Records:
+        packed = os.pread(self._scratch.fileno(), piece["size"], piece["offset"])
+        data = np.frombuffer(bytearray(isal_zlib.decompress(packed)), np.uint8)
+        return find_records(data, self._contigs)[0]
 
 
-def _in_order(parts: list[Records], piece_bytes: int) -> Iterator[Records]:
-    """Yield the records in pieces. `parts` is emptied, to free its memory."""
-    if not parts:
-        return
-    data, offsets = copy_records(parts)
-    columns = map(np.concatenate, zip(*(part[2:] for part in parts), strict=True))
-    joined = Records(data, offsets[:-1], *columns)
-    parts.clear()
-    order = np.argsort(joined.locus, kind="stable")
-    piece = np.cumsum(joined.size[order]) // piece_bytes
-    for rows in np.split(order, np.flatnonzero(np.diff(piece)) + 1) if order.size else ():
-        yield joined.subset(rows)
+def _records_before(piece: np.void, buffer: _Buffer) -> Iterator[Records]:
+    """Pieces are read in the order of their first records, so no unread one comes before these."""
+    held, run = buffer.take()
+    is_tie = held.locus == piece["locus"]
+    ready = np.count_nonzero((held.locus < piece["locus"]) | is_tie & (run <= piece["run"]))
+    yield held.subset(slice(ready))
+    buffer.put_back(held.subset(slice(ready, None)), run[ready:])
 
 
-def _unplaced_last(records: Records) -> Records:
-    return records._replace(locus=np.where(records.locus == NOWHERE, _LAST, records.locus))
+def _in_pieces(records: Records, piece_bytes: int) -> Iterator[Records]:
+    piece = np.cumsum(records.size) // piece_bytes
+    starts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
+    return (records.subset(slice(*ends)) for ends in pairwise([*starts, piece.size]))
 
 
-def _deflate(records: Records) -> bytes:
-    return isal_zlib.compress(copy_records([records])[0].data, 1)
+def _deflate(records: Records) -> tuple[int, bytes]:
+    return records.locus[0], isal_zlib.compress(copy_records(records).data, 1)
 
 
-def _as_blocks(records: Records) -> tuple[int, bytes]:
-    return records.locus.size, bgzf.compress(copy_records([records])[0].data[: -len(PADDING)])
+def _as_blocks(records: Records) -> bytes:
+    return bgzf.compress(copy_records(records).data[: -len(PADDING)])
 
 
-def _joint_header(bams: Sequence[BamFile]) -> bytes:
+def _sorted_header(first: BamFile, read_groups: list[str]) -> bytes:
     """The first file's header, with the read groups of all."""
-    groups = [line for bam in bams for line in bam.header if line.startswith("@RG")]
-    lines = dict.fromkeys([*bams[0].header, *groups])
+    lines = dict.fromkeys([*first.header, *read_groups])
     kinds = ("@SQ", "@RG", "@PG", "@CO")
     ordered = [line for kind in kinds for line in lines if line.startswith(kind)]
-    contigs = zip(bams[0].contigs, bams[0].lengths, strict=True)
+    contigs = zip(first.contigs, first.lengths, strict=True)
     return encode_header(["@HD\tVN:1.6\tSO:coordinate", *ordered], contigs)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from brimstone.call.summary import POOR_CONVERSION
 from brimstone.core.sheets import column_key
 from brimstone.core.wording import listed
 from brimstone.report.identity import (
@@ -25,7 +26,6 @@ from brimstone.report.quality import SampleQuality
 from brimstone.report.record import RunRecord
 from brimstone.report.survey import Tiles
 
-LOWEST_CONVERSION = 0.98
 # Levels at CHH sites: what good conversion leaves, and the most that neurons have.
 NEGLIGIBLE_CHH, MOST_NATURAL_CHH = 0.015, 0.06
 LOWEST_MAPPING, MOST_DUPLICATES = 0.5, 0.6
@@ -104,7 +104,7 @@ def _conversion(sample: SampleQuality, mates: Sequence[SampleQuality]) -> Findin
         return Finding("conversion", [sample.name], headline, detail, is_warning)
 
     if sample.call and sample.has_control:
-        if (rate := sample.measures["conversion"]) >= LOWEST_CONVERSION:
+        if (rate := sample.measures["conversion"]) >= POOR_CONVERSION:
             return None
         evidence = f"Conversion is {rate:.1%} on {sample.call.conversion_source}; 99% is usual."
         return finding("Conversion failed", evidence)
@@ -123,7 +123,7 @@ def _conversion(sample: SampleQuality, mates: Sequence[SampleQuality]) -> Findin
     if chh > MOST_NATURAL_CHH:
         evidence = "Over 6% of cytosines outside CpGs read as C, in CHG and CHH alike."
         return finding("Conversion probably failed", evidence)
-    if chh > 1 - LOWEST_CONVERSION and sample.measures.get("level_CG", 0) > 0.4:
+    if chh > 1 - POOR_CONVERSION and sample.measures.get("level_CG", 0) > 0.4:
         evidence = (
             "Over 2% of cytosines outside CpGs read as C. That is natural in neurons, oocytes and "
             "stem cells; elsewhere it means incomplete conversion. A lambda spike-in would tell."
@@ -167,9 +167,10 @@ def _library_faults(sample: SampleQuality, others: Sequence[SampleQuality]) -> I
         "calling": sample.call.warnings if sample.call else (),
         "import": sample.import_warnings,
     }
+    judged_above = sample.call and sample.call.conversion_warning
     for step, warnings in steps.items():
         for warning in warnings:
-            if not warning.startswith("Conversion"):  # That is judged above, beside the others.
+            if warning != judged_above:
                 yield Finding(step, name, f"A note from {step}", warning, is_warning=False)
 
 

@@ -90,9 +90,9 @@ def _survey_stretch(view: StudyView, stretch: Partition) -> Survey:
     level = counts.methylated / np.maximum(counts.coverage, 1)
     level_bin = np.minimum(level * LEVEL_BINS, LEVEL_BINS - 1).astype(int) + 1
     at_level = _count_by_sample(level_bin * (counts.coverage >= LEVEL_DEPTH), LEVEL_BINS + 1)[1:]
-    chrom = counts.chrom
-    unusual = sex_chromosome(chrom) or is_chloroplast(chrom) or is_mitochondrion(chrom)
-    if unusual and len(view.cohort.contigs) > 1:
+    chrom, contigs = counts.chrom, view.cohort.contigs
+    unusual = sex_chromosome(chrom) or is_chloroplast(chrom, contigs) or is_mitochondrion(chrom)
+    if unusual and len(contigs) > 1:
         counts = SiteCounts(chrom, counts.position[:0], counts.methylated[:0], counts.coverage[:0])
     return Survey(tile_sites(counts, view.cohort.context), len(level), at_depth, at_level)
 
