@@ -13,7 +13,6 @@ import polars as pl
 
 from brimstone.align.external.exchange import (
     C_AS_T,
-    LONGEST_INSERT,
     Indexed,
     as_placements,
     first_read_roles,
@@ -23,6 +22,7 @@ from brimstone.align.external.exchange import (
     write_genome,
 )
 from brimstone.align.external.programs import BOWTIE2, ProgramError
+from brimstone.align.mates import LONGEST_INSERT
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s, Int64s
 from brimstone.core.progress import say
@@ -34,18 +34,8 @@ from brimstone.reads.library import Library
 
 _INDEX_FOLDER = "bowtie2-v1"
 _STRANDS = ("watson", "crick")
-_ALIGN = (
-    *(
-        "bowtie2",
-        "--norc",
-        "--ff",
-        "--dovetail",
-        "--no-discordant",
-        "--maxins",
-        str(LONGEST_INSERT),
-    ),
-    *("--mm", "--quiet", "--no-head", "--12", "-"),
-)
+_PAIRING = ("--ff", "--dovetail", "--no-discordant", "--maxins", str(LONGEST_INSERT))
+_ALIGN = ("bowtie2", "--norc", *_PAIRING, "--mm", "--quiet", "--no-head", "--12", "-")
 _SAM_COLUMNS = {"flag": 1, "contig": 2, "position": 3, "mapq": 4, "cigar": 5}
 
 
@@ -64,16 +54,16 @@ class Bowtie2Engine:
     def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
         if not kept.any():
             return Placements.unplaced(len(kept))
-        hits = pl.concat(
-            _align(index, bottom, *queries).with_columns(
-                is_copy=(pl.col("read") % batch.mates == 1) != first_is_copy
-            )
-            for first_is_copy in first_read_roles(self.library)
-            for queries in [_queries(batch, kept, first_is_copy)]
-            for index in self.indexes
-            for bottom in (False, True)
-        )
-        return as_placements(_choose(hits, batch.mates), batch, kept)
+        hits = []
+        for first_is_copy in first_read_roles(self.library):
+            queries = _queries(batch, kept, first_is_copy)
+            is_copy = (pl.col("read") % batch.mates == 1) != first_is_copy
+            hits += [
+                _align(index, bottom, *queries).with_columns(is_copy=is_copy)
+                for index in self.indexes
+                for bottom in (False, True)
+            ]
+        return as_placements(_choose(pl.concat(hits), batch.mates), batch, kept)
 
 
 def _build_index(genome: Reference, folder: Path, threads: int) -> None:
@@ -121,15 +111,14 @@ def _align(index: Indexed, bottom: bool, queries: bytes, order: Int64s) -> pl.Da
         pl.col("contig").cast(pl.Int64), pl.col("cigar").str.extract_all(r"\d+\D")
     )
     position, cigar = pl.col("position") - 1, pl.col("cigar")
-    span = cigar.list.eval(pl.element().str.extract(r"(\d+)[MD]").cast(pl.Int64)).list.sum()
     if bottom:
+        span = cigar.list.eval(pl.element().str.extract(r"(\d+)[MD]").cast(pl.Int64)).list.sum()
         contig_length = pl.Series(index.genome.lengths[hits["contig"].to_numpy()])
         position = -position - span + contig_length
         cigar = cigar.list.reverse()
     return hits.with_columns(
         contig=pl.col("contig") + index.first_contig,
         position=position,
-        span=span,
         cigar=cigar,
         bottom=bottom,
         proper=pl.col("flag") & PROPER != 0,

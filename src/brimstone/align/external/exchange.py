@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from brimstone.align.mates import mark_proper_pairs
 from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
 from brimstone.core.arrays import Int32s, UInt8s
 from brimstone.genome.bases import COMPLEMENT
@@ -17,7 +18,6 @@ from brimstone.reads.library import Library
 
 # Tables that turn base codes into letters.
 UNCHANGED, C_AS_T, G_AS_A = (np.frombuffer(it, np.uint8) for it in (b"ACGTN", b"ATGTN", b"ACATN"))
-LONGEST_INSERT = 1000
 
 _LINE_BASES = 1 << 16
 _OPERATIONS = {"M": MATCH, "I": INSERTION, "D": DELETION, "S": SOFT_CLIP}
@@ -76,33 +76,23 @@ def read_texts(
     return [(text[start:end], marks[start:end]) for start, end in spans.tolist()]
 
 
-def with_pairs(hits: pl.DataFrame, mates: int) -> pl.DataFrame:
-    """Add the `insert` between the 5' ends of mates, and whether their pair is `proper`."""
-    position, pair = pl.col("position"), (pl.col("read") // mates, "contig", "bottom")
-    five_prime = pl.when("reverse").then(position + pl.col("span")).otherwise(-position)
-    facing = pl.col("reverse").n_unique().over(*pair) == 2
-    hits = hits.with_columns(insert=five_prime.sum().over(*pair))
-    return hits.with_columns(proper=facing & pl.col("insert").is_between(1, LONGEST_INSERT))
-
-
 def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placements:
     """Placements from at most one hit for each `read`.
 
     Hits have the columns of Placements but `proper`. Their `cigar` is a list of operations such as
-    "12M", which cover `span` reference bases and leave out kept bases `before` and `after` them.
+    "12M", which leave out kept bases `before` and `after` them.
     """
-    hits = with_pairs(
-        hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2), batch.mates
-    )
+    hits = hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2)  # and two clips
     reads = hits["read"].to_numpy()
     placements = Placements.unplaced(len(kept))
-    for column in ("contig", "position", "reverse", "bottom", "proper", "score", "mismap"):
+    for column in ("contig", "position", "reverse", "bottom", "score", "mismap"):
         getattr(placements, column)[reads] = hits[column].to_numpy()
     first, last = kept[reads, 0], np.diff(batch.offsets)[reads] - kept[reads, 1]
     left, right = np.where(placements.reverse[reads], (last, first), (first, last))
-    clips = (pl.format("{}S", pl.col(a) + b) for a, b in (("before", left), ("after", right)))
+    left_clip = pl.format("{}S", pl.col("before") + left)
+    right_clip = pl.format("{}S", pl.col("after") + right)
     operations = (
-        hits.select("read", cigar=pl.concat_list(next(clips), "cigar", next(clips)))
+        hits.select("read", cigar=pl.concat_list(left_clip, "cigar", right_clip))
         .explode("cigar")
         .select(
             "read",
@@ -115,4 +105,6 @@ def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placeme
     read, length, code, rank = (column.to_numpy() for column in operations)
     placements.cigar[read, rank] = length << LENGTH_SHIFT | code
     placements.cigar_length[:] = np.bincount(read, minlength=len(kept))
+    if batch.mates == 2:
+        mark_proper_pairs(placements)
     return placements

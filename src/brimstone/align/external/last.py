@@ -20,10 +20,10 @@ from brimstone.align.external.exchange import (
     folder_bytes,
     index_genomes,
     read_texts,
-    with_pairs,
     write_genome,
 )
 from brimstone.align.external.programs import LAST, ProgramError
+from brimstone.align.mates import insert_sizes
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
 from brimstone.core.progress import say
@@ -70,7 +70,8 @@ class LastEngine:
         if batch.mates == 1 or not sample.any():
             return
         alone = _weigh(["last-map-probs", "-m0.01"], *self._align(batch, sample), len(sample))
-        inserts = with_pairs(alone, 2).filter("proper", "reverse")["insert"].to_numpy()
+        placements = as_placements(alone, batch, sample)
+        inserts = insert_sizes(placements)[placements.proper[::2]]
         if len(inserts) >= _LEAST_PAIRS_TO_FIT:
             low, median, high = np.quantile(inserts, [0.25, 0.5, 0.75])
             self.insert = median, max((high - low) / _QUARTILES_PER_DEVIATION, _LEAST_DEVIATION)
@@ -150,9 +151,9 @@ def _weigh(command: list[str], header: str, hits: pl.DataFrame, reads: int) -> p
     marks = pl.DataFrame({"read": np.arange(reads)}).with_columns(line=pl.lit("# batch 0"))
     rows = hits.select(pl.col("read").cast(pl.Int64), line=pl.concat_str(_COLUMNS, separator="\t"))
     lines = pl.concat([marks, rows]).sort("read", maintain_order=True)["line"]
-    text = LAST.run([*command, "-"], f"{header}{lines.str.join(chr(10)).item()}\n".encode())
+    text = LAST.run([*command, "-"], (header + "\n".join(lines) + "\n").encode())
     weighed = _table(text, (*_COLUMNS, "mismap")).with_columns(
-        pl.col("score", "target", "position", "span", "before", "size", "length").cast(pl.Int64),
+        pl.col("score", "target", "position", "before", "size", "length").cast(pl.Int64),
         pl.col("read").str.extract(r"(\d+)").cast(pl.Int64),
         pl.col("mismap").str.strip_prefix("mismap=").cast(pl.Float64),
     )

@@ -28,6 +28,11 @@ class Package:
         for program in self.programs:
             self._find(program)
 
+    def version(self) -> str:
+        """As the first program gives it, such as "2.5.0"."""
+        said = self.run([self.programs[0], "--version"]).decode(errors="replace")
+        return said.partition("\n")[0].rpartition(" ")[2].strip()
+
     def _find(self, program: str) -> str:
         if found := shutil.which(program):
             return str(Path(found).absolute())
