@@ -7,21 +7,20 @@ import numpy as np
 import pytest
 
 from brimstone.align.merman.decode import decode
+from brimstone.align.merman.hits import ANCHOR, NO_HIT, RANK, STEP, Policy, Queries, unpack_ranks
 from brimstone.align.merman.index import open_index
-from brimstone.align.merman.search import (
-    ANCHOR,
-    CLIPPED,
-    MISMATCHES,
-    NO_HIT,
-    PENALTY,
-    STEP,
-    Policy,
-    Queries,
-    find_hits,
-)
+from brimstone.align.merman.search import find_hits
+from brimstone.align.merman.strands import Alphabet
+from brimstone.align.native.text import MARGIN, text_length
+from brimstone.align.pipeline import align_reads
+from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
+from brimstone.evaluate.placements import read_origins
 from brimstone.genome.bases import decode as letters
 from brimstone.genome.reference import load_reference
+from brimstone.simulate.genome import simulate_genome
+from brimstone.simulate.reads import simulate_reads
+from tests.align.helpers import records
 
 COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 
@@ -47,8 +46,8 @@ def reference(tmp_path_factory):
 
 def slow_strands(reference, all_c):
     """The bases allowed at each offset of both strands; None outside the contigs."""
-    watson = list("-" * reference.bases.size)
-    for name, start in zip(reference.names, reference.starts, strict=True):
+    watson = list("-" * (text_length(reference.bases.size) // 2))
+    for name, start in zip(reference.names, reference.starts + MARGIN, strict=True):
         watson[start : start + len(reference.sequence(name))] = letters(reference.sequence(name))
     text = "".join(watson) + "".join(watson).translate(COMPLEMENTS)[::-1]
     allowed = [{"-": None, "N": "", "C": "T"}.get(base, base) for base in text]
@@ -80,9 +79,10 @@ def slow_mismatches(read, allowed, colours):
 
 
 def slow_hits(read, costs, strands, colours, policy):
-    for anchor, step in product(range(60, len(strands) - 60), (1, -1)):
+    anchors = [at for at, allowed in enumerate(strands) if allowed is not None]
+    for anchor, step in product(anchors, (1, -1)):
         query = read if step > 0 else read.translate(COMPLEMENTS)
-        allowed = strands[anchor : anchor + step * 60 : step]
+        allowed = strands[anchor : anchor + step * 90 : step]
         in_seed = penalty = aligned = 0
         for cycle, wrong in enumerate(slow_mismatches(query, allowed, colours)):
             if wrong and (in_seed + (cycle < 28) > 2 or penalty + costs[cycle] > policy[0]):
@@ -96,7 +96,7 @@ def slow_hits(read, costs, strands, colours, policy):
 
 def draw_read(rng, strands, colours):
     while True:
-        start, length = rng.randrange(len(strands)), rng.randrange(30, 45)
+        start, length = rng.randrange(len(strands)), rng.choice([rng.randrange(29, 45), 63, 80])
         if strands[start] is not None and strands[start + 27] is not None:
             break
     bases = "".join(rng.choice(allowed or "ACGT") for allowed in strands[start : start + length])
@@ -107,17 +107,22 @@ def draw_read(rng, strands, colours):
     return mutate(rng, bases, "ACGTN", rng.randrange(5))
 
 
-@pytest.mark.parametrize("policy", [Policy(70, 1000), Policy(40, 28)])
+def unpacked(hits):
+    hits = hits[hits[:, RANK] < NO_HIT]
+    return list(zip(*unpack_ranks(hits[:, RANK]), hits[:, ANCHOR], hits[:, STEP], strict=True))
+
+
+@pytest.mark.parametrize("policy", [Policy(7, 1000), Policy(4, 28), Policy(2, 40)])
 @pytest.mark.parametrize("all_c", [False, True])
 @pytest.mark.parametrize("colours", [False, True])
 def test_every_hit_within_the_policy_is_found(reference, colours, all_c, policy):
     rng = random.Random(2)
-    index = open_index(reference, colours, all_c, Workers(2))
+    index = open_index(reference, Alphabet(colours, all_c), Workers(2))
     strands = slow_strands(reference, all_c)
     total = 0
-    for _ in range(40):
+    for _ in range(60):
         read = draw_read(rng, strands, colours)
-        costs = rng.choices([0, 10, 20, 30], k=len(read))
+        costs = rng.choices(range(4), k=len(read))
         query = Queries(
             np.array([("0123." if colours else "ACGTN").index(s) for s in read], np.uint8),
             np.array(costs, np.uint8),
@@ -127,12 +132,11 @@ def test_every_hit_within_the_policy_is_found(reference, colours, all_c, policy)
             np.array([7]),
         )
         expected = sorted(slow_hits(read, costs, strands, colours, policy))
-        hits = find_hits(index, policy, query, 100)[0]
-        hits = hits[hits[:, MISMATCHES] != NO_HIT][:, [MISMATCHES, CLIPPED, PENALTY, ANCHOR, STEP]]
-        assert sorted(map(tuple, hits.tolist())) == expected
+        everything = find_hits(index, policy, query, 100)[0]
+        assert sorted(unpacked(everything)) == expected
         # Asked for two, it stops early but still has the best, and any rival as good in the seed.
-        best = [list(hit[:3]) for hit in expected[:2] if hit[0] == expected[0][0]]
-        assert find_hits(index, policy, query, 2)[0, : len(best), :3].tolist() == best
+        best = [hit for hit in unpacked(everything)[:2] if hit[0] == expected[0][0]]
+        assert unpacked(find_hits(index, policy, query, 2)[0])[: len(best)] == best
         total += len(expected)
     assert total > 40
 
@@ -140,8 +144,7 @@ def test_every_hit_within_the_policy_is_found(reference, colours, all_c, policy)
 def run_decode(colours, qualities, alleles, ticket):
     path = np.empty(len(alleles), np.uint8)
     arrays = (np.array(values, np.uint8) for values in (colours, qualities, alleles))
-    scratch = np.empty((len(alleles), 4), np.int64), np.empty((len(alleles), 4), np.uint8)
-    decode(*arrays, ticket, *scratch, path)
+    decode(*arrays, ticket, np.empty((len(alleles), 4), np.int64), path)
     return path.tolist()
 
 
@@ -165,3 +168,43 @@ def test_decoding_ties_favour_neither_c_nor_t():
     middles = [run_decode([1, 1], [20, 20], [1, 10, 4], ticket)[1] for ticket in range(2000)]
     assert set(middles) == {1, 3}
     assert middles.count(1) == pytest.approx(1000, abs=80)
+
+
+@pytest.fixture(scope="module")
+def genome(tmp_path_factory):
+    return simulate_genome(tmp_path_factory.mktemp("merman") / "genome.fa", 40_000)
+
+
+@pytest.mark.parametrize("library", ["directional", "non-directional"])
+def test_pairs_of_base_reads_lie_exactly_at_their_origins(genome, tmp_path, library):
+    options = {"library": library, "read_length": 70, "insert": 400, "indels": 0}
+    reads = simulate_reads(genome, tmp_path, fragments=300, **options).fastqs
+    placed = records(align_reads(genome, *reads, output=tmp_path / "out.bam", aligner="merman"))
+    assert len(placed) > 580
+    origins = read_origins(record.query_name for record in placed).to_dicts()
+    for record, origin in zip(placed, origins, strict=True):
+        mate = 1 + record.is_read2
+        five_prime = record.reference_end if record.is_reverse else record.reference_start
+        assert five_prime == origin[f"end_{mate}" if record.is_reverse else f"start_{mate}"]
+        assert record.reference_name == origin["chrom"]
+        assert record.get_tag("XG") == ("CT" if origin["strand"].endswith("T") else "GA")
+        assert record.is_proper_pair == record.mate_is_mapped
+
+
+@pytest.mark.parametrize("level", [0, 0.5, 1])
+def test_colour_errors_favour_neither_state(genome, tmp_path, level):
+    exact = {"substitutions": 0, "indels": 0, "conversion": 1, "cpg_level": level}
+    options = {"colour": True, "read_length": 50, "qualities": 17, "library": "non-directional"}
+    reads = simulate_reads(genome, tmp_path, fragments=40_000, **exact, **options).fastqs
+    bam = align_reads(genome, *reads, output=tmp_path / "out.bam", library="non-directional")
+    calls = "".join(record.get_tag("XM") for record in records(bam))
+    assert calls.count("Z") / calls.upper().count("Z") == pytest.approx(level, abs=0.01)
+
+
+def test_a_damaged_index_is_refused(tmp_path):
+    reference = load_reference(simulate_genome(tmp_path / "genome.fa", 1000))
+    open_index(reference, Alphabet(True, False), Workers(1))
+    (places,) = tmp_path.rglob("places")
+    places.write_bytes(places.read_bytes()[:400])
+    with pytest.raises(InputError, match="damaged"):
+        open_index(reference, Alphabet(True, False), Workers(1))

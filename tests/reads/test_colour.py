@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 from itertools import pairwise
 
 import pytest
@@ -46,6 +47,10 @@ def test_every_form_gives_the_same_reads(tmp_path, texts, newline):
     assert read_all(write(tmp_path, **texts)) == READS
 
 
+def test_files_that_were_joined_with_their_comments(tmp_path):
+    assert read_all(write(tmp_path, csfasta=2 * CSFASTA, qual=2 * QUAL)) == 2 * READS
+
+
 def test_the_qual_file_is_found_compressed_or_given(tmp_path):
     csfasta = write(tmp_path, csfasta=CSFASTA, other=QUAL)
     with pytest.raises(InputError, match="qualities are missing"):
@@ -85,7 +90,7 @@ def slow_reads(texts):
     step = 2 if rest else 4
     return [
         (
-            name[1:].split()[0],
+            re.match("[!-~]+", name[1:])[0],  # as in FASTQ, a control character ends it
             ["ACGT".index(read[0]), *map("0123.".index, read[1:])],
             [0, *(min(max(score, 0), 93) for score in scored[1 - len(read) :])],
         )

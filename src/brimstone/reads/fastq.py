@@ -78,9 +78,9 @@ class FastqLayout:
 
     def parse(self, piece: Slice) -> ReadBatch:
         text = np.frombuffer(b"".join(piece.texts), np.uint8)
-        lines = _find_lines(text)
+        lines = find_lines(text)
         records = self._records_by_mate(piece, lines)
-        batch = _empty_batch(lines, records)
+        batch = empty_batch(lines, records)
         fault, record = _parse(text, lines, records, self.quality_offset, batch)
         if fault != _FINE:
             raise self._error(piece, fault, record)
@@ -185,7 +185,7 @@ def _header(text: bytes, record: int) -> str:
     return text.split(b"\n")[record * LINES_PER_RECORD][1:100].decode(errors="replace").rstrip()
 
 
-def _find_lines(text: UInt8s) -> Int64s:
+def find_lines(text: UInt8s) -> Int64s:
     """The start and end of each line of each record, without its line break."""
     breaks = np.flatnonzero(text == NEWLINE)
     lines = np.zeros((breaks.size, 2), np.int64)
@@ -194,7 +194,7 @@ def _find_lines(text: UInt8s) -> Int64s:
     return lines.reshape(-1, LINES_PER_RECORD, 2)
 
 
-def _empty_batch(lines: Int64s, records: Int64s) -> ReadBatch:
+def empty_batch(lines: Int64s, records: Int64s) -> ReadBatch:
     lengths = lines[:, :, 1] - lines[:, :, 0]
     offsets = np.zeros(records.size + 1, np.int64)
     np.cumsum(lengths[:, _BASES][records.ravel()], out=offsets[1:])
@@ -223,7 +223,7 @@ def _parse(
             if fault != _FINE:
                 return fault, record
             start = lines[record, _HEADER, 0] + 1
-            end = start + _name_length(text[start : lines[record, _HEADER, 1]])
+            end = start + name_length(text[start : lines[record, _HEADER, 1]])
             if end == start:
                 return _BAD_NAME, record
             if mate == 0:
@@ -271,7 +271,7 @@ def _parse_record(
 
 
 @inner_kernel
-def _name_length(header: UInt8s) -> int:
+def name_length(header: UInt8s) -> int:
     """The length of the first word without a final /1, /2 or /3, or 0 if BAM can't hold it."""
     length = 0
     for character in header:

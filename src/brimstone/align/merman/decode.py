@@ -2,19 +2,15 @@
 
 import numpy as np
 
-from brimstone.align.merman.search import ANCHOR, CLIPPED, STEP, Queries, draw
-from brimstone.align.merman.strands import ALLELE_SHIFT
+from brimstone.align.merman.hits import COST_OF_QUALITY, QUALITY_STEP, Queries, draw_lot
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.kernels import kernel, lean_kernel
-from brimstone.genome.bases import COMPLEMENT
-from brimstone.reads.batch import LONGEST_READ
+from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
+from brimstone.genome.bases import COMPLEMENT, N
+from brimstone.reads.batch import LONGEST_READ, ReadBatch
 
 VARIANT_COST = 30  # the Phred-scaled rate of variants
-HIGHEST_QUALITY = 93
 
-ROUNDED_QUALITY = np.minimum((np.arange(256) + 5) // 10 * 10, 30).astype(np.uint8)
-
-# Whole costs are scaled past any sum of random draws, which so decide only between equals.
+# Whole costs are scaled past any sum of lots, which so decide only between equals.
 # A fixed preference for C or T would bias methylation.
 _COST_SHIFT = 42
 
@@ -25,56 +21,61 @@ def decode_reads(
     reads: Queries,
     qualities: UInt8s,
     chosen: Int64s,
-    hits: Int64s,
-    offsets: Int64s,
-    bases_out: UInt8s,
-    qualities_out: UInt8s,
+    anchors: Int64s,
+    steps: Int64s,
+    decoded: ReadBatch,
 ) -> None:
-    """Write the bases of the `chosen` reads, as sequenced, at their `offsets`.
+    """Fill in the bases and qualities of the `chosen` reads of `decoded`, as sequenced.
 
     The two outer bases rest on one colour each and are dropped.
     """
     alleles = np.empty(LONGEST_READ + 1, np.uint8)
     path = np.empty(LONGEST_READ + 1, np.uint8)
     totals = np.empty((LONGEST_READ + 1, 4), np.int64)
-    sources = np.empty((LONGEST_READ + 1, 4), np.uint8)
     for read in chosen:
-        start, end = reads.starts[read], reads.ends[read] - hits[read, CLIPPED]
-        colours, quality, step = reads.symbols[start:end], qualities[start:end], hits[read, STEP]
+        start, first = reads.starts[read], decoded.offsets[read]
+        end = start + decoded.offsets[read + 1] - first + 1
+        colours, quality, step = reads.symbols[start:end], qualities[start:end], steps[read]
         for base in range(colours.size + 1):
-            alleles[base] = strands[hits[read, ANCHOR] + step * base] >> ALLELE_SHIFT
-        decode(colours, quality, alleles, reads.tickets[read], totals, sources, path)
+            alleles[base] = strands[anchors[read] + step * base]
+        decode(colours, quality, alleles, reads.tickets[read], totals, path)
         for base in range(1, colours.size):
             support = 0
             for side in (base - 1, base):
                 agrees = path[side] ^ path[side + 1] == colours[side]
-                support += ROUNDED_QUALITY[quality[side]] * (1 if agrees else -1)
-            at = offsets[read] + base - 1
-            bases_out[at] = path[base] if step > 0 else COMPLEMENT[path[base]]
-            qualities_out[at] = min(max(support, 0), HIGHEST_QUALITY)
+                support += COST_OF_QUALITY[quality[side]] * (1 if agrees else -1)
+            decoded.bases[first + base - 1] = path[base] if step > 0 else COMPLEMENT[path[base]]
+            decoded.qualities[first + base - 1] = max(support, 0) * QUALITY_STEP
 
 
 @lean_kernel
 def decode(
-    colours: UInt8s,
-    qualities: UInt8s,
-    alleles: UInt8s,
-    ticket: int,
-    totals: Int64s,
-    sources: UInt8s,
-    path: UInt8s,
+    colours: UInt8s, qualities: UInt8s, alleles: UInt8s, ticket: int, totals: Int64s, path: UInt8s
 ) -> None:
     """Fill `path` with the bases that overrule the least in colours and in the reference."""
-    for at in range(colours.size + 1):
+    for base in range(4):
+        totals[0, base] = _cost_of_base(base, alleles, 0, ticket)
+    for at in range(1, colours.size + 1):
+        colour, before = colours[at - 1], totals[at - 1]
+        # A base follows from the one that its colour implies, or from any at the colour's cost.
+        overruling = _least(before) + (np.int64(qualities[at - 1]) << _COST_SHIFT)
         for base in range(4):
-            best = 0
-            for before in range(4 if at else 0):
-                overruled = before ^ base != colours[at - 1]
-                total = totals[at - 1, before] + (overruled * qualities[at - 1] << _COST_SHIFT)
-                if before == 0 or total < best:
-                    best, sources[at, base] = total, before
-            variant = 0 if alleles[at] >> base & 1 else VARIANT_COST << _COST_SHIFT
-            totals[at, base] = best + variant + draw(ticket, 4 * at + base)
+            arriving = overruling if colour == N else min(overruling, before[base ^ colour])
+            totals[at, base] = arriving + _cost_of_base(base, alleles, at, ticket)
     path[colours.size] = totals[colours.size].argmin()
     for at in range(colours.size, 0, -1):
-        path[at - 1] = sources[at, path[at]]
+        colour, before = colours[at - 1], totals[at - 1]
+        overruling = _least(before) + (np.int64(qualities[at - 1]) << _COST_SHIFT)
+        agrees = colour != N and before[path[at] ^ colour] <= overruling
+        path[at - 1] = path[at] ^ colour if agrees else before.argmin()
+
+
+@inner_kernel
+def _cost_of_base(base: int, alleles: UInt8s, at: int, ticket: int) -> int:
+    variant = 0 if alleles[at] >> base & 1 else VARIANT_COST << _COST_SHIFT
+    return variant + draw_lot(ticket, 4 * at + base)
+
+
+@inner_kernel
+def _least(totals: Int64s) -> int:
+    return min(totals[0], totals[1], totals[2], totals[3])

@@ -2,25 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from brimstone.align.merman.decode import ROUNDED_QUALITY, decode_reads
-from brimstone.align.merman.index import MermanIndex, open_index
-from brimstone.align.merman.search import (
+from brimstone.align.mates import mark_proper_pairs
+from brimstone.align.merman.decode import decode_reads
+from brimstone.align.merman.hits import (
     ANCHOR,
-    CLIPPED,
-    MISMATCHES,
+    COST_OF_QUALITY,
     NO_HIT,
-    PENALTY,
+    QUALITY_STEP,
+    RANK,
     STEP,
     Policy,
     Queries,
-    find_hits,
+    draw_lot,
+    unpack_ranks,
 )
+from brimstone.align.merman.index import MermanIndex, open_index
+from brimstone.align.merman.search import find_hits
+from brimstone.align.merman.strands import Alphabet
 from brimstone.align.placements import UNPLACED, Placements
-from brimstone.core.arrays import Int32s, Int64s, UInt8s
+from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
+from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import LETTERS
 from brimstone.genome.reference import Reference
@@ -29,12 +34,11 @@ from brimstone.reads.cigar import LENGTH_SHIFT, MATCH, SOFT_CLIP
 from brimstone.reads.colour import COLOUR_LETTERS
 from brimstone.reads.library import Library
 
-MOST_PENALTY = 70
+MOST_QUALITY = 70  # of a hit's mismatches, summed
 MISMAP_IF_UNIQUE = 1e-4  # MAPQ 40
-LONGEST_FRAGMENT = 1000
 
-_GENOME = STEP + 1  # a column that we add to hits: 0 for the reference and 1 for the controls
 _DROPPED = 2  # the primer, and the colour that joins it to the genome
+_CS, _CQ = np.frombuffer(b"CSZCQZ", np.uint8).reshape(2, 3)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,17 @@ class MermanSettings:
     all_c: bool = False  # any cytosine may be methylated, not only that of a CpG
     iterative_trimming: int | None = None  # the least length that a read may be clipped to
     total_mismatches: int | None = None  # a limit on their number, in place of their qualities
+
+
+class _Best(NamedTuple):
+    """Each read's best hit."""
+
+    genome: Int64s  # 0 for the reference, 1 for the controls, or UNPLACED
+    anchor: Int64s
+    step: Int64s
+    symbols: Int64s  # that align, from the read's 5' end
+    score: Int64s
+    unique: Bools
 
 
 class MermanEngine:
@@ -55,19 +70,16 @@ class MermanEngine:
         controls: Reference | None,
         library: Library,
         workers: Workers,
-        settings: MermanSettings | None = None,
+        settings: MermanSettings,
     ) -> None:
         self.genomes = [genome for genome in (reference, controls) if genome is not None]
-        self.library, self.settings = library, settings or MermanSettings()
-        self.indexes = self._open_indexes(workers)
+        self.library, self.settings = library, settings
+        self.alphabet = Alphabet(self.colours, settings.all_c)
+        self.index_bytes = sum(open_index(it, self.alphabet, workers).nbytes for it in self.genomes)
 
     @cached_property
     def indexes(self) -> list[MermanIndex]:
-        return self._open_indexes(Workers(1))
-
-    @property
-    def index_bytes(self) -> int:
-        return sum(it.strands.nbytes + it.buckets.nbytes + it.places.nbytes for it in self.indexes)
+        return [open_index(genome, self.alphabet, Workers(1)) for genome in self.genomes]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "indexes"}
@@ -76,20 +88,16 @@ class MermanEngine:
         """Merman learns nothing from the reads."""
 
     def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
-        hits = self._best_two(self._queries(batch, kept))
-        aligned = kept[:, 1] - kept[:, 0] - hits[:, 0, CLIPPED]
-        after = np.diff(batch.offsets) - kept[:, 0] - aligned
-        placements = self._placements(hits, hits[:, 0, ANCHOR], kept[:, 0], aligned, after)
+        best = self._best_hits(self._queries(batch, kept))
+        before = kept[:, 0].astype(np.int64)
+        placements = self._placements(best, before, np.diff(batch.offsets) - before - best.symbols)
         if batch.mates == 2:
-            _mark_proper_pairs(placements)
+            mark_proper_pairs(placements)
         return placements
-
-    def _open_indexes(self, workers: Workers) -> list[MermanIndex]:
-        return [open_index(it, self.colours, self.settings.all_c, workers) for it in self.genomes]
 
     def _queries(self, batch: ReadBatch, kept: Int32s) -> Queries:
         by_quality = self.settings.total_mismatches is None
-        costs = ROUNDED_QUALITY[batch.qualities] if by_quality else np.ones_like(batch.qualities)
+        costs = COST_OF_QUALITY[batch.qualities] if by_quality else np.ones_like(batch.qualities)
         first_mate = [self.library.originals, self.library.copies]
         directions = np.array([first_mate, first_mate[::-1]][: batch.mates])
         return Queries(
@@ -98,49 +106,49 @@ class MermanEngine:
             starts=batch.offsets[:-1] + kept[:, 0],
             ends=batch.offsets[:-1] + kept[:, 1],
             directions=np.tile(directions, (len(kept) // batch.mates, 1)),
-            tickets=np.repeat(_hash_names(batch), batch.mates),
+            tickets=np.repeat(_hash_names(batch.names, batch.name_offsets), batch.mates),
         )
 
-    def _best_two(self, reads: Queries) -> Int64s:
+    def _best_hits(self, reads: Queries) -> _Best:
         limit = self.settings.total_mismatches
         policy = Policy(
-            most_penalty=MOST_PENALTY if limit is None else limit,
+            most_penalty=MOST_QUALITY // QUALITY_STEP if limit is None else limit,
             shortest=self.settings.iterative_trimming or LONGEST_READ,
         )
-        hits = np.hstack(
-            [
-                np.insert(find_hits(index, policy, reads, 2), _GENOME, genome, axis=2)
-                for genome, index in enumerate(self.indexes)
-            ]
-        )
-        order = np.lexsort(hits[:, :, :ANCHOR].transpose(2, 0, 1)[::-1])
-        return np.take_along_axis(hits, order[:, :2, None], axis=1)
-
-    def _placements(
-        self, hits: Int64s, anchor: Int64s, before: Any, aligned: Int64s, after: Any
-    ) -> Placements:
-        """`aligned` bases run from `anchor`, with clips `before` and `after` them as sequenced."""
-        best, second = hits[:, 0], hits[:, 1]
-        placements = Placements.unplaced(len(hits))
-        lowest = np.where(best[:, STEP] > 0, anchor, anchor - aligned + 1)
-        first_contig = 0
-        for number, genome in enumerate(self.genomes):
-            here = (best[:, MISMATCHES] != NO_HIT) & (best[:, _GENOME] == number)
-            crick = lowest[here] >= genome.bases.size
-            mirrored = 2 * genome.bases.size - lowest[here] - aligned[here]
-            offset = np.where(crick, mirrored, lowest[here])
-            contig = np.searchsorted(genome.starts, offset, side="right") - 1
-            placements.contig[here] = first_contig + contig
-            placements.position[here] = offset - genome.starts[contig]
-            placements.bottom[here] = crick
-            placements.reverse[here] = crick != (best[here, STEP] < 0)
-            first_contig += len(genome.names)
+        hits = np.hstack([find_hits(index, policy, reads, 2) for index in self.indexes])
+        order = np.argsort(hits[:, :, RANK], kind="stable")[:, :2].T
+        both = hits[np.arange(len(hits)), order]
+        found = both[:, :, RANK] < NO_HIT
+        _, clipped, penalty = unpack_ranks(both[:, :, RANK])
         # A runner-up that only ranks lower, while it fits the read as well, is as good a place.
-        rivalled = (second[:, MISMATCHES] != NO_HIT) & (second[:, CLIPPED] <= best[:, CLIPPED])
-        rivalled &= second[:, PENALTY] <= best[:, PENALTY]
-        placements.mismap[(placements.contig != UNPLACED) & ~rivalled] = MISMAP_IF_UNIQUE
-        placements.score[:] = -best[:, PENALTY]
-        _write_cigars(placements, before, aligned, after)
+        rivalled = found[1] & (clipped[1] <= clipped[0]) & (penalty[1] <= penalty[0])
+        return _Best(
+            genome=np.where(found[0], order[0] // 2, UNPLACED),
+            anchor=both[0, :, ANCHOR].copy(),
+            step=both[0, :, STEP].copy(),
+            symbols=(reads.ends - reads.starts - clipped[0]) * found[0],
+            score=-penalty[0] * (QUALITY_STEP if limit is None else 1),
+            unique=found[0] & ~rivalled,
+        )
+
+    def _placements(self, best: _Best, before: Int64s, after: Int64s) -> Placements:
+        """Of hits whose symbols are bases, with clips `before` and `after` them as sequenced."""
+        placements = Placements.unplaced(len(best.genome))
+        lowest = np.where(best.step > 0, best.anchor, best.anchor - best.symbols + 1)
+        first_contig = 0
+        for number, index in enumerate(self.indexes):
+            here, length = best.genome == number, index.strands.size
+            crick = lowest[here] >= length // 2
+            on_watson = np.where(crick, length - lowest[here] - best.symbols[here], lowest[here])
+            contig = np.searchsorted(index.contig_starts, on_watson, side="right") - 1
+            placements.contig[here] = first_contig + contig
+            placements.position[here] = on_watson - index.contig_starts[contig]
+            placements.bottom[here] = crick
+            placements.reverse[here] = crick != (best.step[here] < 0)
+            first_contig += len(self.genomes[number].names)
+        placements.mismap[best.unique] = MISMAP_IF_UNIQUE
+        placements.score[:] = best.score
+        _write_cigars(placements, before, best.symbols, after)
         return placements
 
 
@@ -151,31 +159,31 @@ class ColourEngine(MermanEngine):
         """The decoded reads, their places, and each one's CS and CQ tags with their offsets."""
         lengths = np.diff(batch.offsets)
         reads = self._queries(batch, np.column_stack([np.minimum(lengths, _DROPPED), lengths]))
-        hits = self._best_two(reads)
-        best = np.ascontiguousarray(hits[:, 0])
-        placed = best[:, MISMATCHES] != NO_HIT
+        best = self._best_hits(reads)
         # n colours join n + 1 bases, of which the outer two are dropped.
-        aligned = np.where(placed, reads.ends - reads.starts - best[:, CLIPPED] - 1, 0)
-        offsets = np.concatenate([[0], np.cumsum(aligned)])
+        inner = best._replace(anchor=best.anchor + best.step, symbols=(best.symbols - 1).clip(0))
+        offsets = np.append(0, np.cumsum(inner.symbols))
         bases, qualities = np.empty((2, offsets[-1]), np.uint8)
-        for number, index in enumerate(self.indexes):
-            chosen = np.flatnonzero(placed & (best[:, _GENOME] == number))
-            decode_reads(
-                index.strands, reads, batch.qualities, chosen, best, offsets, bases, qualities
-            )
         decoded = batch._replace(bases=bases, qualities=qualities, offsets=offsets)
-        placements = self._placements(hits, best[:, ANCHOR] + best[:, STEP], 0, aligned, 0)
-        return decoded, placements, *_colour_tags(batch)
+        for number, index in enumerate(self.indexes):
+            chosen = np.flatnonzero(best.genome == number)
+            decode_reads(
+                index.strands, reads, batch.qualities, chosen, best.anchor, best.step, decoded
+            )
+        no_clips = np.zeros_like(lengths)
+        return decoded, self._placements(inner, no_clips, no_clips), *_colour_tags(batch)
 
 
-def _hash_names(batch: ReadBatch) -> Int64s:
-    starts, lengths = batch.name_offsets[:-1], np.diff(batch.name_offsets)
-    column = np.arange(batch.names.size) - np.repeat(starts, lengths)
-    weights = np.cumprod(np.full(lengths.max(initial=0), 0x100000001B3))
-    return np.add.reduceat(batch.names * weights[column], starts)
+@kernel
+def _hash_names(names: UInt8s, offsets: Int64s) -> Int64s:
+    hashes = np.zeros(offsets.size - 1, np.int64)
+    for name in range(hashes.size):
+        for character in names[offsets[name] : offsets[name + 1]]:
+            hashes[name] = draw_lot(hashes[name] << 8, character)
+    return hashes
 
 
-def _write_cigars(placements: Placements, before: Any, aligned: Int64s, after: Any) -> None:
+def _write_cigars(placements: Placements, before: Int64s, aligned: Int64s, after: Int64s) -> None:
     left = np.where(placements.reverse, after, before)
     right = np.where(placements.reverse, before, after)
     operations = np.column_stack([left, aligned, right]) << LENGTH_SHIFT
@@ -185,26 +193,20 @@ def _write_cigars(placements: Placements, before: Any, aligned: Int64s, after: A
     placements.cigar_length[:] = (placements.contig != UNPLACED) * (1 + (left > 0) + (right > 0))
 
 
-def _mark_proper_pairs(placements: Placements) -> None:
-    contig, position, reverse, bottom = (column.reshape(-1, 2).T for column in placements[:4])
-    distance = np.where(reverse[0], 1, -1) * (position[0] - position[1])
-    proper = (contig[0] != UNPLACED) & (contig[0] == contig[1]) & (bottom[0] == bottom[1])
-    # Mates that were trimmed unevenly may start a little past each other.
-    proper &= (reverse[0] != reverse[1]) & (distance > -50) & (distance <= LONGEST_FRAGMENT)
-    placements.proper[:] = np.repeat(proper, 2)
-
-
+@kernel
 def _colour_tags(batch: ReadBatch) -> tuple[UInt8s, Int64s]:
     """BAM's bytes for CS (the primer and colours) and CQ (the colours' qualities)."""
-    starts, lengths = batch.offsets[:-1], np.diff(batch.offsets)
-    letters = np.frombuffer(COLOUR_LETTERS, np.uint8)[batch.bases]
-    letters[starts] = LETTERS[batch.bases[starts]]
-    offsets = np.concatenate([[0], np.cumsum(2 * lengths + len(b"CSZ\0CQZ\0") - 1)])
+    reads = batch.offsets.size - 1
+    # Each tag has three letters before it and a zero after it, and the primer has no quality.
+    offsets = 2 * batch.offsets + (2 * 4 - 1) * np.arange(reads + 1)
     tags = np.zeros(offsets[-1], np.uint8)
-    at = np.arange(batch.bases.size) + np.repeat(offsets[:-1] + len(b"CSZ") - starts, lengths)
-    tags[at] = letters
-    # The primer's quality lands on the last letter of the second tag's name, and is overwritten.
-    tags[at + np.repeat(lengths + len(b"\0CQ"), lengths)] = batch.qualities + 33
-    for start, name in ((offsets[:-1], b"CSZ"), (offsets[:-1] + lengths + len(b"CSZ\0"), b"CQZ")):
-        tags[start[:, None] + np.arange(3)] = list(name)
+    for read in range(reads):
+        start, length = batch.offsets[read], batch.offsets[read + 1] - batch.offsets[read]
+        cs, cq = tags[offsets[read] :], tags[offsets[read] + length + 4 :]
+        for letter in range(3):
+            cs[letter], cq[letter] = _CS[letter], _CQ[letter]
+        cs[3] = LETTERS[batch.bases[start]]
+        for colour in range(1, length):
+            cs[3 + colour] = COLOUR_LETTERS[batch.bases[start + colour]]
+            cq[2 + colour] = batch.qualities[start + colour] + 33
     return tags, offsets

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.format import open_memmap
 
-from brimstone.align.merman.strands import ALLELE_SHIFT, SYMBOL_BITS, Y, write_strands
-from brimstone.core.arrays import Int64s, UInt8s, UInt32s, UInt64s
+from brimstone.align.merman.strands import Alphabet, planes_at, write_strands
+from brimstone.align.native.text import MARGIN, text_length, write_text
+from brimstone.core.arrays import Int64s, UInt8s, UInt32s
 from brimstone.core.errors import OptionError
 from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
+from brimstone.core.mapped import damaged_index, map_array
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
-from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.reference import Reference
 
-FORMAT = 1
+FORMAT = 2
 SEED_LENGTH = 28
 SEED_MISMATCHES = 2
 SEED_COLUMNS = 24
@@ -37,139 +37,146 @@ MOST_PLACES = 2**32 - 1
 _FIRST_LEFT_OUT = [(2, 4), (0, 3), (1, 4)]
 _LEFT_OUT = _FIRST_LEFT_OUT + sorted(set(combinations(range(CLASSES), 2)) - set(_FIRST_LEFT_OUT))
 MASKS = np.array(
-    [
-        sum(3 << 2 * at for at in range(SEED_COLUMNS) if at % CLASSES not in classes)
-        for classes in _LEFT_OUT
-    ],
-    np.int64,
+    [sum(1 << at for at in range(SEED_COLUMNS) if at % CLASSES not in it) for it in _LEFT_OUT]
 )
 MASKS_TO_FIND = (1, len(_FIRST_LEFT_OUT), len(MASKS))  # by the number of seed mismatches
 
 _QUEUE = 4096
-_C_TO_T = C ^ T
-# A set of alleles as one base: Y is T, and N is anything, since it is a mismatch anyway.
-_BASE_OF = np.zeros(16, np.int64)
-_BASE_OF[[1 << A, 1 << G, 1 << T, Y]] = [A, G, T, T]
 
 
 class MermanIndex(NamedTuple):
-    colours: bool
+    alphabet: Alphabet
+    text: Int64s
     strands: UInt8s
-    octets: UInt64s  # the eight bytes of `strands` from each offset on
     contig_starts: Int64s  # of the contigs on both strands, in order along `strands`
     contig_ends: Int64s
     buckets: UInt32s  # masks by buckets + 1: where each bucket starts among its mask's places
     first_places: Int64s  # where each mask's places start
-    places: UInt32s  # offsets along `strands`, divided by STRIDE
+    places: UInt32s  # positions on the strands, divided by STRIDE
+
+    @property
+    def nbytes(self) -> int:
+        return sum(it.nbytes for it in (self.text, self.strands, self.buckets, self.places))
 
 
-def open_index(reference: Reference, colours: bool, all_c: bool, workers: Workers) -> MermanIndex:
+def open_index(reference: Reference, alphabet: Alphabet, workers: Workers) -> MermanIndex:
     """Map the index of a reference, building it the first time."""
-    name = f"merman-{'colours' if colours else 'bases'}-{'all-c' if all_c else 'cpg'}-v{FORMAT}"
-    folder = reference.derived(name, partial(_build, reference, colours, all_c, workers))
-    strands, buckets, places = (
-        np.asarray(np.load(folder / f"{part}.npy", mmap_mode="r"))
-        for part in ("strands", "buckets", "places")
-    )
-    strands = strands.copy()  # Read at random, it is a quarter quicker on huge pages than mapped.
-    starts, ends = reference.starts, reference.starts + reference.lengths
+    symbols, ys = "colours" if alphabet.colours else "bases", "all-c" if alphabet.all_c else "cpg"
+    build = partial(_build, reference, alphabet, workers)
+    folder = reference.derived(f"merman-{symbols}-{ys}-v{FORMAT}", build)
+    length = text_length(reference.bases.size)
+    text, strands = map_array(folder / "text", np.int64), map_array(folder / "strands", np.uint8)
+    buckets, places = (map_array(folder / part, np.uint32) for part in ("buckets", "places"))
+    row = _bucket_count(length) + 1
+    first_places = np.append(0, np.cumsum(buckets[row - 1 :: row], dtype=np.int64))
+    sizes = 4 * text.nbytes, strands.size, buckets.size, places.size
+    if sizes != (length, length, len(MASKS) * row, first_places[-1] + 1):
+        raise damaged_index(folder)
+    starts = reference.starts + MARGIN
+    ends = starts + reference.lengths
     return MermanIndex(
-        colours,
+        alphabet,
+        text,
         strands,
-        np.ndarray(strands.size - 7, np.uint64, strands, strides=1),
-        np.concatenate([starts, strands.size - ends[::-1]]),
-        np.concatenate([ends, strands.size - starts[::-1]]),
-        buckets,
-        _first_places(buckets)[:-1],
+        np.append(starts, length - ends[::-1]),
+        np.append(ends, length - starts[::-1]),
+        buckets.reshape(-1, row),
+        first_places,
         places,
     )
 
 
 @inner_kernel
-def bucket_of(word: int, mask: int, bucket_count: int) -> int:
-    """The bucket of a seed whose symbols are packed two bits each, the first lowest."""
-    mixed = np.uint64(word & mask) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(((mixed >> np.uint64(32)) * np.uint64(bucket_count)) >> np.uint64(32))  # type: ignore[return-value]
+def bucket_of(low: int, high: int, mask: int, bucket_count: int) -> int:
+    """The bucket of a seed, given as the two bit planes of its symbols."""
+    half = np.uint64(32)
+    mixed = np.uint64(low & mask | (high & mask) << SEED_COLUMNS) * np.uint64(0x9E3779B97F4A7C15)
+    return np.int64((mixed >> half) * np.uint64(bucket_count) >> half)  # type: ignore[return-value]
 
 
-def _first_places(buckets: UInt32s) -> Int64s:
-    return np.concatenate([[0], np.cumsum(buckets[:, -1], dtype=np.int64)])
+def _bucket_count(length: int) -> int:
+    return length // STRIDE // PLACES_IN_BUCKET
 
 
-def _build(
-    reference: Reference, colours: bool, all_c: bool, workers: Workers, folder: Path
-) -> None:
-    say(f"Building Merman's index of {reference.fasta.name}")
-    size = 2 * reference.bases.size
-    _check_size(reference, np.full(len(MASKS), size // STRIDE), folder)
-    strands = np.asarray(open_memmap(folder / "strands.npy", "w+", np.uint8, (size,)))
-    write_strands(reference.bases, colours, all_c, strands)
-    shape = (len(MASKS), size // STRIDE // PLACES_IN_BUCKET + 2)
-    buckets = np.asarray(open_memmap(folder / "buckets.npy", "w+", np.uint32, shape))
+def _build(reference: Reference, alphabet: Alphabet, workers: Workers, folder: Path) -> None:
+    say(f"Building Merman's index of {reference.fasta.name}, which is done only once.")
+    length, masks = text_length(reference.bases.size), range(len(MASKS))
+    _check_size(reference, [length // STRIDE] * len(MASKS), folder)
+    write_text(reference.bases, folder / "text")
+    write_strands(reference.bases, alphabet.all_c, folder / "strands")
+    text, strands = map_array(folder / "text", np.int64), map_array(folder / "strands", np.uint8)
+    file_seeds = partial(_file_seeds, text, strands, alphabet)
 
-    def count(number: int) -> int:
-        counts = np.zeros(shape[1] - 1, np.uint32)
-        total = _file_seeds(strands, colours, MASKS[number], counts, np.empty(0, np.uint32))
-        np.cumsum(counts, out=buckets[number, 1:])
-        return total
+    def count(mask: int) -> tuple[int, UInt32s]:
+        sizes = np.zeros(_bucket_count(length) + 1, np.uint32)
+        total = file_seeds(MASKS[mask], sizes[1:], np.empty(0, np.uint32))
+        return total, np.cumsum(sizes, out=sizes)
 
-    def fill(number: int) -> None:
-        # Filled in memory: scattered writes to a mapped file go to the disk again and again.
-        filed = np.empty(buckets[number, -1], np.uint32)
-        _file_seeds(strands, colours, MASKS[number], buckets[number, :-1].copy(), filed)
-        places[first[number] : first[number + 1]] = filed
+    totals = []
+    with (folder / "buckets").open("wb") as file:
+        for total, starts in workers.track("Counting seeds", count, masks):
+            totals.append(total)
+            file.write(starts.data)
+    _check_size(reference, totals, folder)
+    buckets = map_array(folder / "buckets", np.uint32).reshape(len(MASKS), -1)
 
-    masks = range(len(MASKS))
-    _check_size(reference, np.array(list(workers.track("Counting seeds", count, masks))), folder)
-    first = _first_places(buckets)
-    places = open_memmap(folder / "places.npy", "w+", np.uint32, (int(first[-1]),))
+    def fill(mask: int) -> None:
+        places = np.empty(totals[mask], np.uint32)
+        file_seeds(MASKS[mask], buckets[mask, :-1].copy(), places)
+        with (folder / "places").open("r+b") as file:
+            file.seek(places.itemsize * sum(totals[:mask]))
+            file.write(places.data)
+
+    with (folder / "places").open("wb") as file:
+        file.truncate(4 * (sum(totals) + 1))  # One more, since an empty file can't be mapped.
     list(workers.track("Filing seeds", fill, masks))
 
 
-def _check_size(reference: Reference, places_by_mask: Int64s, folder: Path) -> None:
-    # A mapped file that outgrows its disk kills the process, so ask first.
-    needed = 5 * places_by_mask.sum() + 2 * reference.bases.size
-    if places_by_mask.max() > MOST_PLACES or needed > shutil.disk_usage(folder).free:
+def _check_size(reference: Reference, places_by_mask: list[int], folder: Path) -> None:
+    needed = 4 * sum(places_by_mask)
+    if max(places_by_mask) > MOST_PLACES or needed > shutil.disk_usage(folder).free:
         raise OptionError(
-            f"Merman's index of {reference.fasta} would take {needed / 1e9:.0f} GB or more, which "
+            f"Merman's index of {reference.fasta} would take over {needed / 1e9:.1f} GB, which "
             f"is past its limit or the room in {folder.parents[1]}. Use a smaller reference or a "
             "larger disk, and leave out --all-c."
         )
 
 
 @kernel
-def _file_seeds(strands: UInt8s, colours: bool, mask: int, slots: UInt32s, places: UInt32s) -> int:
+def _file_seeds(
+    text: Int64s, strands: UInt8s, alphabet: Alphabet, mask: int, slots: UInt32s, places: UInt32s
+) -> int:
     """Add each seed to its bucket's slot, storing it there if there are `places`. Counts them."""
-    flips = np.empty(SEED_COLUMNS + 1, np.int64)
     queue = np.empty((_QUEUE, 2), np.int64)
-    word = ys = unmatched = total = 0
-    for last in range(strands.size - 1):
-        symbol = _BASE_OF[strands[last] >> ALLELE_SHIFT]
-        if colours:
-            following = strands[last + 1] >> ALLELE_SHIFT
-            symbol ^= _BASE_OF[following]
-            ys = ys >> 1 | (following == Y) << SEED_COLUMNS
-        word = word >> 2 | symbol << 2 * (SEED_COLUMNS - 1)
-        unmatched += strands[last] & SYMBOL_BITS == 0
-        first = last - SEED_COLUMNS + 1
-        if first > 0:
-            unmatched -= strands[first - 1] & SYMBOL_BITS == 0
-        if first < 0 or first % STRIDE or unmatched > SEED_MISMATCHES:
+    total = 0
+    for place in range((strands.size - MARGIN) // STRIDE):
+        if _unknown_bases(strands, place * STRIDE) > SEED_MISMATCHES:
             continue
-        flip_count = _list_flips(ys, mask, flips) if ys else 0
-        for assignment in range(1 << flip_count):
-            key = word
-            for flip in range(flip_count):
-                key ^= flips[flip] * (assignment >> flip & 1)
-            queue[total % _QUEUE, 0] = bucket_of(key, mask, slots.size)
-            queue[total % _QUEUE, 1] = first // STRIDE
+        low, high, ys = planes_at(text, place * STRIDE, alphabet)
+        # A Y that is read as C changes the high bit of the colours on both sides of it.
+        ys &= mask | mask << 1 if alphabet.colours else 0
+        as_c = ys
+        while True:
+            queue[total % _QUEUE, 0] = bucket_of(low, high ^ as_c ^ as_c >> 1, mask, slots.size)
+            queue[total % _QUEUE, 1] = place
             total += 1
             if total % _QUEUE == 0:
                 _file_queue(queue, _QUEUE, slots, places)
+            if not as_c:
+                break
+            as_c = (as_c - 1) & ys  # the next lower subset
         if total > MOST_PLACES:
             break
     _file_queue(queue, total % _QUEUE, slots, places)
     return total
+
+
+@inner_kernel
+def _unknown_bases(strands: UInt8s, start: int) -> int:
+    count = 0
+    for column in range(SEED_COLUMNS):
+        count += strands[np.uint64(start + column)] == 0
+    return count
 
 
 @lean_kernel
@@ -181,15 +188,3 @@ def _file_queue(queue: Int64s, count: int, slots: UInt32s, places: UInt32s) -> N
         slots[bucket] += 1
     for seed in range(count if places.size else 0):
         places[queue[seed, 0]] = queue[seed, 1]
-
-
-@inner_kernel
-def _list_flips(ys: int, mask: int, flips: Int64s) -> int:
-    """How each Y changes the key when it is read as C: the colours on both sides of it change."""
-    count = 0
-    for base in range(SEED_COLUMNS + 1):
-        flip = ((_C_TO_T | _C_TO_T << 2) << 2 * base >> 2) & mask
-        if ys >> base & 1 and flip:
-            flips[count] = flip
-            count += 1
-    return count

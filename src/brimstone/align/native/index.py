@@ -5,10 +5,8 @@ the text, in 63 bits. A longer text takes more bits for the position and has mor
 layout serves a plasmid and a genome past 4 Gb. ALT contigs have a table of their own.
 """
 
-import mmap
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +16,7 @@ import numpy as np
 from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
 from brimstone.align.native.text import MARGIN, text_length, write_text
 from brimstone.core.arrays import Bools, Int64s, UInt16s
-from brimstone.core.errors import InputError
+from brimstone.core.mapped import damaged_index, map_array
 from brimstone.core.progress import progress, say
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import reverse_complement
@@ -63,28 +61,18 @@ def open_index(reference: Reference) -> tuple[Index, Index | None]:
     """Map the index of the primary contigs, and that of any ALT contigs, once in a process."""
     folder = index_folder(reference, Workers.local())
     position_bits, seed_bits = _bits(reference)
-    text, starts = _map(folder / "text"), reference.starts + MARGIN
+    text, starts = map_array(folder / "text", np.int64), reference.starts + MARGIN
 
     def table(name: str) -> Index:
-        buckets, entries = _map(folder / f"{name}.buckets"), _map(folder / f"{name}.entries")
+        buckets = map_array(folder / f"{name}.buckets", np.int64)
+        entries = map_array(folder / f"{name}.entries", np.int64)
         sizes = len(text) * 32, len(buckets), len(entries)
         if sizes != (text_length(len(reference.bases)), _buckets(reference) + 1, buckets[-1] + 1):
-            raise InputError(folder, "the index is damaged", "Delete this folder.")
+            raise damaged_index(folder)
         ends = starts + reference.lengths
         return Index(text, buckets, entries, position_bits, seed_bits, starts, ends)
 
     return table("primary"), table("alt") if (folder / "alt.entries").exists() else None
-
-
-def _map(path: Path) -> Int64s:
-    if not path.is_file() or path.stat().st_size < 8:
-        raise InputError(path.parent, "the index is damaged", "Delete this folder.")
-    with path.open("rb") as file:
-        memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    # Huge pages spare most look-ups a walk of the page table. Not every system has them.
-    with suppress(AttributeError, OSError):
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(memory, np.int64, len(memory) // 8)
 
 
 def _bits(reference: Reference) -> tuple[int, int]:
