@@ -1,4 +1,6 @@
 import gzip
+import os
+import time
 
 import numpy as np
 import polars as pl
@@ -145,3 +147,20 @@ def test_options_that_can_not_be_met_are_refused(options):
 def test_more_dmrs_than_fit_are_refused():
     with pytest.raises(OptionError, match="room for only"):
         plan_experiment(length=20_000, dmrs=50)
+
+
+def test_a_simulation_spares_its_input_and_files_that_were_edited(tmp_path):
+    made = simulate_counts(tmp_path, length=100_000, dmrs=1)
+    with pytest.raises(OptionError, match="also an input"):
+        simulate_counts(tmp_path, baseline=[tmp_path / "case1.cov.gz"], dmrs=1)
+    made.sheet.write_text("mine")
+    os.utime(made.sheet, (time.time() + 1,) * 2)
+    with pytest.raises(OptionError, match=r"samples\.csv .* would be lost"):
+        simulate_counts(tmp_path, length=100_000, dmrs=1)
+    assert made.sheet.read_text() == "mine"
+
+
+def test_no_earlier_truth_is_left_beside_new_data(tmp_path):
+    simulate_counts(tmp_path, length=700_000, blocks=1)
+    simulate_counts(tmp_path, length=700_000)
+    assert not (tmp_path / "truth.blocks.bed").exists()

@@ -19,7 +19,7 @@ from brimstone.simulate.chance import smooth_noise, stream
 from brimstone.simulate.folders import new_folder
 from brimstone.simulate.genome import size_to_make_up
 from brimstone.simulate.methylome import site_levels
-from brimstone.simulate.population import Individual, Population, SimulatedStudy
+from brimstone.simulate.population import BLOCKS_TRUTH, Individual, Population, SimulatedStudy
 from brimstone.simulate.settings import GroupSettings, MethylomeSettings, take
 from brimstone.simulate.sites import Contigs, Sites, made_up_sites, reference_sites
 
@@ -110,9 +110,10 @@ def simulate_counts(
     """
     if format not in SUFFIXES:
         raise OptionError(f"--format must be one of {', '.join(SUFFIXES)}.")
-    with new_folder(output) as folder:
+    reference = options.get("reference")
+    with new_folder(output, [reference, *options.get("baseline", ())], [BLOCKS_TRUTH]) as folder:
         experiment = plan_experiment(**options)
-        population, reference = experiment.population, options.get("reference")
+        population = experiment.population
 
         def write(individual: Individual) -> str:
             name = individual.name + SUFFIXES[format]

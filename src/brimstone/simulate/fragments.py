@@ -15,9 +15,7 @@ from brimstone.simulate.settings import LONGEST_FRAGMENT, SHORTEST_FRAGMENT, Rea
 from brimstone.simulate.sites import SCAN_BASES
 
 RRBS_LENGTHS = (40, 220)
-_INSERT_SHAPE = (
-    16  # of a gamma distribution, whose standard deviation is then a quarter of its mean
-)
+_INSERT_SHAPE = 16  # of a gamma distribution, whose deviation is then a quarter of its mean
 _MOST_ROUNDS = 200
 
 

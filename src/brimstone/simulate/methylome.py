@@ -7,6 +7,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from brimstone.core.arrays import Float32s, Int64s
 from brimstone.genome.contexts import CG, CHG, CHH
@@ -56,11 +57,7 @@ def site_levels(sites: Sites, settings: MethylomeSettings) -> Float32s:
     logits += 0.7 * smooth_noise(offset, 2_000, rng) + 0.4 * smooth_noise(offset, 100_000, rng)
     free = smooth_noise(offset, 10_000, rng) > -0.9
     logits -= 5 * _likeness_to_island(offset) * free
-    return logistic(logits)[:, np.newaxis]
-
-
-def logistic(logits: Float32s) -> Float32s:
-    return 1 / (1 + np.exp(-logits))
+    return expit(logits)[:, np.newaxis]
 
 
 def _likeness_to_island(offset: Int64s) -> Float32s:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.random import Generator
+from scipy.special import expit, logit
 
 from brimstone.core.arrays import Float32s
 from brimstone.core.errors import OptionError
 from brimstone.simulate.chance import smooth_noise, stream
-from brimstone.simulate.methylome import logistic
 from brimstone.simulate.planting import choose_spans, describe, plant_blocks, plant_dmrs
 from brimstone.simulate.settings import GroupSettings
 from brimstone.simulate.sites import Sites
 
 GROUPS = ("control", "case")
+TRUTH, BLOCKS_TRUTH = "truth.bed", "truth.blocks.bed"
 OUTLIER_VARIATION = 4  # times the others'
 PAIR_VARIATION = 2  # what a pair shares, as a multiple of what each sample has alone
 VARIABLE_REGION_VARIATION = 1.2  # in logits
@@ -81,8 +82,7 @@ class Population:
             noise[rows] += VARIABLE_REGION_VARIATION * rng.standard_normal()
         if not noise.any():
             return shared
-        clipped = shared.clip(_EXTREME, 1 - _EXTREME)
-        return logistic(np.log(clipped / (1 - clipped)) + noise[:, np.newaxis])
+        return expit(logit(shared.clip(_EXTREME, 1 - _EXTREME)) + noise[:, np.newaxis])
 
     def write(self, folder: Path, **files: Sequence[str | None]) -> None:
         """Write the truth, and a sample sheet with a column for each kind of file."""
@@ -95,14 +95,12 @@ class Population:
             *(["batch"] if self.settings.batch else []),
         )
         sheet.write_csv(folder / "samples.csv")
-        for name, regions in {"truth.bed": self.dmrs, "truth.blocks.bed": self.blocks}.items():
-            if regions is self.dmrs or self.settings.blocks:
-                regions.write_csv(
-                    folder / name, separator="\t", include_header=False, float_precision=4
-                )
+        _write_bed(self.dmrs, folder / TRUTH)
+        if self.settings.blocks:
+            _write_bed(self.blocks, folder / BLOCKS_TRUTH)
 
     def study_in(self, folder: Path, reference: Path | None) -> SimulatedStudy:
-        return SimulatedStudy(folder / "samples.csv", folder / "truth.bed", self.dmrs, reference)
+        return SimulatedStudy(folder / "samples.csv", folder / TRUTH, self.dmrs, reference)
 
     def _noise(self, size: float, owner: str) -> Float32s:
         """Half of its variance is shared with neighbouring sites."""
@@ -114,6 +112,10 @@ class Population:
             offset.size, np.float32
         )
         return both * np.float32(size / np.sqrt(2))
+
+
+def _write_bed(regions: pl.DataFrame, path: Path) -> None:
+    regions.write_csv(path, separator="\t", include_header=False, float_precision=4)
 
 
 def _individuals(settings: GroupSettings, rng: Generator) -> list[Individual]:

@@ -47,6 +47,7 @@ BATCH_FRAGMENTS = 16_384
 DEFAULT_DEPTH = 10
 TRUE_LEVELS = ("CG", "all", "none")
 METHYLATED_CONTROL_LEVEL = 0.97
+LEVELS, VARIANTS = "levels.tsv.gz", "variants.vcf"
 
 
 class SimulatedReads(NamedTuple):
@@ -87,7 +88,7 @@ def simulate_reads(
         raise OptionError("--fragments and --depth must be above 0, and --depth below a million.")
     if true_levels not in TRUE_LEVELS:
         raise OptionError(f"--true-levels must be one of {', '.join(TRUE_LEVELS)}.")
-    with new_folder(output) as folder:
+    with new_folder(output, [reference, *settings.input_files], [LEVELS, VARIANTS]) as folder:
         packed = load_reference(reference)
         sites = reference_sites(packed)
         genome = Genome(
@@ -108,11 +109,9 @@ def simulate_reads(
         fastqs = tuple(Path(output, name) for name in names)
         if true_levels == "none":
             return SimulatedReads(fastqs, count, None, None)
-        write_table(_true_levels(genome, true_levels == "all"), folder / "levels.tsv.gz")
-        write_vcf(genome.donor, packed, folder / "variants.vcf")
-    return SimulatedReads(
-        fastqs, count, Path(output, "levels.tsv.gz"), Path(output, "variants.vcf")
-    )
+        write_table(_true_levels(genome, true_levels == "all"), folder / LEVELS)
+        write_vcf(genome.donor, packed, folder / VARIANTS)
+    return SimulatedReads(fastqs, count, Path(output, LEVELS), Path(output, VARIANTS))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """What can be asked of the simulator. Each field is an option of `brimstone simulate`."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, fields
 from math import inf
 from typing import Any, TypeVar
 
+from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
@@ -124,6 +124,11 @@ class ReadSettings:
         return LIBRARIES[self.library]
 
     @property
+    def input_files(self) -> list[StrPath | None]:
+        """`qualities` is among them even if it names no file."""
+        return [self.targets, self.controls, str(self.qualities)]
+
+    @property
     def mates(self) -> int:
         return 1 if self.single or self.colour else 2
 
@@ -132,19 +137,3 @@ def take(kind: type[Settings], options: dict[str, Any]) -> Settings:
     """Settings of one kind, whose options are removed from `options`."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: options.pop(name) for name in names if name in options})
-
-
-def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
-    if (value := getattr(settings, name)) is not None and value not in choices:
-        known = ", ".join(map(str, choices))
-        raise OptionError(f"{option_name(name)} can't be {value!r}. Choose from {known}.")
-
-
-def check_range(settings: object, least: float, most: float, *names: str) -> None:
-    for name in names:
-        given = getattr(settings, name)
-        for value in given if isinstance(given, tuple | list) else [given]:
-            if value is not None and not least <= value <= most:
-                raise OptionError(
-                    f"{option_name(name)} must lie from {least:,} to {most:,}: {value}."
-                )

@@ -13,7 +13,7 @@ from brimstone.simulate.folders import new_folder
 from brimstone.simulate.fragments import FragmentSource
 from brimstone.simulate.genome import simulate_genome, size_to_make_up
 from brimstone.simulate.methylome import Methylome, background_levels, site_levels
-from brimstone.simulate.population import Population, SimulatedStudy
+from brimstone.simulate.population import BLOCKS_TRUTH, Population, SimulatedStudy
 from brimstone.simulate.reads import Genome, Library
 from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings, take
 from brimstone.simulate.sites import Sites, reference_sites
@@ -40,7 +40,7 @@ def simulate_study(
     if groups.context != "CG":
         raise OptionError("Reads get DMRs only at CpGs. Simulate counts for another --context.")
     length, contigs = size_to_make_up(length, contigs, DEMO_LENGTH, given=reference)
-    with new_folder(output) as folder:
+    with new_folder(output, [reference, *settings.input_files], [BLOCKS_TRUTH]) as folder:
         fasta = reference or simulate_genome(
             folder / "genome.fa", length, contigs=contigs, seed=seed
         )
@@ -62,8 +62,7 @@ def simulate_study(
             genome = Genome(packed, source, donor, methylome)
             library = Library.prepare(genome, settings, seed, individual.name)
             fragments = library.fragments_for(individual.depth)
-            fastqs.append([*library.write(folder, fragments, Workers.local(threads)), None])
-        population.write(
-            folder, fastq_1=[names[0] for names in fastqs], fastq_2=[names[1] for names in fastqs]
-        )
+            fastqs.append(library.write(folder, fragments, Workers.local(threads)))
+        seconds = [names[1] if len(names) == 2 else None for names in fastqs]
+        population.write(folder, fastq_1=[names[0] for names in fastqs], fastq_2=seconds)
     return population.study_in(Path(output), Path(reference or Path(output, "genome.fa")))
