@@ -58,6 +58,12 @@ def test_placements(table):
         evaluate_placements(alignments, [table("one.fq", "@r", "A", "+", "I")])
 
 
+def test_colour_reads_are_counted(table):
+    table("reads.qual", ">a", "9 9", ">b", "9 9")
+    csfasta = table("reads.csfasta", ">a", "T01", ">b", "T23")
+    assert evaluate_placements(sam(table), [csfasta]).summary["reads"] == 2
+
+
 def test_alignments_with_no_reads_or_with_other_reads(table):
     assert evaluate_placements(sam(table), 10).summary["placed_1e-3"] == 0
     with pytest.raises(InputError, match="where it came from"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 import pysam
@@ -9,6 +10,8 @@ import pysam
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_input
 from brimstone.evaluate.scores import Evaluation, share
+from brimstone.reads.batch import ReadBatch
+from brimstone.reads.colour import ColourLayout, colour_files, read_colour_slices
 from brimstone.reads.fastq import read_batches
 
 TRUSTED_MAPQ = 20
@@ -36,7 +39,7 @@ def read_origins(names: Iterable[str]) -> pl.DataFrame:
 
 
 def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> Evaluation:
-    """`reads` is the FASTQ files that were aligned, or their number of reads, mates counted apart.
+    """`reads` is the files that were aligned, or their number of reads, mates counted apart.
 
     A read is right if its primary alignment and its origin share half of the shorter of the two.
     `placed_1e-3` is the share of all reads that are right at the most generous MAPQ limit that
@@ -75,8 +78,12 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
     return Evaluation(summary, {"mapq": by_mapq})
 
 
-def _count_reads(fastq: StrPath) -> int:
-    return sum(batch.offsets.size - 1 for batch in read_batches(fastq))
+def _count_reads(path: StrPath) -> int:
+    if colours := colour_files((Path(path),)):
+        batches: Iterable[ReadBatch] = map(ColourLayout(colours).parse, read_colour_slices(colours))
+    else:
+        batches = read_batches(path)
+    return sum(batch.offsets.size - 1 for batch in batches)
 
 
 def _primary_records(alignments: StrPath) -> Iterator[pl.DataFrame]:

@@ -1,5 +1,7 @@
 """ROC curves of DMRs against deeply measured regions, as Hansen et al. (2012) define them."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -39,11 +41,8 @@ def gold_standard(
     design = make_design(study, contrast=contrast)
     if design.case is None or design.control is None:
         raise OptionError("A gold standard compares two groups. Name them with --contrast.")
-    counts = {
-        sample.name: sample.counts for sample in study.samples if sample.name in design.samples
-    }
-    if not all(counts.values()):
-        raise InputError(sheet, "a sample has no counts", "Give each a file in a `counts` column.")
+    compared = tuple(sample for sample in study.samples if sample.name in design.samples)
+    counts = replace(study, samples=compared).counts()
     with scratch_folder() as scratch:
         cohort = open_cohort(counts, scratch=scratch).select(design.samples)
         table = on_contigs_of(read_regions(regions), cohort.contigs, regions)
