@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 
 import numpy as np
 import polars as pl
@@ -48,16 +50,40 @@ def regions(*spans, chrom="1"):
     return pl.DataFrame([(chrom, *span) for span in spans], ["chrom", "start", "end"], orient="row")
 
 
+def with_quotes(text):
+    quoted = io.StringIO()
+    rows = (line.split("|") for line in text.partition("##FASTA")[0].splitlines())
+    csv.writer(quoted, delimiter="|", quoting=csv.QUOTE_ALL).writerows(rows)
+    return quoted.getvalue()
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \n"])
 @pytest.mark.parametrize(
-    "text", [BED12, BED12.replace("|", " "), GTF, GFF3], ids=["bed", "spaces", "gtf", "gff3"]
+    "text",
+    [BED12, BED12.replace("|", " "), GTF, GFF3, *map(with_quotes, (BED12, GTF, GFF3))],
+    ids=["bed", "spaces", "gtf", "gff3", "quoted bed", "quoted gtf", "quoted gff3"],
 )
-def test_all_formats_give_the_same_genes(tmp_path, text):
+def test_all_formats_give_the_same_genes(tmp_path, text, line_end):
     path = tmp_path / "genes"
-    path.write_bytes(gzip.compress(text.replace("|", "\t").replace("\n", "\r\n").encode()))
+    path.write_bytes(gzip.compress(line_end.join(text.replace("|", "\t").splitlines()).encode()))
     assert read_genes(path).drop("gene_id", "transcript").rows() == [
         ("chr1", 10000, 20000, "+", "ALPHA", [10000, 18000], [11000, 20000]),
         ("chr1", 50000, 60000, "-", "B,2", [50000], [60000]),
     ]
+
+
+def test_without_exon_rows_a_gene_starts_at_its_untranslated_part(write):
+    text = GFF3.replace("exon|10001", "five_prime_UTR|10001").replace("exon|18001", "CDS|18001")
+    assert read_genes(write("parts", text)).equals(read_genes(write("exons", GFF3)))
+
+
+def test_ncbis_micro_rnas_are_named_by_their_gene(write):
+    text = (
+        "1|x|primary_transcript|1|68|.|+|.|ID=rna-NR_1.1;Parent=gene-MIR1;Name=NR_1.1;gene=MIR1\n"
+        "1|x|miRNA|5|27|.|+|.|ID=rna-MIR1;Parent=rna-NR_1.1;gene=MIR1\n"
+        "1|x|exon|5|27|.|+|.|ID=exon-MIR1-1;Parent=rna-MIR1;gene=MIR1\n"
+    )
+    assert read_genes(write("genes", text))["gene"].to_list() == ["MIR1"]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 """Reads transcripts from GTF, GFF3 or BED, which are told apart by their content."""
 
+import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
 from urllib.parse import unquote
 
 import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file, open_input
+from brimstone.core.sheets import read_text
 from brimstone.genome.intervals import read_intervals
 
 GENE_COLUMNS = (
@@ -19,12 +23,13 @@ _BED12_FIELDS = (
     *("chrom", "start", "end", "name", "score", "strand"),
     *("thick_start", "thick_end", "colour", "blocks", "sizes", "offsets"),
 )
-_GFF_ROW = re.compile(rb"^([^\t\n]*\t){3}\d+\t\d+\t[^\t\n]*\t[-+.?]\t[.012]\t", re.MULTILINE)
+_GFF_ROW = re.compile(r'^([^\t\n]*\t){3}("?\d+"?\t){2}[^\t\n]*\t"?[-+.?]"?\t"?[.012]"?\t', re.M)
 _BED12_ROW = re.compile(
-    rb"^\S+([\t ]\d+){2}((\t[^\t\n]*){7}|( \S+){7})([\t ]\"?[\d,]+\"?){2}", re.MULTILINE
+    r'^\S+([\t ]"?\d+"?){2}((\t[^\t\n]*){7}|( \S+){7})([\t ]"?[\d,]+"?){2}', re.M
 )
-_NO_RECORD = r"^(#|track\s|browser\s|\s*$)"
-_CHUNK_BYTES = 1 << 24
+_NO_RECORD = r'^"?(#|track\s|browser\s|[\s"]*$)'
+_IS_PART = pl.col("type").str.contains("^(exon|cds)$|utr")  # of a transcript
+_CHUNK_CHARACTERS = 1 << 24
 
 
 def read_genes(path: StrPath) -> pl.DataFrame:
@@ -32,14 +37,9 @@ def read_genes(path: StrPath) -> pl.DataFrame:
 
     `gene` is the gene's name, or failing that its ID. A gene with no exons counts as one exon.
     """
-    with open_input(check_file(path)) as stream:
-        head = stream.read(_CHUNK_BYTES)
-    if _GFF_ROW.search(head):
-        transcripts = _read_gff(path)
-    elif _BED12_ROW.search(head):
-        transcripts = _read_bed12(path)
-    else:
-        transcripts = _read_short_bed(path)
+    with _open_text(check_file(path)) as stream:
+        is_gff = _GFF_ROW.search(stream.read(_CHUNK_CHARACTERS))
+    transcripts = _read_gff(path) if is_gff else _read_bed(path)
     stranded = transcripts.filter(pl.col("strand").is_in(["+", "-"]))
     if stranded.is_empty():
         raise InputError(
@@ -56,7 +56,10 @@ def transcription_starts(genes: pl.DataFrame) -> pl.DataFrame:
     return genes.with_columns(start=first, end=first + 1)
 
 
-def _read_short_bed(path: StrPath) -> pl.DataFrame:
+def _read_bed(path: StrPath) -> pl.DataFrame:
+    text = io.StringIO(read_text(path), newline=None)
+    if _BED12_ROW.search(text.getvalue(), 0, _CHUNK_CHARACTERS):
+        return _read_bed12(path, text)
     bed = read_intervals(path)
     absent = [
         pl.lit(None, pl.String).alias(it) for it in ("name", "strand") if it not in bed.columns
@@ -64,12 +67,12 @@ def _read_short_bed(path: StrPath) -> pl.DataFrame:
     return _named_by_bed(bed.with_columns(absent)).with_columns(_as_one_exon())
 
 
-def _read_bed12(path: StrPath) -> pl.DataFrame:
+def _read_bed12(path: StrPath, text: IO[str]) -> pl.DataFrame:
     def numbers(column: str) -> pl.Expr:
         listed = pl.col(column).str.extract_all(r"\d+")
         return listed.cast(pl.List(pl.Int64), strict=False)
 
-    rows = pl.concat(_read_rows(path, _BED12_FIELDS, "BED12"))
+    rows = pl.concat(_read_rows(path, text, _BED12_FIELDS, "BED12"))
     rows = rows.with_columns(numbers("sizes"), numbers("offsets"))
     uneven = pl.col("sizes").list.len() != pl.col("offsets").list.len()
     _refuse(path, rows.filter(uneven), "the numbers of block sizes and of block starts differ")
@@ -88,8 +91,10 @@ def _as_one_exon() -> list[pl.Expr]:
 
 def _read_gff(path: StrPath) -> pl.DataFrame:
     """GTF names a row's transcript and gene in the row; GFF3 links rows by ID and Parent."""
-    rows = pl.concat(map(_gff_features, _read_rows(path, _GFF_FIELDS, "GTF or GFF3")))
-    is_exon = pl.col("type") == ("exon" if (rows["type"] == "exon").any() else "CDS")
+    with _open_text(path) as text:
+        rows = pl.concat(map(_gff_features, _read_rows(path, text, _GFF_FIELDS, "GTF or GFF3")))
+    # Some files, such as Phytozome's, have no exons but the coding and untranslated parts of them.
+    is_exon = pl.col("type") == "exon" if (rows["type"] == "exon").any() else _IS_PART
     transcripts = (
         rows.filter(is_exon, pl.col("parent").is_not_null())
         .with_columns(transcript=pl.col("parent").str.split(","))
@@ -99,7 +104,7 @@ def _read_gff(path: StrPath) -> pl.DataFrame:
         .agg(pl.first("gene"), exon_starts="start", exon_ends="end")
         .with_columns(start=pl.col("exon_starts").list.min(), end=pl.col("exon_ends").list.max())
     )
-    owners = rows.filter(~is_exon, pl.col("id").is_not_null()).unique("id", keep="first")
+    owners = rows.filter(pl.col("id").is_not_null()).unique("id", keep="first")
     transcripts = transcripts.with_columns(
         owner=pl.coalesce(_look_up("transcript", owners, "parent"), "gene_id", "transcript")
     )
@@ -120,18 +125,18 @@ def _gff_features(rows: pl.DataFrame) -> pl.DataFrame:
         pattern = r'(?:^|;)\s*{}(?:=|\s+"*)([^;"]+)'
         return pl.coalesce(pl.col("attributes").str.extract(pattern.format(key)) for key in keys)
 
-    kind = pl.col("type")
-    is_part, is_gene = kind.is_in(["exon", "CDS"]), kind.str.ends_with("gene")
-    return rows.filter(~kind.str.contains("(?i)utr|codon|region|chromosome")).select(
+    is_gene = pl.col("type").str.ends_with("gene")
+    rows = rows.with_columns(pl.col("type").str.to_lowercase())
+    return rows.filter(~pl.col("type").str.contains("codon|region|chromosome")).select(
         *("chrom", "type", "strand", "end"),
         start=pl.col("start") - 1,
-        id=pl.when(is_gene).then(attribute("ID", "gene_id")).when(~is_part).then(attribute("ID")),
-        parent=pl.when(is_part)
+        id=pl.when(is_gene).then(attribute("ID", "gene_id")).when(~_IS_PART).then(attribute("ID")),
+        parent=pl.when(_IS_PART)
         .then(attribute("Parent", "transcript_id", "gene_id"))
         .otherwise(attribute("Parent")),
         gene_id=attribute("gene_id"),
         gene=attribute("gene_name", "gene"),
-        name=pl.when(~is_part).then(attribute("gene_name", "Name", "gene")),
+        name=pl.when(~_IS_PART).then(attribute("gene_name", "gene", "Name")),
     )
 
 
@@ -141,30 +146,37 @@ def _look_up(key: str, owners: pl.DataFrame, column: str) -> pl.Expr:
     )
 
 
-def _read_rows(path: StrPath, names: tuple[str, ...], kind: str) -> Iterator[pl.DataFrame]:
-    """Tab-separated records, a chunk at a time: a human GTF file is too large to hold as text."""
+@contextmanager
+def _open_text(path: StrPath) -> Iterator[IO[str]]:
+    """A human GTF file is too large to hold as text."""
+    with open_input(path) as stream:
+        yield io.TextIOWrapper(stream, "utf-8-sig", "replace")
+
+
+def _read_rows(
+    path: StrPath, stream: IO[str], names: tuple[str, ...], kind: str
+) -> Iterator[pl.DataFrame]:
+    """Tab-separated records, a chunk at a time, without the quotes that a spreadsheet adds."""
     line, plain = 1, pl.col("text")
     # BED may have spaces in place of tabs.
     has_tabs = plain.str.contains("\t", literal=True)
     tabbed = pl.when(has_tabs).then(plain).otherwise(plain.str.replace_all(" ", "\t", literal=True))
-    with open_input(path) as stream:
-        while chunk := stream.read(_CHUNK_BYTES) + stream.readline():
-            text, sequences, _ = chunk.decode("utf-8-sig", "replace").partition("##FASTA")
-            lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", line)
-            fields = tabbed.str.strip_chars_end("\r").str.split_exact("\t", len(names) - 1)
-            rows = (
-                lines.filter(~plain.str.contains(_NO_RECORD))
-                .select("line", fields.struct.rename_fields(names).struct.unnest())
-                .with_columns(pl.col("start", "end").cast(pl.Int64, strict=False))
-            )
-            sound = pl.col(names[-1]).is_not_null() & (pl.col("end") >= pl.col("start"))
-            _refuse(
-                path, rows.filter(~sound.fill_null(False)), f"this is not a whole row of {kind}"
-            )
-            yield rows
-            if sequences:
-                return
-            line += lines.height - 1
+    fields = tabbed.str.split_exact("\t", len(names) - 1).struct.rename_fields(names)
+    while chunk := stream.read(_CHUNK_CHARACTERS) + stream.readline():
+        text, sequences, _ = chunk.partition("##FASTA")
+        lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", line)
+        rows = (
+            lines.filter(~plain.str.contains(_NO_RECORD))
+            .select("line", fields.struct.unnest())
+            .with_columns(pl.col(names).str.strip_chars(' "'))
+            .with_columns(pl.col("start", "end").cast(pl.Int64, strict=False))
+        )
+        sound = pl.col(names[-1]).is_not_null() & (pl.col("end") >= pl.col("start"))
+        _refuse(path, rows.filter(~sound.fill_null(False)), f"this is not a whole row of {kind}")
+        yield rows
+        if sequences:
+            return
+        line += lines.height - 1
 
 
 def _refuse(path: StrPath, wrong: pl.DataFrame, cause: str) -> None:
