@@ -7,12 +7,14 @@ The public data, which docs/benchmarks/papers.md describes:
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.papers import dmrs, figure, mc_calling, replicates, side_results, smoothing
 from benchmarks.timing import peer
+from brimstone.core.errors import BrimstoneError
 from brimstone.core.tables import write_table
 
 EXPERIMENTS = {
@@ -54,4 +56,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except BrimstoneError as error:
+        sys.exit(f"Error: {error}")

@@ -18,7 +18,8 @@ from brimstone.simulate.study import simulate_study
 from brimstone.study.samples import Study
 from brimstone.study.sheet import read_sheet
 
-PROTOCOL = {"samples": (1, 1), "variation": 0, "model": "dnemulator", "dmrs": 200, "dmr_sites": 2}
+PROTOCOL = {"samples": (1, 1), "variation": 0, "model": "dnemulator", "dmr_sites": 2}
+PAPERS_TOP = 100  # calls that are judged, among twice as many true DMRs
 KINDS = {
     **{
         name: {"dmr_kind": "extreme", "dmr_length": (length, length)}
@@ -43,9 +44,8 @@ def from_counts(inputs, folder):
             "millions": millions,
             "median_length": np.median(lengths(made.dmrs)),
         }
-        rows += [
-            labels | row for row in _compete(read_sheet(made.sheet), made.dmrs, folder, changed)
-        ]
+        scores = _compete(read_sheet(made.sheet), made.dmrs, _top(inputs), folder, changed)
+        rows += [labels | row for row in scores]
     return {"dmrs-from-counts": pl.DataFrame(rows)}
 
 
@@ -65,7 +65,9 @@ def from_reads(inputs, folder):
         "counts": (read_sheet(counted.sheet), counted.dmrs),
     }
     rows = [
-        {"from": name} | row for name, study in studies.items() for row in _compete(*study, folder)
+        {"from": name} | row
+        for name, study in studies.items()
+        for row in _compete(*study, _top(inputs), folder)
     ]
     return {"dmrs-from-reads": pl.DataFrame(rows)}
 
@@ -99,12 +101,14 @@ def distances_between_sites(inputs, folder):
     return {"distances": pl.DataFrame(rows)}
 
 
+def _top(inputs):
+    """A shorter stretch has room for fewer DMRs."""
+    return max(round(PAPERS_TOP * min(inputs.scale, 1)), 1)
+
+
 def _options(inputs, fasta, kind, millions):
-    return (
-        PROTOCOL
-        | KINDS[kind]
-        | {"reference": fasta, "depth": depth_of(millions), "seed": inputs.seed}
-    )
+    sizes = {"depth": depth_of(millions), "dmrs": 2 * _top(inputs)}
+    return PROTOCOL | KINDS[kind] | sizes | {"reference": fasta, "seed": inputs.seed}
 
 
 def _changed_sites(options):
@@ -114,13 +118,17 @@ def _changed_sites(options):
     return position[(control != case).any(axis=1)]
 
 
-def _compete(study, truth, folder, changed=None):
-    """A rival with several settings is given its best, chosen with the truth in hand."""
+def _compete(study, truth, top, folder, changed=None):
+    """The true DMRs in each hundred of the `top` calls.
+
+    A rival with several settings is given its best, chosen with the truth in hand.
+    """
     for method, lists, sites in run_all(study, folder, score_sites=changed is not None):
-        summaries = (evaluate_dmrs(dmrs, truth).summary for dmrs in lists)
+        summaries = (evaluate_dmrs(dmrs, truth, top=top).summary for dmrs in lists)
         best = max(summaries, key=lambda summary: summary["top_overlap_50"])
-        row = {"method": method, **{f"top_{it}": best[f"top_overlap_{it}"] for it in (50, 90, 99)}}
+        row = {"method": method}
+        row |= {f"top_{it}": round(100 * best[f"top_overlap_{it}"] / top) for it in (50, 90, 99)}
         if changed is not None:
-            top = sites.drop_nulls().top_k(changed.size, by="score")["start"]
-            row["site_precision"] = np.isin(top, changed).mean()
+            highest = sites.drop_nulls().top_k(changed.size, by="score")["start"]
+            row["site_precision"] = np.isin(highest, changed).mean()
         yield row
