@@ -36,7 +36,7 @@ def make_probe(reads: Queries, read: int, step: int, colours: bool, shortest: in
     low = high = uncalled = cost_low = cost_high = 0
     for bit in range(width):
         at = np.uint64(start + (bit if step > 0 else width - 1 - bit))
-        symbol, cost = np.int64(reads.symbols[at]), np.int64(reads.costs[at])
+        symbol, cost = reads.symbols[at], reads.costs[at]
         low |= (symbol & 1) << bit
         high |= (symbol >> 1 & 1) << bit
         uncalled |= (symbol == N) << bit
