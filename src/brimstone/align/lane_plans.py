@@ -11,7 +11,7 @@ from brimstone.align.engine import Engine
 from brimstone.align.engines import check_aligner, open_colour_engine, open_engine
 from brimstone.align.placements import Placements
 from brimstone.align.records import ExtraTags
-from brimstone.align.settings import AlignSettings
+from brimstone.align.settings import CLIP_OPTIONS, AlignSettings
 from brimstone.align.survey import shows_other_strands, survey_reads
 from brimstone.align.targets import Targets
 from brimstone.align.trimming import Trimmed, Trimming
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 Layout = FastqLayout | ColourLayout
 
 _BASE_OPTIONS = ("adapter", "adapter2", "quality_offset", "trim_quality", "min_length")
-_CLIP_OPTIONS = ("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end")
 _READ_2_OPTIONS = ("adapter2", "clip_r2", "clip_r2_end")
 
 
@@ -94,7 +93,7 @@ def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings)
         check_aligner(settings, settings.base_aligner)
     else:
         layout = ColourLayout(colours)
-        unfit = settings.changed(*_BASE_OPTIONS, *_CLIP_OPTIONS)
+        unfit = settings.changed(*_BASE_OPTIONS, *CLIP_OPTIONS)
         if settings.aligner not in (None, "merman"):
             unfit.append(f"--aligner {settings.aligner}")
         if unfit:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.reads.batch import LONGEST_READ
@@ -12,19 +13,11 @@ from brimstone.reads.library import PROTOCOLS, STRANDS
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
 SHORTEST_ADAPTER = 8
+CLIP_OPTIONS = ("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end")
 
 _OWN_OPTIONS = {
     "last": ("c_as_t", "min_probability"),
     "merman": ("all_c", "iterative_trimming", "total_mismatches"),
-}
-
-_RANGES = {
-    "trim_quality": (0, 60),
-    "min_probability": (0, 1),
-    "iterative_trimming": (28, LONGEST_READ),
-    "total_mismatches": (0, 2),
-    "min_length": (1, LONGEST_READ),
-    **dict.fromkeys(("clip_r1", "clip_r2", "clip_r1_end", "clip_r2_end"), (0, LONGEST_READ)),
 }
 
 
@@ -60,13 +53,14 @@ class AlignSettings:
         object.__setattr__(self, "library", library)
         self._check_library()
         self._check_adapters()
-        if self.aligner not in (None, *ALIGNERS):
-            raise OptionError(f"--aligner must be one of {', '.join(ALIGNERS)}.")
-        if self.quality_offset not in (None, 33, 64):
-            raise OptionError("--quality-offset must be 33 or 64.")
-        for name, (least, most) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not least <= value <= most:
-                raise OptionError(f"{option_name(name)} must be from {least} to {most}.")
+        check_choice(self, "aligner", ALIGNERS)
+        check_choice(self, "quality_offset", (33, 64))
+        check_range(self, 0, 60, "trim_quality")
+        check_range(self, 0, LONGEST_READ, *CLIP_OPTIONS)
+        check_range(self, 1, LONGEST_READ, "min_length")
+        check_range(self, 0, 1, "min_probability")
+        check_range(self, 28, LONGEST_READ, "iterative_trimming")
+        check_range(self, 0, 2, "total_mismatches")
 
     def aligner_options(self, aligner: str) -> dict[str, Any]:
         """The given options that belong to one aligner. Those of another are refused."""
