@@ -62,6 +62,7 @@ def written(tmp_path_factory):
                 True,
                 read,
                 10 ** -rng.uniform(0, 9),
+                rng.random() < 0.1,
             )
             for column, value in zip(placements, (*row, len(cigar)), strict=False):
                 column[read] = value
@@ -125,7 +126,7 @@ def test_tags_agree_with_their_definitions(written):
             assert (record.get_tag("XR") == record.get_tag("XG")) == record.is_forward
             assert (record.get_tag("AS"), record.get_tag("XP")) == (read, placements.mismap[read])
             mapq = min(round(-10 * np.log10(record.get_tag("XP"))), 60)
-            assert record.mapping_quality == (mapq if record.get_tag("XP") < 0.499 else 0)
+            assert record.mapping_quality == (0 if placements.tied[read] else mapq)
 
 
 def test_mates_describe_each_other(written):

@@ -20,6 +20,7 @@ class Placements(NamedTuple):
     proper: Bools  # it and its mate face each other at a plausible distance
     score: Int32s
     mismap: Float32s  # the probability that the place is wrong
+    tied: Bools  # another place is just as likely
     cigar_length: UInt8s
     cigar: UInt32s  # BAM's encoding, over the whole read: trimmed ends are soft clips
 
@@ -33,6 +34,7 @@ class Placements(NamedTuple):
             proper=np.zeros(reads, np.bool_),
             score=np.zeros(reads, np.int32),
             mismap=np.ones(reads, np.float32),
+            tied=np.zeros(reads, np.bool_),
             cigar_length=np.zeros(reads, np.uint8),
             cigar=np.empty((reads, MOST_CIGAR_OPERATIONS), np.uint32),
         )

@@ -20,7 +20,6 @@ from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 HIGHEST_MAPQ = 60
 
-_TIED = 0.499  # A tie has MAPQ 0 in other aligners, and users filter on that.
 _MATE_REVERSE, _FIRST_MATE = 0x20, 0x40
 _CORE = np.dtype(
     [
@@ -66,7 +65,8 @@ class Fields(NamedTuple):
 def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
     placed = placements.contig != UNPLACED
     chance = np.maximum(placements.mismap, 10 ** (-HIGHEST_MAPQ / 10))
-    mapq = (np.rint(-10 * np.log10(chance)) * (placed & (chance < _TIED))).astype(np.uint8)
+    # A tie has MAPQ 0 in other aligners, and users filter on that.
+    mapq = (np.rint(-10 * np.log10(chance)) * (placed & ~placements.tied)).astype(np.uint8)
     spans = np.zeros(len(placed), np.int32)
     _measure_spans(placements, spans)
 

@@ -84,7 +84,8 @@ def test_each_library_finds_its_strands(engine, strands, chosen):
 
 
 def test_a_read_that_fits_either_strand_has_no_confidence(engine):
-    assert place(engine(NON_DIRECTIONAL), [NO_CS]).mismap[0] >= 0.5
+    placed = place(engine(NON_DIRECTIONAL), [NO_CS])
+    assert placed.mismap[0] >= 0.5 and placed.tied[0]
 
 
 @pytest.mark.parametrize("length", [25, 36, 64, 300, 1000])
@@ -136,7 +137,15 @@ def test_ties_are_spread_over_the_copies_and_mates_stay_together(engine):
     pairs = [read_pair(convert(COPY[start : start + 250]), 100) for start in range(0, 300, 5)]
     placed = place(engine(), *zip(*pairs, strict=True))
     assert placed.proper.all() and np.allclose(placed.mismap, 0.5, atol=0.01)
-    assert 0.25 < (placed.position < 5000).mean() < 0.75
+    assert placed.tied.all() and 0.25 < (placed.position < 5000).mean() < 0.75
+
+
+def test_a_read_with_a_gap_is_tried_with_it_in_every_copy(tmp_path):
+    copies = {f"copy{number}": ONE[number * 50 :][:50] + COPY[:200] for number in range(16)}
+    reference = reference_of(tmp_path / "genome.fa", **copies)
+    read = convert(COPY[:90] + COPY[95:150])
+    placed = place(NativeEngine(reference, None, Library(), Workers(1)), [read])
+    assert placed.mismap[0] == pytest.approx(15 / 16, abs=0.01)
 
 
 def test_a_unique_mate_settles_a_repeat(engine):

@@ -153,7 +153,8 @@ def test_each_seed_is_the_shortest_with_few_enough_matches(genome, index, most):
         lookup.choose_seeds(read, index, MOST_SEEDS)
         lookup.find_buckets(read, index)
         lookup.locate_seeds(read, index)
-        lookup.list_candidates(read, index, most * read["seed_count"], 0)
+        read["serial"], seen = 1, np.zeros(lookup.SEEN_SLOTS, np.int64)
+        lookup.list_candidates(read, index, seen, most * read["seed_count"], 0)
         expected = set()
         for offset in read["seeds"]["offset"][: read["seed_count"]].tolist():
             key = slow_key(bases[offset:])

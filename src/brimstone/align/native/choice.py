@@ -13,6 +13,7 @@ from brimstone.core.kernels import inner_kernel, lean_kernel
 _FOREIGN = 0.01  # share of reads that come from no place in the reference
 _SHARED_COPY = 30  # A repeat that hides one mate's origin tends to hide the other's.
 _TANDEM = 0.03  # share of hidden copies that lie beside the hit
+_AS_HEAVY = 0.999
 _BESIDE_MATE = 60 * DECIBEL  # A fragment's length offers far fewer chance hits than a genome.
 
 
@@ -64,7 +65,7 @@ def _choose(read: Read) -> None:
     for number in range(read.hit_count):
         hit = read.hits[number]
         lot = (hit.start_diagonal ^ read.pyrimidines[0]) * 0x1E3779B97F4A7C15 >> 44
-        weight = hit.likelihood * hit.support * (1 + lot * 1e-12)
+        weight = _weight(hit) * (1 + lot * 1e-12)
         if weight > heaviest and hit.score > 0:
             read.chosen, heaviest = number, weight
 
@@ -88,16 +89,22 @@ def _set_odds(read: Read, mate_total: float, unseen_mate: float, unseen_support:
         read.rivalry, read.doubt = 0, read.unseen
         return
     weight, rivals, doubt = 0.0, _foreign(read) * mate_total, read.unseen * unseen_support
-    diagonal = read.hits[read.chosen].start_diagonal
+    chosen, read.tied = read.hits[read.chosen], False
     for number in range(read.hit_count):
         hit = read.hits[number]
         # In a tandem repeat, hits that mostly overlap are one place.
-        if 2 * abs(hit.start_diagonal - diagonal) < read.length:
-            weight += hit.likelihood * hit.support
+        if 2 * abs(hit.start_diagonal - chosen.start_diagonal) < read.length:
+            weight += _weight(hit)
         else:
-            rivals += hit.likelihood * hit.support
+            rivals += _weight(hit)
+            read.tied |= _weight(hit) >= _AS_HEAVY * _weight(chosen)
             doubt += 0 if hit.rescued_from else hit.likelihood * unseen_mate
     read.rivalry, read.doubt = rivals / weight, doubt / weight
+
+
+@inner_kernel
+def _weight(hit: Hit) -> float:
+    return hit.likelihood * hit.support
 
 
 @inner_kernel

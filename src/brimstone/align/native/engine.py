@@ -101,6 +101,7 @@ def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -
     odds = 10 ** (-abs(lead) / (10 * DECIBEL))
     mismap = best.placements.mismap
     mismap[rows] = np.maximum(mismap[rows], (odds / (1 + odds))[:, None])
+    best.placements.tied[rows[lead == 0]] = True
 
 
 def _fragment_lengths(placements: Placements) -> Int64s:

@@ -30,10 +30,13 @@ MATRIX_SHAPE = LONGEST_READ + 2, LANES
 
 @lean_kernel
 def extend_hits(read: Read, text: Int64s, matrix: Int16s, most: int) -> None:
-    """Try gaps in the `most` best hits that could gain enough by them to matter."""
-    for _ in range(most):
+    """Try gaps in the `most` best hits that could gain enough by them to matter.
+
+    While the best hit has a gap, try all: its copies would fit as well with the same gap.
+    """
+    for tried in range(read.hit_count):
         number = _most_promising(read)
-        if number == NONE:
+        if number == NONE or (tried >= most and not _best_is_gapped(read)):
             return
         hit = read.hits[number]
         hit.extended = True
@@ -57,6 +60,14 @@ def _most_promising(read: Read) -> int:
         if gain > 0 and matters and not hit.extended and rank > best_rank:
             best, best_rank = number, rank
     return best
+
+
+@inner_kernel
+def _best_is_gapped(read: Read) -> bool:
+    for number in range(read.hit_count):
+        if read.hits[number].score == read.best_score:
+            return read.hits[number].operation_count > 1
+    return False
 
 
 @inner_kernel

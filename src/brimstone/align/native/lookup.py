@@ -13,6 +13,7 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.intrinsics import leading_zeros, prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 
+SEEN_SLOTS = 1 << 14
 BLOCK = 32  # candidates whose text is prefetched together
 _MOST_OF_A_SEED = 1024
 _MOST_TRIED = MOST_CANDIDATES - 2 * _MOST_OF_A_SEED  # in all of a read's rounds
@@ -60,10 +61,11 @@ def locate_seeds(read: Read, index: Index) -> None:
 
 
 @lean_kernel
-def list_candidates(read: Read, index: Index, budget: int, sample: int) -> None:
+def list_candidates(read: Read, index: Index, seen: Int64s, budget: int, sample: int) -> None:
     """Shorten each seed as far as its share of `budget` matches allows, and list the new ones.
 
-    A seed that has too many matches even at its full length gives a `sample` of them.
+    A seed that has too many matches even at its full length gives a `sample` of them. `seen` is a
+    hash table of diagonals, which reads share so that it stays in the processor's cache.
     """
     most, count = min(max(budget // max(read.seed_count, 1), 1), _MOST_OF_A_SEED), 0
     for number in range(read.seed_count):
@@ -77,11 +79,11 @@ def list_candidates(read: Read, index: Index, budget: int, sample: int) -> None:
         for step in range(seed.tried_start, seed.tried_end - (old_end - old_start)):
             entry = index.entries[step if step < old_start else step + old_end - old_start]
             diagonal = (entry & ((1 << index.position_bits) - 1)) - seed.offset
-            slot = (diagonal ^ diagonal >> 12) & (len(read.seen) - 1)
+            slot = (diagonal ^ diagonal >> 12) & (SEEN_SLOTS - 1)
             mark = diagonal + (read.serial << 40)
             read.candidates[count] = diagonal
-            count += read.seen[slot] != mark
-            read.seen[slot] = mark
+            count += seen[slot] != mark
+            seen[slot] = mark
     read.candidate_count, read.rescuing = count, False
     prefetch_block(read, index.text, 0)
 

@@ -53,7 +53,8 @@ def write_placement(
     odds = read.rivalry + read.doubt
     placements.contig[row], placements.mismap[row] = contig, odds / (1 + odds)
     placements.reverse[row], placements.bottom[row] = reverse, bottom
-    placements.proper[row], placements.score[row] = read.proper, hit.score // DECIBEL
+    placements.proper[row], placements.tied[row] = read.proper, read.tied
+    placements.score[row] = hit.score // DECIBEL
 
 
 @inner_kernel

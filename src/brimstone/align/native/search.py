@@ -14,7 +14,13 @@ from brimstone.align.native.evidence import weigh_hits
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import Index
 from brimstone.align.native.inserts import Pairing
-from brimstone.align.native.lookup import choose_seeds, find_buckets, list_candidates, locate_seeds
+from brimstone.align.native.lookup import (
+    SEEN_SLOTS,
+    choose_seeds,
+    find_buckets,
+    list_candidates,
+    locate_seeds,
+)
 from brimstone.align.native.placing import write_placement
 from brimstone.align.native.rescue import rescue
 from brimstone.align.native.ungapped import check_candidates
@@ -61,18 +67,23 @@ class Result(NamedTuple):
     lost: Int32s  # by fragment: how far short of that it fell
 
 
+class _Scratch(NamedTuple):
+    matrix: Int16s
+    seen: Int64s  # a row for each mate
+
+
 def search(task: Task, index: Index, pairing: Pairing) -> Result:
     fragments = len(task.copies)
     scores = np.zeros((2, fragments), np.int32)
     result = Result(Placements.unplaced(fragments * task.batch.mates), *scores)
-    reads, matrix = np.zeros(_GROUP, READ), np.empty(MATRIX_SHAPE, np.int16)
-    _search_all(task, index, pairing, reads, matrix, result)
+    scratch = _Scratch(np.empty(MATRIX_SHAPE, np.int16), np.zeros((2, SEEN_SLOTS), np.int64))
+    _search_all(task, index, pairing, np.zeros(_GROUP, READ), scratch, result)
     return result
 
 
 @lean_kernel
 def _search_all(
-    task: Task, index: Index, pairing: Pairing, reads: np.ndarray, matrix: Int16s, result: Result
+    task: Task, index: Index, pairing: Pairing, reads: np.ndarray, scratch: _Scratch, result: Result
 ) -> None:
     batch, mates = task.batch, task.batch.mates
     for first in range(0, len(task.fragments), _GROUP // mates):
@@ -86,6 +97,7 @@ def _search_all(
             )
             turned = task.copies[fragment] != (slot % mates == 1)
             load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
+            read.serial = 2 * (first * mates + slot) + 1
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)
             choose_seeds(read, index, _ROUNDS[0].seeds)
@@ -93,9 +105,11 @@ def _search_all(
             find_buckets(reads[slot], index)
         for slot in range(count):
             locate_seeds(reads[slot], index)
-            list_candidates(reads[slot], index, _ROUNDS[0].matches, _ROUNDS[0].sample)
+            list_candidates(
+                reads[slot], index, scratch.seen[0], _ROUNDS[0].matches, _ROUNDS[0].sample
+            )
         for slot in range(0, count, mates):
-            _search_fragment(reads[slot : slot + mates], index, pairing, matrix)
+            _search_fragment(reads[slot : slot + mates], index, pairing, scratch)
         for slot in range(count):
             read, fragment = reads[slot], task.fragments[first + slot // mates]
             row = fragment * mates + slot % mates
@@ -109,25 +123,26 @@ def _search_all(
 
 
 @inner_kernel
-def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, matrix: Int16s) -> None:
+def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, scratch: _Scratch) -> None:
     left, right = (reads[-1], reads[0]) if reads[0].turned else (reads[0], reads[-1])
     for number in range(len(_ROUNDS)):
         limits = _ROUNDS[number]
-        for read in reads:
+        for slot, read in enumerate(reads):
             if number == 1:
+                read.serial += 1  # Its group has written over some of its marks: drop them all.
                 choose_seeds(read, index, limits.seeds)
                 find_buckets(read, index)
                 locate_seeds(read, index)
             if number > 0:
-                list_candidates(read, index, limits.matches, limits.sample)
-            _check(read, index.text, matrix, limits.extensions)
+                list_candidates(read, index, scratch.seen[slot], limits.matches, limits.sample)
+            _check(read, index.text, scratch.matrix, limits.extensions)
         if len(reads) == 1:
             choose_single(left)
         else:
             choose_pair(left, right, pairing)
             for read, mate in (left, right), (right, left):
                 if rescue(read, mate, index.text, pairing, limits.rescues):
-                    _check(read, index.text, matrix, limits.extensions)
+                    _check(read, index.text, scratch.matrix, limits.extensions)
                     choose_pair(left, right, pairing)
         if _is_settled(left, right, limits) and _is_settled(right, left, limits):
             return

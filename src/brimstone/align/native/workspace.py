@@ -48,7 +48,7 @@ HIT = np.dtype(
 
 READ = np.dtype(
     [
-        ("serial", np.int64),  # differs for each read that this record holds
+        ("serial", np.int64),  # marks the diagonals that this read has tried
         ("length", np.int64),
         ("turned", np.bool_),  # reverse complemented
         ("seed_count", np.int64),
@@ -64,6 +64,7 @@ READ = np.dtype(
         ("improvable", np.float64),  # odds that one of them fits better than the best hit
         ("chosen", np.int64),  # hit, or NONE
         ("proper", np.bool_),
+        ("tied", np.bool_),  # another hit weighs as much
         ("rivalry", np.float64),  # odds that another hit is right
         ("doubt", np.float64),  # odds that an unseen place is right
         ("pyrimidines", np.int64, _WORDS),  # bit planes, as in the text
@@ -79,7 +80,6 @@ READ = np.dtype(
         ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
         ("hits", HIT, MOST_HITS),
         ("candidates", np.int64, MOST_CANDIDATES),  # diagonals to check
-        ("seen", np.int64, 16384),  # hash table of the diagonals checked
     ],
     align=True,
 )
@@ -88,7 +88,6 @@ READ = np.dtype(
 @lean_kernel
 def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> None:
     length = len(bases)
-    read.serial += 1
     read.length, read.turned = length, turned
     read.hit_count = read.candidate_count = read.tried = read.best_score = 0
     read.dropped = 0
