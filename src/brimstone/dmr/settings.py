@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
+from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
@@ -48,8 +49,7 @@ class DmrSettings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "context", self.context.upper())
-        if self.context not in CONTEXT_NAMES:
-            raise OptionError(f"--context must be one of: {', '.join(CONTEXT_NAMES)}.")
+        check_choice(self, "context", CONTEXT_NAMES)
         for name in ("covariate", "exclude"):
             if isinstance(value := getattr(self, name), str | os.PathLike):
                 object.__setattr__(self, name, (value,))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from brimstone.core.checks import check_between, check_least
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 
@@ -15,13 +16,8 @@ class SmoothSettings:
     smooth_gap: int = 10**8  # no window spans a longer gap between sites; bsseq's maxGap
 
     def __post_init__(self) -> None:
-        if self.window_sites < FEWEST_WINDOW_SITES:
-            raise OptionError(
-                f"A window of {self.window_sites} sites is too small to fit a curve. "
-                f"Use {FEWEST_WINDOW_SITES} or more."
-            )
-        if min(self.half_width, self.smooth_gap) < 1:
-            raise OptionError("A window's half-width and --smooth-gap must be 1 base or more.")
+        check_least(self, FEWEST_WINDOW_SITES, "window_sites")
+        check_least(self, 1, "half_width", "smooth_gap")
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,6 @@ class ProfileSettings(SmoothSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "context", self.context.upper())
-        if not 0 < self.confidence < 1:
-            raise OptionError("--confidence must lie between 0 and 1, as 0.95 does.")
+        check_between(self, 0, 1, "confidence")
         if self.all_sites and not self.reference:
             raise OptionError("--all-sites takes the sites from the genome. Add --reference.")

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from brimstone.core.checks import check_between, check_choice, check_least, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.dmr.regions import MethodSettings
-from brimstone.smooth.settings import SmoothSettings
+from brimstone.smooth.settings import FEWEST_WINDOW_SITES, SmoothSettings
 from brimstone.study.design import Design
 
 VARIANCES = ("same", "paired", "control")
@@ -16,8 +17,6 @@ DEFAULT_QUANTILES = (0.025, 0.975)
 CANCER_CUTOFF = 4.6
 PAPER_MIN_DIFFERENCE = 0.1
 MOST_PERMUTATIONS = 10_000
-
-_OTHER_METHODS = "Use --method brimstone, --method commet or --method fisher, which need none."
 
 
 @dataclass(frozen=True)
@@ -49,34 +48,36 @@ class BSmoothSettings(MethodSettings, SmoothSettings):
         self._fill_in()
         MethodSettings.__post_init__(self)
         SmoothSettings.__post_init__(self)
-        self._require(0, "min_coverage", "min_samples", "min_width", "permutations", "block_cutoff")
-        self._require(1, "sd_sites", "max_gap", "min_sites", "max_spacing", "block_max_gap")
-        if self.variance not in (None, *VARIANCES):
-            raise OptionError(f"--variance must be one of: {', '.join(VARIANCES)}.")
+        check_least(self, 0, "min_coverage", "min_samples", "min_width", "block_min_width")
+        check_least(self, 1, "sd_sites", "max_gap", "min_sites", "max_spacing")
+        check_least(self, 1, "block_half_width", "block_max_gap")
+        check_least(self, FEWEST_WINDOW_SITES, "block_window_sites")
+        check_range(self, 0, MOST_PERMUTATIONS, "permutations")
+        check_range(self, 0, 1, "sd_quantile")
+        check_between(self, 0, math.inf, "block_cutoff")
+        check_choice(self, "variance", VARIANCES)
+        if not 0 <= (self.block_min_difference or 0) < 1:
+            raise OptionError("--block-min-difference must be 0 or more, and under 1.")
         if self.sd_sites % 2 == 0:
             raise OptionError("--sd-sites must be odd, so that the mean is centred on a site.")
-        if not 0 <= self.sd_quantile <= 1:
-            raise OptionError("--sd-quantile must lie between 0 and 1.")
         if not 0 < self.quantiles[0] < self.quantiles[1] < 1:
             raise OptionError("--quantiles takes a low and a high share, as in 0.025 0.975.")
         if self.cutoff is not None and tuple(self.quantiles) != DEFAULT_QUANTILES:
             raise OptionError("--cutoff and --quantiles each set the cutoffs. Give one of them.")
         if self.cutoffs and not -math.inf < self.cutoffs[0] < 0 < self.cutoffs[1] < math.inf:
             raise OptionError("--cutoff takes a positive number, or LOW,HIGH on either side of 0.")
-        if self.permutations > MOST_PERMUTATIONS:
-            raise OptionError(f"--permutations can be {MOST_PERMUTATIONS:,} at most.")
 
     def _fill_in(self) -> None:
         """Settle the options whose defaults depend on others."""
         settled: dict[str, object] = {}
-        if math.isnan(self.min_difference):
+        if by_default := math.isnan(self.min_difference):
             settled["min_difference"] = PAPER_MIN_DIFFERENCE
         if not (self.blocks or self.cancer):
             for field in fields(self):
                 if field.name.startswith("block_") and getattr(self, field.name) != field.default:
                     raise OptionError(f"{option_name(field.name)} needs --blocks.")
         elif self.block_min_difference is None:
-            settled["block_min_difference"] = 0.0 if settled else self.min_difference
+            settled["block_min_difference"] = 0.0 if by_default else self.min_difference
         if self.cancer:
             settled["blocks"] = True
             if self.cutoff is None and tuple(self.quantiles) == DEFAULT_QUANTILES:
@@ -113,12 +114,10 @@ class BSmoothSettings(MethodSettings, SmoothSettings):
         )
 
     def check(self, design: Design, context: str) -> None:
-        if self.blocks:
-            self.for_blocks()
         if design.residual_df < 1:
             raise OptionError(
                 "BSmooth measures variation between replicates, and this design has none. "
-                + _OTHER_METHODS
+                "Use --method brimstone, --method commet or --method fisher, which need none."
             )
         variance = self.variance_for(design)
         if (variance == "paired") != bool(design.paired):

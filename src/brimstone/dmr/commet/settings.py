@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from brimstone.core.checks import check_between, check_choice, check_least, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.dmr.pooling import check_poolable
@@ -33,16 +34,13 @@ class CommetSettings(MethodSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require(1, "components", "chunk_gap", "min_sites")
-        self._require(0, "training_rounds")
-        if self.architecture not in (None, *ARCHITECTURES):
-            raise OptionError(f"--architecture must be {' or '.join(ARCHITECTURES)}.")
-        if self.emissions not in EMISSIONS:
-            raise OptionError(f"--emissions must be {' or '.join(EMISSIONS)}.")
-        if self.components > MOST_COMPONENTS:
-            raise OptionError(f"--components can be {MOST_COMPONENTS} at most.")
-        if not 0 < self.pseudocount < math.inf or math.isnan(self.min_score):
-            raise OptionError("--pseudocount must be above 0, and --min-score a number.")
+        check_choice(self, "architecture", ARCHITECTURES)
+        check_choice(self, "emissions", EMISSIONS)
+        check_range(self, 1, MOST_COMPONENTS, "components")
+        check_least(self, 1, "chunk_gap", "min_sites")
+        check_least(self, 0, "training_rounds")
+        check_least(self, -math.inf, "min_score")
+        check_between(self, 0, math.inf, "pseudocount")
         if not 0 <= self.unchanged_chance < 1:
             raise OptionError("--unchanged-chance must be 0 or more, and under 1.")
         for name, emissions in _EMISSIONS_OF_OPTION.items():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from brimstone.core.errors import OptionError
+from brimstone.core.checks import check_between, check_least
 from brimstone.dmr.pooling import check_poolable
 from brimstone.dmr.regions import MethodSettings
 from brimstone.study.design import Design
@@ -18,10 +18,9 @@ class FisherSettings(MethodSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require(1, "bin_width", "bin_sites", "min_sites")
-        self._require(0, "min_width")
-        if not 0 < self.max_pvalue < 1:
-            raise OptionError("--max-pvalue must lie between 0 and 1.")
+        check_least(self, 1, "bin_width", "bin_sites", "min_sites")
+        check_least(self, 0, "min_width")
+        check_between(self, 0, 1, "max_pvalue")
 
     def check(self, design: Design, context: str) -> None:
         check_poolable("fisher", design)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from brimstone.core.checks import check_least
 from brimstone.core.files import StrPath
 from brimstone.dmr.regions import MethodSettings
 from brimstone.genome.intervals import read_intervals
@@ -15,7 +16,7 @@ class HmmSettings(MethodSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require(1, "max_gap")
+        check_least(self, 1, "max_gap")
 
     def check(self, design: Design, context: str) -> None:
         """Any design will do, but a fault in the regions should show before the long work."""
