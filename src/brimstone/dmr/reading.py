@@ -21,8 +21,9 @@ _SYNONYMS = {
 }
 # The header of bsseq, DSS, dmrseq or methylKit, which count from 1.
 _ONE_BASED = re.compile(r"\b(chr|seqnames)\b.*\b(areaStat|width|meth\.diff)\b")
+_IN_PERCENT = "meth.diff"  # methylKit's difference
 _DIRECTIONS = {"up": "1", "hyper": "1", "+": "1", "down": "-1", "hypo": "-1", "-": "-1"}
-_HEADER = re.compile(r"(?im)^(?=.*\b(chr|chrom|chromosome|seqnames|contig)\b).*(\b|chrom)start\b")
+_HEADER = re.compile(r"(?im)^(?=.*\b(chr|chrom|chromosome|seqnames|contig)\b).*(\b|chrom)start\b.*")
 _HEAD_CHARACTERS = 100_000
 _MEASURES = ("difference", "qvalue")
 
@@ -37,16 +38,18 @@ def read_regions(source: Regions) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
         return source
     head = read_text(check_file(source))[:_HEAD_CHARACTERS]
-    if not _HEADER.search(head):
+    if not (header := _HEADER.search(head)):
         return _with_direction(read_intervals(source))
     sheet = read_columns(source, ("chrom", "start", "end"), _MEASURES, _SYNONYMS)
-    if one_based := bool(_ONE_BASED.search(head)):
+    if one_based := bool(_ONE_BASED.search(header[0])):
         say(f"{source}: its header is that of an R package, so its starts are taken as 1-based.")
     regions = sheet.cells.with_columns(
         sheet.numbers("start", whole=True) - one_based,
         sheet.numbers("end", whole=True),
         *(sheet.numbers(name) for name in _MEASURES if name in sheet.cells.columns),
     )
+    if _IN_PERCENT in header[0] and _IN_PERCENT not in regions.columns:
+        regions = regions.with_columns(pl.col("^difference$") / 100)
     regions = regions.with_columns(map(_typed, regions.drop("chrom").select(pl.col(pl.String))))
     _check_intervals(regions, sheet)
     return regions
