@@ -8,15 +8,17 @@ import click
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from brimstone.cli.dmr import command
 from brimstone.core.errors import BrimstoneError, OptionError
 from brimstone.core.workers import Workers
-from brimstone.dmr import pooling
+from brimstone.dmr.bsmooth import levels
 from brimstone.dmr.find import analyse_study, compare_study, find_dmrs, plan_comparison
 from brimstone.dmr.regions import blocks_path
 from brimstone.dmr.settings import DMR_OPTIONS, METHODS, DmrSettings
 from brimstone.evaluate.dmrs import evaluate_dmrs
+from brimstone.methylome import cohort
 from brimstone.simulate.counts import simulate_counts
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet
@@ -116,11 +118,38 @@ class Pickling(Executor):
 def test_results_depend_on_neither_workers_nor_batches(options, study, tmp_path, monkeypatch):
     expected = find_dmrs(study, threads=1, **options)
     assert find_dmrs(study, threads=3, **options).equals(expected)
-    monkeypatch.setattr(pooling, "_SAMPLES_AT_ONCE", 2)
+    monkeypatch.setattr(levels, "_CELLS_AT_ONCE", 5000)
     settings = DmrSettings.from_options(**options)
     design = plan_comparison(study, settings)
     result = compare_study(study, design, settings, Workers(2, Pickling()), tmp_path)
-    assert result.regions.equals(expected)
+    assert_frame_equal(result.regions, expected, rel_tol=1e-9, abs_tol=0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "bsmooth", "cutoff": 4, "max_gap": 10**15, "smooth_gap": 10**15},
+        {"method": "commet", "chunk_gap": 10**15, "emissions": "pseudocount"},
+        {"method": "fisher", "bin_width": 730, "min_width": 500, "min_sites": 4},
+    ],
+)
+def test_contigs_of_one_batch_give_what_each_gives_alone(options, tmp_path, monkeypatch):
+    rng = np.random.default_rng(3)
+
+    def counts_of(number):
+        level = np.full(150, 0.9)
+        level[:30] = level[-30:] = 0.2 if number >= 2 else 0.9
+        return {f"s{k}": rng.binomial(20, level[: 150 if k % 3 else 20]) for k in range(9)}
+
+    study = written_study(tmp_path, "aabb", counts_of)
+    together = find_dmrs(study, sites=tmp_path / "together.tsv", **options)
+    monkeypatch.setattr(cohort, "_GROUPED_SITES", 2)
+    alone = find_dmrs(study, sites=tmp_path / "alone.tsv", **options)
+    assert together.height > 3
+    assert_frame_equal(together, alone)
+    assert_frame_equal(
+        *(pl.read_csv(tmp_path / f"{it}.tsv", separator="\t") for it in ("together", "alone"))
+    )
 
 
 @pytest.mark.parametrize("method", PAPERS)
@@ -222,6 +251,8 @@ def test_blocks_are_written_beside_the_regions_and_never_left_stale(tmp_path):
         ("a..bbb", {"method": "bsmooth", "cancer": True}, "--variance same"),
         ("aaabbb", {"method": "bsmooth", "variance": "paired"}, "--paired COLUMN"),
         ("aaabbb", {"method": "bsmooth", "block_cutoff": 3}, "needs --blocks"),
+        ("aaabbb", {"method": "bsmooth", "blocks": True, "block_cutoff": 0}, "--block-cutoff"),
+        ("aaabbb", {"method": "fisher", "bin_width": 10**30}, "--bin-width"),
         ("aaabbb", {"method": "bsmooth", "cutoff": -1}, "positive"),
         ("aaabbb", {"method": "bsmooth", "sd_sites": 20}, "odd"),
         ("aaabbb", {"method": "commet", "paired": "pair"}, "--method bsmooth"),

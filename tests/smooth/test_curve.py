@@ -95,6 +95,13 @@ def test_an_uncovered_site_gets_a_level_but_an_uncovered_stretch_does_not():
     np.testing.assert_allclose(levels[~np.isnan(levels)], 0.7)
 
 
+def test_a_curve_is_read_in_any_order():
+    position, methylated, coverage = sample(1)
+    curve = fit_curve(position, methylated, coverage, SmoothSettings())
+    order = np.random.default_rng(2).permutation(len(position))
+    np.testing.assert_array_equal(curve.levels(position[order]), curve.levels(position)[order])
+
+
 def test_no_window_spans_a_long_gap():
     position = np.r_[np.arange(100) * 5, 1200 + np.arange(100) * 5]
     coverage, methylated = np.full(200, 10), np.repeat([1, 9], 100)

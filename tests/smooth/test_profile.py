@@ -51,6 +51,11 @@ def test_regions_get_the_mean_of_their_sites(counts, tmp_path):
     assert regions["level"][2:].is_null().all()
 
 
+def test_regions_keep_to_their_own_contig(counts, tmp_path):
+    (tmp_path / "r.bed").write_text("chr2\t20\t9000\nchr1\t59900\t99999\n")
+    assert smooth_counts(counts, regions=tmp_path / "r.bed")["sites"].to_list() == [4, 4]
+
+
 def test_all_sites_of_the_reference_can_be_estimated(counts, tmp_path):
     unit = "CG" + "A" * (SPACING - 2)
     (tmp_path / "g.fa").write_text(f">chr1\n{unit * (SITES + 2)}\n>chr2\n{unit * 5}\n")

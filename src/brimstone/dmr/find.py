@@ -6,9 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from brimstone.core.errors import InputError, OptionError
+from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say
+from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
@@ -46,7 +47,7 @@ def analyse_study(
     settings = DmrSettings.from_options(**options)
     study = sheet if isinstance(sheet, Study) else read_sheet(sheet)
     design = plan_comparison(study, settings)
-    check_outputs(study, settings, output)
+    _check_outputs(study, settings, output)
     say(design.describe())
     with scratch_folder(Path(output).parent if output else None) as scratch:
         result = compare_study(study, design, settings, Workers.local(threads), scratch)
@@ -54,9 +55,9 @@ def analyse_study(
         say(note)
     if output:
         write_result(result, output)
-        say(f"Wrote {_counted(result.regions, 'region')} to {output}.")
+        say(f"Wrote {_tally(result.regions, 'region')} to {output}.")
         if result.blocks is not None:
-            say(f"Wrote {_counted(result.blocks, 'block')} to {blocks_path(output)}.")
+            say(f"Wrote {_tally(result.blocks, 'block')} to {blocks_path(output)}.")
     return result
 
 
@@ -69,16 +70,11 @@ def plan_comparison(study: Study, settings: DmrSettings) -> Design:
         covariate=settings.covariate,
         variable=settings.variable,
     )
-    check_method(design, settings)
+    settings.of_method.check(design, settings.context)
     return design
 
 
-def check_method(design: Design, settings: DmrSettings) -> None:
-    """Refuse a design that the chosen method can't serve."""
-    settings.of_method.check(design, settings.context)
-
-
-def check_outputs(study: Study, settings: DmrSettings, output: StrPath | None) -> None:
+def _check_outputs(study: Study, settings: DmrSettings, output: StrPath | None) -> None:
     """Refuse tables that can't be written, or that would replace an input or each other."""
     inputs: list[StrPath] = [study.sheet, *settings.exclude, *settings.of_method.input_files()]
     inputs += [path for sample in study.samples for path in sample.counts]
@@ -93,15 +89,9 @@ def compare_study(
     study: Study, design: Design, settings: DmrSettings, workers: Workers, scratch: Path
 ) -> DmrResult:
     """Open the counts of the design's samples, and compare them. Workers share `scratch`."""
-    counts = {sample.name: sample.counts for sample in study.samples}
-    if lacking := [name for name in design.samples if not counts[name]]:
-        raise InputError(
-            study.sheet,
-            f"the sample {lacking[0]} has reads or alignments, but no counts",
-            "Use `brimstone run`, which starts from those, or list count tables under `counts`.",
-        )
+    compared = tuple(sample for sample in study.samples if sample.name in design.samples)
     cohort = open_cohort(
-        {name: counts[name] for name in design.samples},
+        replace(study, samples=compared).counts(),
         context=settings.context,
         reference=load_reference(settings.reference) if settings.reference else None,
         exclude=settings.exclude,
@@ -113,8 +103,7 @@ def compare_study(
 
 
 def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Workers) -> DmrResult:
-    """Run the chosen method on an open cohort."""
-    check_method(design, settings)
+    """Run the chosen method on an open cohort, with a design from `plan_comparison`."""
     cohort, notes = cohort.select(design.samples), []
     if not settings.keep_sex_chromosomes:
         unbalanced, note = unbalanced_sex_contigs(cohort, design)
@@ -128,8 +117,8 @@ def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Work
     return replace(result, notes=notes + result.notes)
 
 
-def _counted(table: pl.DataFrame, noun: str) -> str:
-    words = f"{table.height:,} {noun}{'s' * (table.height != 1)}"
+def _tally(table: pl.DataFrame, noun: str) -> str:
+    words = counted(table.height, noun)
     if table.height and "qvalue" in table.columns:
         words += f", {significant(table).height:,} with q <= {SIGNIFICANCE},"
     return words

@@ -4,21 +4,18 @@ A table of regions is sorted best first. It starts with `chrom`, `start` and `en
 half-open), and has `sites` and `difference` (case minus control, on 0..1).
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.tables import write_table
-from brimstone.core.wording import option_name
-from brimstone.genome.contexts import site_width
 from brimstone.study.design import Design
 
 Result = TypeVar("Result")
@@ -47,11 +44,6 @@ class MethodSettings:
         """The files that the options name for reading."""
         return []
 
-    def _require(self, least: float, *names: str) -> None:
-        for name in names:
-            if not getattr(self, name) >= least:
-                raise OptionError(f"{option_name(name)} must be {least} or more.")
-
 
 @dataclass(frozen=True)
 class DmrResult:
@@ -61,39 +53,10 @@ class DmrResult:
     fitted: dict[str, Any] = field(default_factory=dict)  # what was learnt from the data, as JSON
 
 
-class Spans:
-    """Runs of sites, each from row `first` up to row `stop` and none of them empty."""
-
-    def __init__(self, first: Int64s, stop: Int64s) -> None:
-        self.first, self.stop, self.sites = first, stop, stop - first
-        self._offsets = np.cumsum(self.sites) - self.sites
-        self._rows = np.arange(self.sites.sum()) + np.repeat(first - self._offsets, self.sites)
-
-    def sum(self, values: NDArray[Any]) -> Floats:
-        """Add up each run. The sites of `values` lie along its last axis."""
-        return np.add.reduceat(values[..., self._rows], self._offsets, axis=-1, dtype=float)
-
-    def mean(self, values: NDArray[Any]) -> Floats:
-        return self.sum(values) / self.sites
-
-    def max(self, values: Floats) -> Floats:
-        return np.maximum.reduceat(values[self._rows], self._offsets)
-
-    def table(self, chrom: str, position: Int64s, context: str, **columns: Any) -> pl.DataFrame:
-        """The runs as regions, with further columns."""
-        end = position[self.stop - 1] + site_width(context)
-        return located(chrom, position[self.first], end, {"sites": self.sites, **columns})
-
-
-def located(chrom: str, start: Int64s, end: Int64s, columns: dict[str, Any]) -> pl.DataFrame:
-    """A table of places on one contig."""
-    frame = pl.DataFrame({"start": start, "end": end, **columns}, nan_to_null=True)
-    return frame.select(pl.repeat(chrom, pl.len(), dtype=pl.String).alias("chrom"), pl.all())
-
-
-def by_group(prefix: str, groups: Sequence[str], rows: Iterable[Any]) -> dict[str, Any]:
-    """A column for each group, such as level_tumour and level_normal."""
-    return {f"{prefix}_{group}": row for group, row in zip(groups, rows, strict=True)}
+def by_group(prefix: str, design: Design, rows: Iterable[Any]) -> dict[str, Any]:
+    """A column for each group, such as level_tumour and level_normal. A variable has just one."""
+    names = [f"{prefix}_{group}" for group in design.levels] or [prefix]
+    return dict(zip(names, rows, strict=True))
 
 
 def directions(sign: Floats) -> pl.Series:
@@ -102,14 +65,14 @@ def directions(sign: Floats) -> pl.Series:
 
 
 def best_first(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Join the partitions' regions, by falling score. Ties stay in the genome's order."""
+    """Join the batches' regions, by falling score. Ties stay in the genome's order."""
     return pl.concat(parts).sort("score", descending=True, maintain_order=True)
 
 
 def write_site_tables(
     outcomes: Iterable[tuple[Result, pl.DataFrame | None]], path: StrPath | None
 ) -> list[Result]:
-    """Keep each partition's result, while its table of single sites, if any, goes to `path`."""
+    """Keep each batch's result, while its table of single sites, if any, goes to `path`."""
     if path is None:
         return [result for result, _ in outcomes]
     results = []

@@ -1,5 +1,6 @@
 """A study's samples side by side, read one range at a time from their stores."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +33,19 @@ from brimstone.methylome.strands import narrowed, union
 
 _SURVEY_ROWS = 1 << 20
 _CONTIGS_TO_COMPARE = 100
+_GROUPED_SITES = 125_000  # enough to spread a batch's overhead; more would leave workers idle
+
+
+class Batch(NamedTuple):
+    """One partition, or several small ones, for `load_all`."""
+
+    number: int
+    partitions: tuple[Partition, ...]
+    sites: int  # roughly
+
+    @property
+    def chroms(self) -> tuple[str, ...]:
+        return tuple(it.chrom for it in self.partitions)
 
 
 class _LaneSites(NamedTuple):
@@ -116,10 +130,23 @@ class Cohort:
             for ends in pairwise([*cuts.get(chrom, [0]), extent])
         ]
 
-    def batches(self, most_sites: int, workers: Workers | None = None) -> list[list[Partition]]:
-        """The partitions, with those of small contigs together, for `load_all`."""
-        sizes, partitions = self._most_sites(), self.partitions(most_sites, workers)
-        return list(grouped(((it, sizes[it.chrom]) for it in partitions), most_sites))
+    def batches(self, most_sites: int, workers: Workers | None = None) -> list[Batch]:
+        """The partitions, with those of small contigs together."""
+        partitions = self.partitions(most_sites, workers)
+        parts = Counter(it.chrom for it in partitions)
+        fullest = dict(_totals(self.lanes).group_by("chrom").agg(pl.max("sites")).iter_rows())
+        # Samples that cover different sites have more together than any has alone. So a group is
+        # filled by half, and the parts of a cut contig count as at least half full.
+        sizes = {
+            chrom: max(min(fullest[chrom] // count, most_sites), most_sites // 2 * (count > 1))
+            for chrom, count in parts.items()
+        }
+        room = min(most_sites, _GROUPED_SITES) // 2
+        groups = grouped(((it, sizes[it.chrom]) for it in partitions), room)
+        return [
+            Batch(number, tuple(group), sum(sizes[it.chrom] for it in group))
+            for number, group in enumerate(groups)
+        ]
 
     def stretches(self, chrom: str, rows: int) -> list[Partition]:
         """A contig in parts of roughly so many rows a sample, found with no scan."""

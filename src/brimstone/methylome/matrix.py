@@ -17,13 +17,13 @@ from brimstone.methylome.parquet import write_parquet
 
 MATRIX_FORMAT = 1
 _CELLS_AT_ONCE = 1 << 23
-_NOWHERE = [Partition("", 0, 0)]
+_NOWHERE = (Partition("", 0, 0),)
 
 
 def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
     """Write chrom, start, end and each sample's two counts, as Parquet or else with tabs."""
     most_sites = _CELLS_AT_ONCE // max(len(cohort.samples), 8)
-    batches = cohort.batches(most_sites, workers) or [_NOWHERE]
+    batches = [it.partitions for it in cohort.batches(most_sites, workers)] or [_NOWHERE]
     frames = workers.track("Writing the matrix", partial(_frame, cohort), batches)
     if output.suffix.lower() != ".parquet":
         write_table(frames, output)
@@ -34,7 +34,7 @@ def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
         write_parquet(frames, unfinished, schema, lambda: {"brimstone.matrix": json.dumps(about)})
 
 
-def _frame(cohort: Cohort, partitions: list[Partition]) -> pl.DataFrame:
+def _frame(cohort: Cohort, partitions: tuple[Partition, ...]) -> pl.DataFrame:
     chroms, *parts = zip(*cohort.load_all(partitions), strict=True)
     contig = np.repeat(np.arange(len(chroms)), [position.size for position in parts[0]])
     position, methylated, coverage = map(np.concat, parts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from brimstone.core.arrays import Floats, Int64s, UInt32s
 from brimstone.smooth.likelihood import fit_vertices, spread_at_vertices
@@ -39,12 +40,12 @@ class _Cluster(NamedTuple):
 
 @dataclass(frozen=True)
 class Curve:
-    """A smooth profile, to be read at sorted positions. It is NaN where the reads say nothing."""
+    """A smooth profile, to be read at any positions. It is NaN where the reads say nothing."""
 
     clusters: list[_Cluster]
 
     def levels(self, position: Int64s) -> Floats:
-        return logistic(self.logits(position))
+        return expit(self.logits(position))
 
     def logits(self, position: Int64s) -> Floats:
         return self._read(_Cluster.logits, position)
@@ -54,19 +55,18 @@ class Curve:
         return self._read(_Cluster.errors, position)
 
     def _read(self, read: Callable[[_Cluster, Floats], Floats], position: Int64s) -> Floats:
-        at = position.astype(float)
+        at = np.asarray(position, float)
         values = np.full(len(at), np.nan)
+        if (at[1:] < at[:-1]).any():
+            order = np.argsort(at)
+            values[order] = self._read(read, np.take(position, order))
+            return values
         for cluster in self.clusters:
             edges = np.searchsorted(at, cluster.edges)
             values[edges[0] : edges[-1]] = read(cluster, at[edges[0] : edges[-1]])
             supported = np.repeat(np.arange(len(edges) - 1) % 2 == 0, np.diff(edges))
             values[edges[0] : edges[-1]][~supported] = np.nan
         return values
-
-
-def logistic(logit: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-logit))
 
 
 def fit_curve(
@@ -84,13 +84,13 @@ def fit_curve(
     return Curve(
         [
             _fit_cluster(at[sites], hits[sites], reads[sites], settings, errors)
-            for sites in split_at_gaps(at, settings.smooth_gap)
+            for sites in _split_at_gaps(at, settings.smooth_gap)
             if sites.stop - sites.start > settings.window_sites
         ]
     )
 
 
-def split_at_gaps(position: Int64s | Floats, gap: int) -> Iterator[slice]:
+def _split_at_gaps(position: Floats, gap: int) -> Iterator[slice]:
     """The runs of sites in which no step is longer than `gap`."""
     cuts = (np.flatnonzero(np.diff(position) > gap) + 1).tolist()
     return map(slice, [0, *cuts], [*cuts, len(position)])
@@ -114,9 +114,10 @@ def _supported_stretches(
     Further out the quadratic runs off to 0 or 1, which would pass for a difference.
     """
     wide = np.flatnonzero(np.diff(at) > settings.half_width)
-    firsts, lasts = at[np.r_[0, wide + 1]], at[np.r_[wide, -1]]
-    starts = firsts - np.minimum(np.interp(firsts, vertex, bandwidth), settings.smooth_gap) / 2
-    ends = lasts + np.minimum(np.interp(lasts, vertex, bandwidth), settings.smooth_gap) / 2
-    apart = ends[:-1] < starts[1:]
-    edges = np.column_stack([starts[np.r_[True, apart]], ends[np.r_[apart, True]]])
-    return edges.ravel()
+    # The first and the last site of each run in turn, and then how far out each one reaches.
+    edges = at[np.concatenate([[0], np.add.outer(wide, [0, 1]).ravel(), [-1]])]
+    reach = np.minimum(np.interp(edges, vertex, bandwidth), settings.smooth_gap) / 2
+    edges[::2] -= reach[::2]
+    edges[1::2] += reach[1::2]
+    holes = edges[1:-1].reshape(-1, 2)
+    return np.concatenate([edges[:1], holes[holes[:, 0] < holes[:, 1]].ravel(), edges[-1:]])

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
-from brimstone.core.arrays import Int64s
+from brimstone.core.arrays import Floats, Int64s, UInt32s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say, warn
@@ -19,8 +20,10 @@ from brimstone.genome.contexts import CONTEXT_NAMES, TOP, site_width
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.cohort import Cohort, Partition, open_cohort
-from brimstone.smooth.curve import PARTITION_SITES, fit_curve, logistic
+from brimstone.methylome.cohort import Batch, Cohort, Partition, open_cohort
+from brimstone.methylome.sites import SiteCounts
+from brimstone.methylome.strands import union
+from brimstone.smooth.curve import PARTITION_SITES, fit_curve
 from brimstone.smooth.settings import ProfileSettings
 
 _SUMS = ("sites", "methylated", "coverage", "covered", "raw_level", "smoothed", "level")
@@ -48,10 +51,11 @@ def smooth_counts(
             scratch=scratch,
             workers=workers,
         )
-        if not (partitions := cohort.partitions(PARTITION_SITES, workers)):
+        if not (batches := cohort.batches(PARTITION_SITES, workers)):
             raise InputError(counts, f"no {settings.context} site is covered", "Check --context.")
-        profile = _Profile(cohort, settings, reference, {it.chrom: it for it in partitions})
-        tables = _with_tally(workers.track("Smoothing", profile.smooth, partitions), settings)
+        ends = {it.chrom: it.end for batch in batches for it in batch.partitions}
+        profile = _Profile(cohort, settings, reference, ends)
+        tables = _with_tally(workers.track("Smoothing", profile.smooth, batches), settings)
         if regions is not None:
             tables = [_summarise(tables, regions, cohort.contigs)]
         if not output:
@@ -66,37 +70,45 @@ class _Profile:
     cohort: Cohort
     settings: ProfileSettings
     reference: Reference | None
-    last_partitions: dict[str, Partition]
+    ends: dict[str, int]  # of each contig's last partition
 
-    def smooth(self, partition: Partition) -> pl.DataFrame:
-        counts = self.cohort.load(*partition)
-        methylated, coverage = counts.methylated[:, 0], counts.coverage[:, 0]
-        curve = fit_curve(counts.position, methylated, coverage, self.settings, errors=True)
-        table = pl.DataFrame(
-            {"start": counts.position, "methylated": methylated, "coverage": coverage}
-        )
-        if self.reference and self.settings.all_sites:
-            every = pl.DataFrame({"start": self._reference_sites(self.reference, partition)})
-            table = table.join(every, "start", "full", coalesce=True).fill_null(0).sort("start")
-        position = table["start"].to_numpy()
-        logit, error = curve.logits(position), curve.errors(position)
+    def smooth(self, batch: Batch) -> pl.DataFrame:
+        parts = self.cohort.load_all(batch.partitions)
+        fits = list(map(self._fit, batch.partitions, parts))
+        contig = np.repeat(np.arange(len(fits)), [len(fit[0]) for fit in fits])
+        position, methylated, coverage, logit, error = map(np.concatenate, zip(*fits, strict=True))
+        del parts, fits
         margin = NormalDist().inv_cdf((1 + self.settings.confidence) / 2) * error
-        return table.select(
-            pl.lit(partition.chrom).alias("chrom"),
-            "start",
-            end=pl.col("start") + site_width(self.settings.context),
-            level=logistic(logit),
-            lower=logistic(logit - margin),
-            upper=logistic(logit + margin),
-            logit_se=error,
-            raw_level=pl.col("methylated") / pl.col("coverage"),
-            methylated="methylated",
-            coverage="coverage",
-        ).fill_nan(None)
+        columns = {
+            "chrom": pl.Series(batch.chroms).gather(contig),
+            "start": position,
+            "end": position + site_width(self.settings.context),
+            "level": expit(logit),
+            "lower": expit(logit - margin),
+            "upper": expit(logit + margin),
+            "logit_se": error,
+            "raw_level": methylated / np.where(coverage, coverage, np.nan),
+            "methylated": methylated,
+            "coverage": coverage,
+        }
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _fit(
+        self, partition: Partition, counts: SiteCounts
+    ) -> tuple[Int64s, UInt32s, UInt32s, Floats, Floats]:
+        """The sites to list, their methylated reads and coverage, their logits and errors."""
+        position, reads = counts.position, np.hstack([counts.methylated, counts.coverage]).T
+        if self.reference and self.settings.all_sites:
+            position = union([position, self._reference_sites(self.reference, partition)])
+            seen, reads = reads, np.zeros((2, len(position)), np.uint32)
+            reads[:, np.searchsorted(position, counts.position)] = seen
+        methylated, coverage = reads
+        curve = fit_curve(position, methylated, coverage, self.settings, errors=True)
+        return position, methylated, coverage, curve.logits(position), curve.errors(position)
 
     def _reference_sites(self, reference: Reference, partition: Partition) -> Int64s:
         chrom, start, end = partition
-        if partition == self.last_partitions[chrom]:
+        if end == self.ends[chrom]:
             end = len(reference.sequence(chrom))
         found = []
         for first in range(start, end, PARTITION_SITES):
@@ -137,15 +149,18 @@ def _summarise(
     sums = np.zeros((regions.height, len(_SUMS)))
     raw, level = pl.col("raw_level"), pl.col("level")
     for table in tables:
-        if (own := on_contig.get((table["chrom"][0],))) is None:
-            continue
         values = table.select(
             pl.lit(1), "methylated", "coverage", raw.is_not_null().alias("covered"), raw
         ).hstack(table.select(level.is_not_null().alias("smoothed"), level))
         running = np.zeros((table.height + 1, len(_SUMS)))
         np.cumsum(values.cast(pl.Float64).fill_null(0).to_numpy(), axis=0, out=running[1:])
-        first, stop = np.searchsorted(table["start"], own.select("start", "end").to_numpy().T)
-        sums[own["row"]] += running[stop] - running[first]
+        position, row = table["start"].to_numpy(), 0
+        for size, chrom in table["chrom"].rle().struct.unnest().iter_rows():
+            if (own := on_contig.get((chrom,))) is not None:
+                edges = [own["start"].to_numpy(), own["end"].to_numpy()]
+                first, stop = row + np.searchsorted(position[row : row + size], edges)
+                sums[own["row"]] += running[stop] - running[first]
+            row += size
     return regions.hstack(
         pl.DataFrame(sums, schema=_SUMS, orient="row")
         .select(

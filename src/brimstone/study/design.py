@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from brimstone.core.arrays import Bools, Floats
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.sheets import column_key
-from brimstone.core.wording import listed
+from brimstone.core.wording import counted, listed
 from brimstone.study.samples import Sample, Study
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
@@ -64,6 +65,12 @@ class Design:
 
     def members(self, group: str | None) -> Bools:
         return np.array([own == group for own in self.groups])
+
+    @cached_property
+    def membership(self) -> Bools:
+        """Groups by samples, the control first. Under a variable all form one group."""
+        groups = [self.members(level) for level in self.levels]
+        return np.array(groups or [np.ones(len(self.samples), bool)])
 
     def describe(self) -> str:
         return self.words
@@ -140,10 +147,7 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def _group_term(groups: Sequence[str], levels: Sequence[str], chosen: bool) -> Term:
-    control, *others = (
-        f"{level} ({size} sample{'s' * (size != 1)})"
-        for level, size in zip(levels, map(groups.count, levels), strict=True)
-    )
+    control, *others = (f"{level} ({counted(groups.count(level), 'sample')})" for level in levels)
     if len(others) == 1:
         words = f"Comparing {others[0]} with the control, {control}."
     else:

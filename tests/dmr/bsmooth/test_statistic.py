@@ -6,10 +6,11 @@ from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import huber
 
+from brimstone.dmr.bsmooth import quantiles
 from brimstone.dmr.bsmooth.correction import fit_robustly, slow_component
 from brimstone.dmr.bsmooth.model import Model, fit_sites
 from brimstone.dmr.bsmooth.permutations import Front, family_wise_rates, relabel
-from brimstone.dmr.bsmooth.runs import find_runs
+from brimstone.dmr.bsmooth.runs import find_regions
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.bsmooth.statistic import Statistics, smooth_sd
 
@@ -63,6 +64,17 @@ def test_sds_are_floored_padded_and_averaged(sites):
     assert smooth_sd(sd, 0.75, sites) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("size", [1, 2, 3001])
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_quantiles_of_a_file_are_exact(size, decimals, tmp_path, monkeypatch):
+    values = np.random.default_rng(size).standard_t(2, size).round(decimals).astype(np.float32)
+    values.tofile(tmp_path / "values")
+    monkeypatch.setattr(quantiles, "_CHUNK_BYTES", 4000)
+    shares = [0, 0.0251, 0.5, 0.9753, 1]
+    found = [quantiles.file_quantile(tmp_path / "values", share) for share in shares]
+    assert found == np.quantile(values, shares).tolist()
+
+
 def test_the_robust_fit_minimises_huber_loss():
     grid = np.arange(60) * 2000.0
     values = np.random.default_rng(3).standard_t(2, 60) * 2 + grid / 20_000
@@ -104,10 +116,10 @@ def test_runs_agree_with_the_definition():
         if (position[b - 1] - position[a] + 1) / (b - a) <= 150
     ]
     statistics = Statistics(effect[None], t, t, t)
-    runs = find_runs(position, statistics, (-2, 3), BSmoothSettings(max_spacing=150))
+    runs, _, area, _ = find_regions(position, statistics, (-2, 3), BSmoothSettings(max_spacing=150))
     assert len(expected) > 20
-    assert list(zip(runs.spans.first, runs.spans.stop, strict=True)) == expected
-    assert runs.area == pytest.approx([t[a:b].sum() for a, b in expected])
+    assert list(zip(*runs, strict=True)) == expected
+    assert area == pytest.approx([t[a:b].sum() for a, b in expected])
 
 
 @pytest.mark.parametrize(

@@ -190,6 +190,27 @@ def test_sites_and_given_regions_come_from_the_same_model(study, tmp_path):
     assert 0.02 < (table["pvalue"][600:] < 0.05).mean() < 0.06
 
 
+def test_given_regions_get_the_same_values_however_the_genome_is_cut(study, tmp_path, monkeypatch):
+    starts = np.arange(0, 210_000, 7000)
+    (bed := tmp_path / "r.bed").write_text("".join(f"1\t{it}\t{it + 9000}\n" for it in starts))
+    made = study(flat())
+    whole = analyse_study(made, regions=bed).regions.sort("start")
+    monkeypatch.setattr(batches, "_MOST_SITES", 300)
+    cut = analyse_study(made, regions=bed).regions.sort("start")
+    assert cut["start"].to_list() == starts.tolist()
+    assert cut["sites"].equals(whole["sites"])
+    for column in ("difference", "depth_a"):
+        np.testing.assert_allclose(cut[column], whole[column], atol=0.003)
+
+
+def test_no_region_spans_two_contigs_whatever_gap_is_allowed(study):
+    levels = flat()
+    levels[980:1020, 3:] = 0.2
+    made = study(levels, chrom=["chr1"] * 1000 + ["chr2"] * 1000)
+    regions = analyse_study(made, max_gap=10**15).regions
+    assert spans(regions) == near((980, 1000), (1000, 1020))
+
+
 def test_many_tiny_contigs_and_sparse_samples(study):
     levels = flat(600)
     levels[300:310, 3:] = 0.1

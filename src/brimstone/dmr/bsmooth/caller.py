@@ -1,6 +1,6 @@
 """Runs BSmooth over a cohort.
 
-The first pass smooths each partition and leaves its levels on disk. The cutoffs then come from the
+The first pass smooths each batch and leaves its levels on disk. The cutoffs then come from the
 statistics of the whole genome, and the second pass finds regions, also under each relabelling.
 """
 
@@ -15,18 +15,17 @@ import polars as pl
 from brimstone.core.arrays import Float32s
 from brimstone.core.files import scratch_folder
 from brimstone.core.workers import Workers
-from brimstone.dmr.bsmooth.levels import Smoothed, smooth_partition
+from brimstone.dmr.bsmooth.levels import Smoothed, smooth_batch
 from brimstone.dmr.bsmooth.model import Model
 from brimstone.dmr.bsmooth.permutations import Front, family_wise_rates, relabel
-from brimstone.dmr.bsmooth.runs import describe_runs, describe_sites, find_runs
+from brimstone.dmr.bsmooth.quantiles import file_quantile
+from brimstone.dmr.bsmooth.runs import describe_regions, describe_sites, find_regions
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.bsmooth.statistic import compute_statistics
 from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
-from brimstone.methylome.cohort import Cohort, Partition
+from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.smooth.curve import PARTITION_SITES
 from brimstone.study.design import Design
-
-_Task = tuple[int, Partition]
 
 
 class _Found(NamedTuple):
@@ -38,7 +37,7 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class _Search:
-    """The work on one partition, at one scale."""
+    """The work on one batch, at one scale."""
 
     cohort: Cohort
     design: Design
@@ -49,28 +48,35 @@ class _Search:
     size: str = "sites"  # the column in which, besides the score, relabellings must do as well
     cutoffs: tuple[float, float] = (-math.inf, math.inf)
 
-    def smooth(self, task: _Task) -> Float32s:
-        """Keep the levels for `find`, and return the statistics of the sites that have one."""
-        number, partition = task
-        smoothed = smooth_partition(self.cohort, self.design, self.settings, partition)
+    def smooth(self, batch: Batch) -> tuple[Float32s, set[str]]:
+        """Leave the levels for `find`. Return the sites' statistics, and the contigs with any."""
+        smooth_batch(self.cohort, self.design, self.settings, batch, self._path(batch))
+        smoothed = self._open(batch)
         values = compute_statistics(smoothed, self.model, self.settings).value
-        smoothed.save(self.folder / str(number))
-        return values[~np.isnan(values)].astype(np.float32)
+        known, axis = ~np.isnan(values), smoothed.axis
+        parts = zip(axis.chroms, axis.parts(), strict=True)
+        return values[known].astype(np.float32), {it for it, sites in parts if known[sites].any()}
 
-    def find(self, task: _Task) -> tuple[tuple[pl.DataFrame, list[Front]], pl.DataFrame | None]:
-        number, partition = task
-        smoothed = Smoothed.load(self.folder / str(number))
+    def find(self, batch: Batch) -> tuple[tuple[pl.DataFrame, list[Front]], pl.DataFrame | None]:
+        smoothed = self._open(batch)
         fronts = [self._front(smoothed, model) for model in self.relabelled]
         statistics = compute_statistics(smoothed, self.model, self.settings)
-        runs = find_runs(smoothed.position, statistics, self.cutoffs, self.settings)
-        subject = (partition.chrom, self.cohort.context, smoothed, statistics, self.design)
+        regions = find_regions(smoothed.axis.coordinate, statistics, self.cutoffs, self.settings)
+        subject = (self.cohort.context, smoothed, statistics, self.design)
         sites = None if self.settings.sites is None else describe_sites(*subject)
-        return (describe_runs(runs, *subject), fronts), sites
+        return (describe_regions(regions, *subject), fronts), sites
 
     def _front(self, smoothed: Smoothed, model: Model) -> Front:
         statistics = compute_statistics(smoothed, model, self.settings)
-        runs = find_runs(smoothed.position, statistics, self.cutoffs, self.settings)
-        return Front.of(np.abs(runs.area), runs.width if self.size == "width" else runs.spans.sites)
+        regions = find_regions(smoothed.axis.coordinate, statistics, self.cutoffs, self.settings)
+        size = regions.width if self.size == "width" else regions.runs.sites
+        return Front.of(np.abs(regions.area), size)
+
+    def _path(self, batch: Batch) -> Path:
+        return self.folder / str(batch.number)
+
+    def _open(self, batch: Batch) -> Smoothed:
+        return Smoothed.open(self._path(batch), batch, len(self.cohort.samples))
 
 
 def call_regions(
@@ -81,11 +87,13 @@ def call_regions(
     model = Model.of(design, variance)
     even_cutoffs = sum(settings.cutoffs or ()) == 0
     relabelled = relabel(model, settings.permutations, even_cutoffs and variance != "control")
+    batches = cohort.batches(PARTITION_SITES, workers)
     with scratch_folder(cohort.scratch) as folder:
         search = _Search(cohort, design, settings, model, relabelled, folder)
-        found, blocks = _run(search, workers), None
+        found, blocks = _run(search, batches, workers), None
         if settings.blocks:
-            blocks = _run(replace(search, settings=settings.for_blocks(), size="width"), workers)
+            wide = replace(search, settings=settings.for_blocks(), size="width")
+            blocks = _run(wide, batches, workers)
     fitted = {
         "variance": variance,
         "cutoffs": [cutoff if math.isfinite(cutoff) else None for cutoff in found.cutoffs],
@@ -96,34 +104,34 @@ def call_regions(
     return DmrResult(found.regions, blocks.regions if blocks else None, notes, fitted)
 
 
-def _run(search: _Search, workers: Workers) -> _Found:
-    tasks = list(enumerate(search.cohort.partitions(PARTITION_SITES, workers)))
-    values = list(workers.track("Smoothing", search.smooth, tasks))
-    tested = [task for task, own in zip(tasks, values, strict=True) if len(own)]
-    tested_sites = sum(map(len, values))
-    if tested:
-        search = replace(search, cutoffs=_cutoffs(values, search))
-    del values
-    # Even with nothing to test, one partition gives the tables their columns.
-    outcomes = workers.track("Finding regions", search.find, tested or tasks[:1])
+def _run(search: _Search, batches: list[Batch], workers: Workers) -> _Found:
+    statistics, tested_sites = search.folder / "statistics", 0
+    untested = {chrom for batch in batches for chrom in batch.chroms}
+    with statistics.open("wb") as stream:
+        for values, contigs in workers.track("Smoothing", search.smooth, batches):
+            stream.write(values.data)
+            tested_sites += len(values)
+            untested -= contigs
+    if tested_sites:
+        search = replace(search, cutoffs=_cutoffs(statistics, search))
+    outcomes = workers.track("Finding regions", search.find, batches)
     tables, fronts = zip(*write_site_tables(outcomes, search.settings.sites), strict=True)
     regions = best_first(tables)
     if search.relabelled:
         genome_wide = [Front.join(parts) for parts in zip(*fronts, strict=True)]
         score, size = regions["score"].to_numpy(), regions[search.size].to_numpy()
         regions = regions.with_columns(fwer=family_wise_rates(score, size, genome_wide))
-    untested = {it.chrom for _, it in tasks} - {it.chrom for _, it in tested}
     return _Found(regions, search.cutoffs, tested_sites, len(untested))
 
 
-def _cutoffs(values: list[Float32s], search: _Search) -> tuple[float, float]:
+def _cutoffs(statistics: Path, search: _Search) -> tuple[float, float]:
     """Those given or those of the quantiles. F has one tail, and squares a cutoff on t."""
     given, (low, high) = search.settings.cutoffs, search.settings.quantiles
     if given:
         return given if search.model.is_signed else (-math.inf, given[1] ** 2)
-    shares = [low, high] if search.model.is_signed else [0, high - low]
-    lower, upper = np.quantile(np.concatenate(values), shares, overwrite_input=True).tolist()
-    return (lower if search.model.is_signed else -math.inf), upper
+    if search.model.is_signed:
+        return file_quantile(statistics, low), file_quantile(statistics, high)
+    return -math.inf, file_quantile(statistics, high - low)
 
 
 def _notes(found: _Found, search: _Search) -> list[str]:

@@ -48,6 +48,10 @@ class SiteFits(NamedTuple):
     scale: Floats  # turns `sd` into the standard error of the first effect
     sd: Floats
 
+    @classmethod
+    def unknown(cls, contrasts: int, sites: int) -> "SiteFits":
+        return cls(np.full((contrasts, sites), np.nan), *(np.full(sites, np.nan) for _ in range(3)))
+
 
 def orthonormal(columns: Floats) -> Floats:
     """A basis of the space that the columns span."""
@@ -57,7 +61,7 @@ def orthonormal(columns: Floats) -> Floats:
 
 def fit_sites(levels: Float32s, model: Model) -> SiteFits:
     sites, contrasts = levels.shape[1], model.tested.shape[1]
-    fits = SiteFits(np.full((contrasts, sites), np.nan), *np.full((3, sites), np.nan))
+    fits = SiteFits.unknown(contrasts, sites)
     for present, columns in _by_samples_present(levels):
         adjusted = model.adjusted(present)
         tested_basis = orthonormal(adjusted)

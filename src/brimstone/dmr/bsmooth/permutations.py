@@ -43,13 +43,17 @@ def relabel(model: Model, wanted: int, symmetric: bool) -> list[Model]:
     probe = random.normal(size=len(strata))
     truth = _fingerprint(model, probe)
     found: dict[bytes, Model] = {}
+    drawn = set()
     for _ in range(_DRAWS_FOR_EACH * wanted):
         order = np.empty_like(places)
         order[places] = np.lexsort([random.random(len(strata)), strata])
         other = Model(model.tested[order], model.nuisance, model.varies[order])
+        if (labels := other.tested.tobytes()) in drawn:  # as most are, in a small design
+            continue
+        drawn.add(labels)
         key = _fingerprint(other, probe)
         if key is not None and key != truth:
-            found.setdefault(key if symmetric else other.tested.tobytes(), other)
+            found.setdefault(key if symmetric else labels, other)
         if len(found) == wanted:
             break
     return list(found.values())

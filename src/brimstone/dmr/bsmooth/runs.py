@@ -5,74 +5,71 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from brimstone.core.arrays import Float32s, Floats, Int64s
+from brimstone.core.arrays import Floats, Int64s
+from brimstone.dmr.axis import Runs, after_gaps
 from brimstone.dmr.bsmooth.levels import Smoothed
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.bsmooth.statistic import Statistics
-from brimstone.dmr.pooling import membership
-from brimstone.dmr.regions import Spans, by_group, directions, located
-from brimstone.genome.contexts import site_width
+from brimstone.dmr.regions import by_group, directions
 from brimstone.study.design import Design
 
 
-class Runs(NamedTuple):
-    spans: Spans
+class Regions(NamedTuple):
+    runs: Runs
     width: Int64s  # from the first site to the last, inclusive, as in bsseq
     area: Floats
     difference: Floats
 
 
-def find_runs(
-    position: Int64s,
+def find_regions(
+    coordinate: Int64s,
     statistics: Statistics,
     cutoffs: tuple[float, float],
     settings: BSmoothSettings,
-) -> Runs:
+) -> Regions:
     label = (statistics.value >= cutoffs[1]).astype(np.int8) - (statistics.value <= cutoffs[0])
-    breaks = (np.diff(label) != 0) | (np.diff(position) > settings.max_gap)
+    breaks = (np.diff(label) != 0) | after_gaps(coordinate, settings.max_gap)[1:]
     beyond = label != 0
     first = np.flatnonzero(beyond & np.r_[True, breaks])
-    stop = np.flatnonzero(beyond & np.r_[breaks, True]) + 1
-    sites, width = stop - first, position[stop - 1] - position[first] + 1
-    difference = _largest(Spans(first, stop).mean(statistics.effects))
+    runs = Runs(first, np.flatnonzero(beyond & np.r_[breaks, True]) + 1)
+    width = coordinate[runs.stop - 1] - coordinate[first] + 1
+    difference = _largest(runs.mean(statistics.effects))
     kept = (
-        (sites >= settings.min_sites)
+        (runs.sites >= settings.min_sites)
         & (width >= settings.min_width)
-        & (width / sites <= settings.max_spacing)
+        & (width / runs.sites <= settings.max_spacing)
         & (np.abs(difference) >= settings.min_difference)
     )
-    spans = Spans(first[kept], stop[kept])
-    return Runs(spans, width[kept], spans.sum(statistics.value), difference[kept])
+    runs = runs.take(kept)
+    return Regions(runs, width[kept], runs.sum(statistics.value), difference[kept])
 
 
-def describe_runs(
-    runs: Runs, chrom: str, context: str, smoothed: Smoothed, statistics: Statistics, design: Design
+def describe_regions(
+    regions: Regions, context: str, smoothed: Smoothed, statistics: Statistics, design: Design
 ) -> pl.DataFrame:
-    spans = runs.spans
-    table = spans.table(
-        chrom,
-        smoothed.position,
+    runs = regions.runs
+    table = smoothed.axis.locate(
+        runs,
         context,
-        difference=runs.difference,
-        score=np.abs(runs.area),
-        direction=directions(runs.difference),
-        **_group_columns(
-            design,
-            spans.mean(_group_levels(smoothed.levels, design)),
-            spans.mean(smoothed.depths),
-        ),
-        area_stat=runs.area,
-        max_stat=spans.max(statistics.value),
-        tstat_sd=spans.mean(statistics.error),
-        width=runs.width,
-        invdensity=runs.width / spans.sites,
+        sites=runs.sites,
+        difference=regions.difference,
+        score=np.abs(regions.area),
+        direction=directions(regions.difference),
+        **by_group("level", design, runs.mean(_group_levels(smoothed, design))),
+        **by_group("depth", design, runs.mean(smoothed.depths)),
+        area_stat=regions.area,
+        max_stat=runs.max(statistics.value),
+        tstat_sd=runs.mean(statistics.error),
+        width=regions.width,
+        invdensity=regions.width / runs.sites,
     )
     return table if len(statistics.effects) == 1 else table.drop("tstat_sd")
 
 
 def describe_sites(
-    chrom: str, context: str, smoothed: Smoothed, statistics: Statistics, design: Design
+    context: str, smoothed: Smoothed, statistics: Statistics, design: Design
 ) -> pl.DataFrame:
+    """A row for each site, on the contigs where any could be tested."""
     if len(statistics.effects) == 1:
         tests = {
             "tstat": statistics.uncorrected,
@@ -81,12 +78,15 @@ def describe_sites(
         }
     else:
         tests = {"fstat": statistics.value}
-    columns = {
-        "difference": _largest(statistics.effects),
+    table = smoothed.axis.locate(
+        Runs.of_single_sites(len(smoothed.axis)),
+        context,
+        difference=_largest(statistics.effects),
         **tests,
-        **_group_columns(design, _group_levels(smoothed.levels, design), smoothed.depths),
-    }
-    return located(chrom, smoothed.position, smoothed.position + site_width(context), columns)
+        **by_group("level", design, _group_levels(smoothed, design)),
+        **by_group("depth", design, smoothed.depths),
+    )
+    return table.filter(pl.col(next(iter(tests))).is_not_null().any().over("chrom"))
 
 
 def _largest(effects: Floats) -> Floats:
@@ -94,18 +94,13 @@ def _largest(effects: Floats) -> Floats:
     return np.take_along_axis(effects, np.abs(effects).argmax(axis=0)[None], axis=0)[0]
 
 
-def _group_levels(levels: Float32s, design: Design) -> Floats:
+def _group_levels(smoothed: Smoothed, design: Design) -> Floats:
     """Groups by sites: the mean of the samples that have a level."""
-    members = membership(design)
-    sums, known = np.zeros((2, len(members), levels.shape[1]))
-    for group, sample in zip(members.argmax(axis=0), levels, strict=True):
-        present = ~np.isnan(sample)
-        sums[group] += np.where(present, sample, 0)
-        known[group] += present
-    return sums / np.where(known, known, np.nan)
-
-
-def _group_columns(design: Design, levels: Floats, depths: Floats | Float32s) -> dict[str, Floats]:
-    if not design.levels:
-        return {"level": levels[0], "depth": depths[0].astype(float)}
-    return by_group("level", design.levels, levels) | by_group("depth", design.levels, depths)
+    means = np.empty(smoothed.depths.shape)
+    for sites, levels in smoothed.levels():
+        for mean, members in zip(means, design.membership, strict=True):
+            own = levels[members]
+            known = ~np.isnan(own)
+            with np.errstate(invalid="ignore"):
+                mean[sites] = own.sum(axis=0, dtype=float, where=known) / known.sum(axis=0)
+    return means

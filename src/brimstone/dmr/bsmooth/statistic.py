@@ -7,9 +7,8 @@ import numpy as np
 from brimstone.core.arrays import Floats
 from brimstone.dmr.bsmooth.correction import slow_component
 from brimstone.dmr.bsmooth.levels import Smoothed
-from brimstone.dmr.bsmooth.model import Model, fit_sites
+from brimstone.dmr.bsmooth.model import Model, SiteFits, fit_sites
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
-from brimstone.smooth.curve import split_at_gaps
 
 
 class Statistics(NamedTuple):
@@ -22,19 +21,22 @@ class Statistics(NamedTuple):
 
 
 def compute_statistics(smoothed: Smoothed, model: Model, settings: BSmoothSettings) -> Statistics:
-    fits = fit_sites(smoothed.levels, model)
+    axis = smoothed.axis
+    effects, signal, scale, sd = fits = SiteFits.unknown(model.tested.shape[1], len(axis))
+    for sites, levels in smoothed.levels():
+        for whole, part in zip(fits, fit_sites(levels, model), strict=True):
+            whole[..., sites] = part
     # bsseq widens each site by the gap on both sides, and joins those that touch.
-    clusters = list(split_at_gaps(smoothed.position, 2 * settings.smooth_gap + 1))
-    sd = np.concatenate(
-        [smooth_sd(fits.sd[sites], settings.sd_quantile, settings.sd_sites) for sites in clusters]
-    )
+    clusters = list(axis.clusters(2 * settings.smooth_gap + 1))
+    for sites in clusters:
+        sd[sites] = smooth_sd(sd[sites], settings.sd_quantile, settings.sd_sites)
     sd[sd == 0] = np.nan
-    statistic = fits.signal / sd if model.is_signed else (fits.signal / sd) ** 2
+    statistic = signal / sd if model.is_signed else (signal / sd) ** 2
     value = statistic.copy()
     if settings.local_correction and model.is_signed:
         for sites in clusters:
-            value[sites] -= slow_component(smoothed.position[sites], statistic[sites])
-    return Statistics(fits.effects, fits.scale * sd, statistic, value)
+            value[sites] -= slow_component(axis.position(sites), statistic[sites])
+    return Statistics(effects, scale * sd, statistic, value)
 
 
 def smooth_sd(sd: Floats, quantile: float, sites: int) -> Floats:

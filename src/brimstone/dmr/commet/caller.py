@@ -1,4 +1,4 @@
-"""Runs ComMet over a cohort: trains on a sample of the genome, then searches each partition."""
+"""Runs ComMet over a cohort: trains on a sample of the genome, then searches each batch."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +9,7 @@ import polars as pl
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.workers import Workers
+from brimstone.dmr.axis import Runs, end_to_end
 from brimstone.dmr.commet.chain import (
     DENSE,
     DOWN,
@@ -22,9 +23,9 @@ from brimstone.dmr.commet.emissions import BetaMixtures, Pseudocounts, fit_mixtu
 from brimstone.dmr.commet.inference import Trellis, train
 from brimstone.dmr.commet.search import best_regions
 from brimstone.dmr.commet.settings import CommetSettings
-from brimstone.dmr.pooling import POOLING_NOTE, Pooled, membership, pool_groups
-from brimstone.dmr.regions import DmrResult, Spans, best_first, write_site_tables
-from brimstone.methylome.cohort import Cohort, Partition
+from brimstone.dmr.pooling import POOLING_NOTE, Pooled, pool_groups
+from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
+from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.study.design import Design
 
 _PARTITION_SITES = 1_000_000
@@ -53,8 +54,7 @@ def call_regions(
     """Compare two groups, each pooled, with a hidden Markov model."""
     fitted = _fit(_training_pieces(cohort, design, workers), settings, cohort.context)
     search = partial(_search, cohort, design, settings, fitted)
-    partitions = cohort.partitions(_PARTITION_SITES, workers)
-    outcomes = workers.track("Finding regions", search, partitions)
+    outcomes = workers.track("Finding regions", search, cohort.batches(_PARTITION_SITES, workers))
     regions = best_first(write_site_tables(outcomes, settings.sites))
     notes = ["ComMet ranks regions by a log likelihood ratio, but gives them no error rate."]
     if design.residual_df:
@@ -63,27 +63,26 @@ def call_regions(
 
 
 def _training_pieces(cohort: Cohort, design: Design, workers: Workers) -> list[_Piece]:
-    partitions = cohort.partitions(_TRAINING_PIECE, workers)
-    shuffled = [partitions[i] for i in np.random.default_rng(_SEED).permutation(len(partitions))]
+    batches = cohort.batches(_TRAINING_PIECE, workers)
+    shuffled = [batches[i] for i in np.random.default_rng(_SEED).permutation(len(batches))]
     pieces, sites = [], 0
     for piece in workers.map(partial(_read_piece, cohort, design), shuffled):
         pieces.append(piece)
-        sites += len(piece.pooled.position)
+        sites += len(piece.pooled.axis)
         if sites >= _TRAINING_SITES:
             break
     return pieces
 
 
-def _read_piece(cohort: Cohort, design: Design, partition: Partition) -> _Piece:
-    counts = cohort.load(*partition)
+def _read_piece(cohort: Cohort, design: Design, batch: Batch) -> _Piece:
+    _, methylated, coverage = end_to_end(cohort.load_all(batch.partitions))
     observations = []
-    for members in membership(design):
+    for members in design.membership:
         # The samples take turns along the sites, so that there is one observation for each.
-        sites = np.arange(len(counts.position))
-        samples = np.resize(np.flatnonzero(members), len(sites))
-        seen = np.array([counts.methylated[sites, samples], counts.coverage[sites, samples]], int)
+        cells = np.arange(len(coverage)), np.resize(np.flatnonzero(members), len(coverage))
+        seen = np.array([methylated[cells], coverage[cells]], int)
         observations.append(seen[:, seen[1] > 0])
-    return _Piece(pool_groups(cohort, design, partition), observations)
+    return _Piece(pool_groups(cohort, design, batch), observations)
 
 
 def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitted:
@@ -101,7 +100,7 @@ def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitte
         emissions = BetaMixtures(mixtures[0], mixtures[1], settings.unchanged_chance)
     methylated = np.hstack([piece.pooled.methylated for piece in pieces])
     coverage = np.hstack([piece.pooled.coverage for piece in pieces])
-    loops = [count_loops(piece.pooled.position, settings.chunk_gap, context) for piece in pieces]
+    loops = [count_loops(it.pooled.axis.coordinate, settings.chunk_gap, context) for it in pieces]
     track = Track(emissions.log_emissions(methylated, coverage), np.concatenate(loops))
     chain, rounds = train(track, initial_chain(architecture, context), settings.training_rounds)
     summary |= {
@@ -113,21 +112,22 @@ def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitte
 
 
 def _search(
-    cohort: Cohort, design: Design, settings: CommetSettings, fitted: _Fitted, partition: Partition
+    cohort: Cohort, design: Design, settings: CommetSettings, fitted: _Fitted, batch: Batch
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    pooled = pool_groups(cohort, design, partition)
+    pooled = pool_groups(cohort, design, batch)
+    coordinate = pooled.axis.coordinate
     track = Track(
         fitted.emissions.log_emissions(pooled.methylated, pooled.coverage),
-        count_loops(pooled.position, settings.chunk_gap, cohort.context),
+        count_loops(coordinate, settings.chunk_gap, cohort.context),
     )
-    found = []
-    for kind, sign in ((UP, 1), (DOWN, -1)):
-        first, stop, score = best_regions(track, fitted.chain, kind, settings.min_score)
-        width = pooled.position[stop - 1] - pooled.position[first] + 1
-        columns = {"score": score, "score_per_base": score / width}
-        signs = np.full(len(first), sign)
-        found.append(pooled.regions(Spans(first, stop), signs, design, cohort.context, **columns))
-    regions = pl.concat(found).filter(
+    ups, downs = (best_regions(track, fitted.chain, it, settings.min_score) for it in (UP, DOWN))
+    first, stop = np.r_[ups.first, downs.first], np.r_[ups.stop, downs.stop]
+    score = np.r_[ups.score, downs.score]
+    signs = np.repeat([1.0, -1.0], [len(ups.score), len(downs.score)])
+    width = coordinate[stop - 1] - coordinate[first] + 1
+    regions = pooled.regions(
+        Runs(first, stop), signs, design, cohort.context, score=score, score_per_base=score / width
+    ).filter(
         pl.col("sites") >= settings.min_sites, pl.col("difference").abs() >= settings.min_difference
     )
     if settings.sites is None:

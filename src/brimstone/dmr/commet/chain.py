@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Floats, Int64s
+from brimstone.dmr.axis import after_gaps
 
 UP, DOWN, SAME = range(3)
 KINDS = 3
@@ -81,8 +82,7 @@ def describe_chain(chain: Floats) -> dict[str, dict[str, float]]:
     }
 
 
-def count_loops(position: Int64s, chunk_gap: int, context: str) -> Int64s:
+def count_loops(coordinate: Int64s, chunk_gap: int, context: str) -> Int64s:
     """A track's `loops`. Two CpGs can't be adjacent, so a table that says so gets a gap of one."""
-    distance = np.diff(position, prepend=position[:1] - chunk_gap - 1)
-    loops = np.maximum(distance - 2, 0 if context == "CG" else ADJACENT)
-    return np.where(distance > chunk_gap, NEW_CHUNK, loops)
+    loops = np.maximum(np.diff(coordinate, prepend=0) - 2, 0 if context == "CG" else ADJACENT)
+    return np.where(after_gaps(coordinate, chunk_gap), NEW_CHUNK, loops)

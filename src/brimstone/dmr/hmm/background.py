@@ -8,11 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from brimstone.core.arrays import Floats
+from brimstone.dmr.axis import Runs, after_gaps
 from brimstone.dmr.hmm.contrasts import Question
 from brimstone.dmr.hmm.noise import Noise
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.states import Chain, make_track, propose
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.study.design import Design
 
 LEAST_BLOCK = 70_000  # bases
@@ -65,12 +66,10 @@ class Bins:
         coordinate = self.coordinate[bins.first]
         variance = 1 / fit.information[seen] + _UNEVENNESS**2
         posterior = _CHAIN.posteriors(make_track(coordinate, difference, difference, variance))
-        runs, signs = propose(
-            _CHAIN.effect, posterior, np.diff(coordinate, prepend=0) > _WIDEST_GAP
-        )
+        runs, signs = propose(_CHAIN.effect, posterior, after_gaps(coordinate, _WIDEST_GAP))
         blocks = Runs(bins.first[runs.first], bins.stop[runs.stop - 1])
         span = self.coordinate[blocks.stop - 1] - self.coordinate[blocks.first]
-        kept = (span >= LEAST_BLOCK) & (runs.stop - runs.first >= _LEAST_BINS)
+        kept = (span >= LEAST_BLOCK) & (runs.sites >= _LEAST_BINS)
         for k in np.flatnonzero(kept):
             median = np.median(difference[runs.first[k] : runs.stop[k]])
             kept[k] = signs[k] * median >= _LEAST_DIFFERENCE
@@ -88,7 +87,7 @@ class Bins:
             # A block's edge may lie anywhere in the next bin.
             broad[max(first - 1, 0)], broad[min(stop, len(broad) - 1)] = own[0], own[-1]
             broad[first:stop] = own
-        return self.values - np.repeat(broad, self.runs.stop - self.runs.first, axis=0)
+        return self.values - np.repeat(broad, self.runs.sites, axis=0)
 
 
 def _running_median(levels: Floats) -> Floats:

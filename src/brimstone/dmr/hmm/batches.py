@@ -1,46 +1,23 @@
 """Divides a cohort into batches of bounded size, and loads them as stretches."""
 
-from collections import Counter
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from brimstone.core.workers import Workers
 from brimstone.dmr.hmm.stretch import Stretch
-from brimstone.methylome.cohort import Cohort, Partition
+from brimstone.methylome.cohort import Batch, Cohort, Partition
 from brimstone.methylome.sites import SiteCounts
 
 _MOST_SITES, _MOST_CELLS = 125_000, 3_000_000  # in a batch; a cell is one site in one sample
+_FEWEST_SITES = 1000
 _SAMPLED_BATCHES = 16
 _SAMPLE_SITES, _SAMPLE_CELLS = 500_000, 6_000_000  # that the model is fitted on
 
 
-class Batch(NamedTuple):
-    """One partition, or several small ones."""
-
-    number: int
-    partitions: tuple[Partition, ...]
-    sites: int  # roughly
-
-
 def plan_batches(cohort: Cohort, workers: Workers) -> list[Batch]:
-    most = min(_MOST_SITES, max(_MOST_CELLS // len(cohort.samples), 1000))
-    partitions = cohort.partitions(most, workers)
-    rows = dict(cohort.contig_totals().group_by("chrom").agg(pl.max("sites")).iter_rows())
-    parts = Counter(partition.chrom for partition in partitions)
-    groups: list[list[Partition]] = []
-    sizes: list[int] = []
-    for partition in partitions:
-        sites = min(rows[partition.chrom] // parts[partition.chrom], most)
-        # Half, because samples that cover different sites have more together than any has alone.
-        if not groups or sizes[-1] + sites > most // 2:
-            groups.append([])
-            sizes.append(0)
-        groups[-1].append(partition)
-        sizes[-1] += sites
-    return [Batch(k, tuple(group), sizes[k]) for k, group in enumerate(groups)]
+    most = min(_MOST_SITES, max(_MOST_CELLS // len(cohort.samples), _FEWEST_SITES))
+    return cohort.batches(most, workers)
 
 
 def load_batch(cohort: Cohort, batch: Batch, margin: int) -> Stretch:

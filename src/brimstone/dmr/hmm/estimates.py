@@ -1,17 +1,20 @@
 """Describes runs of sites for the user: difference, interval, p-value, levels and depths."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from brimstone.core.arrays import Floats, Int64s
+from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.contrasts import against_control
 from brimstone.dmr.hmm.evidence import Posterior
 from brimstone.dmr.hmm.model import Model
 from brimstone.dmr.hmm.noise import Summary
 from brimstone.dmr.hmm.regression import regress
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
+from brimstone.dmr.regions import by_group
 
 
 class Measures(NamedTuple):
@@ -38,7 +41,7 @@ class Measures(NamedTuple):
             for column in model.design.tested.T
         ]
         return cls(
-            runs.stop - runs.first,
+            runs.sites,
             own.weight,
             own.reads,
             sampling,
@@ -49,7 +52,7 @@ class Measures(NamedTuple):
         )
 
     @classmethod
-    def add_up(cls, pieces: list["Measures"], region: Int64s, regions: int) -> "Measures":
+    def add_up(cls, pieces: Sequence["Measures"], region: Int64s, regions: int) -> "Measures":
         """`region` says where each of the pieces' rows belongs."""
         totals = []
         for arrays in zip(*pieces, strict=True):
@@ -104,12 +107,10 @@ def _pvalues(summary: Summary, sites: Int64s, model: Model) -> Floats:
 
 
 def _levels_and_depths(measures: Measures, model: Model) -> dict[str, Floats]:
-    design = model.design
-    groups = {f"_{level}": design.members(level) for level in design.levels}
-    groups = groups or {"": np.ones(len(design.samples), bool)}
-    precision = measures.summary().precision
+    design, precision = model.design, measures.summary().precision
     weighted = precision * measures.mean(measures.level)
     with np.errstate(invalid="ignore"):
-        levels = {f"level{name}": weighted @ g / (precision @ g) for name, g in groups.items()}
+        levels = [weighted @ members / (precision @ members) for members in design.membership]
     depth = measures.reads / np.maximum(measures.sites, 1)[:, None]
-    return levels | {f"depth{name}": depth[:, g].mean(axis=1) for name, g in groups.items()}
+    depths = [depth[:, members].mean(axis=1) for members in design.membership]
+    return by_group("level", design, levels) | by_group("depth", design, depths)

@@ -9,13 +9,13 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
-from brimstone.dmr.hmm.batches import Batch, load_batch
+from brimstone.dmr.axis import Runs
+from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
-from brimstone.dmr.hmm.stretch import Runs
 from brimstone.genome.intervals import read_intervals, rename_contigs
-from brimstone.methylome.cohort import Cohort
+from brimstone.methylome.cohort import Batch, Cohort
 
 
 def read_regions(bed: StrPath, cohort: Cohort) -> pl.DataFrame:
@@ -40,8 +40,11 @@ def judge_regions(
     """Every region, best first. One with no data, or too small a difference, has no q-value."""
     numbered = regions.select("chrom", "start", "end").with_row_index("region")
     tasks = ((batch, _overlapping(numbered, batch)) for batch in batches)
-    owners, pieces = zip(*workers.map(partial(_measure, cohort, model), tasks), strict=True)
-    table = describe(Measures.add_up(list(pieces), np.concatenate(owners), len(regions)), model)
+    tables, owners, pieces = zip(*workers.map(partial(_measure, cohort, model), tasks), strict=True)
+    # The rest lie across a cut, or where there are no counts.
+    rest = np.setdiff1d(np.arange(len(regions)), pl.concat(tables)["region"].to_numpy())
+    joined = Measures.add_up(pieces, np.searchsorted(rest, np.concatenate(owners)), len(rest))
+    table = pl.concat([*tables, _described(rest, joined, model)]).sort("region").drop("region")
 
     tested = table["pvalue"].is_not_null().to_numpy()
     large = table["difference"].fill_null(0).abs().to_numpy() >= min_difference
@@ -64,10 +67,17 @@ def _overlapping(regions: pl.DataFrame, batch: Batch) -> pl.DataFrame:
 
 def _measure(
     cohort: Cohort, model: Model, task: tuple[Batch, pl.DataFrame]
-) -> tuple[Int64s, Measures]:
+) -> tuple[pl.DataFrame, Int64s, Measures]:
+    """Describe the regions that lie whole in a batch. Of the others, give numbers and pieces."""
     batch, regions = task
     stretch = load_batch(cohort, batch, margin=0)
-    part = regions["part"].to_numpy().astype(np.int64)
-    runs = Runs(*(stretch.first_site_from(part, regions[e].to_numpy()) for e in ("start", "end")))
-    measures = Measures.of(stretch, model, model.noise.weights(stretch), runs)
-    return regions["region"].to_numpy().astype(np.int64), measures
+    part, start, end, numbers = regions.select("part", "start", "end", "region").to_numpy().T
+    runs = Runs(stretch.first_site_from(part, start), stretch.first_site_from(part, end))
+    whole = (start >= regions["from"].to_numpy()) & (end <= regions["to"].to_numpy())
+    measure = partial(Measures.of, stretch, model, model.noise.weights(stretch))
+    table = _described(numbers[whole], measure(runs.take(whole)), model)
+    return table, numbers[~whole], measure(runs.take(~whole))
+
+
+def _described(numbers: Int64s, measures: Measures, model: Model) -> pl.DataFrame:
+    return describe(measures, model).with_columns(region=numbers)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.background import Bins, fit_shifts
 from brimstone.dmr.hmm.contrasts import Question, decoy_questions, real_question
 from brimstone.dmr.hmm.evidence import TYPICAL_SITES, WINDOW_SITES, Variability
 from brimstone.dmr.hmm.noise import Noise, Summary, fit_noise
 from brimstone.dmr.hmm.regression import Contrast, regress, residuals
 from brimstone.dmr.hmm.states import Chain, Track, fit_chain, make_track
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.study.design import Design
 
 SMALLEST_EFFECT, LARGE_EFFECT = 0.05, 0.18

@@ -11,8 +11,9 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.kernels import lean_kernel
+from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.regression import Contrast, residuals
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
 
 # Bases over which each correlation falls by a factor of e. Their sizes are learnt.
 READ_REACH, NEAR_REACH, FAR_REACH = 50.0, 300.0, 3000.0

@@ -8,19 +8,19 @@ import polars as pl
 
 from brimstone.core.arrays import Floats
 from brimstone.core.workers import Workers
+from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.background import LEAST_BLOCK
-from brimstone.dmr.hmm.batches import Batch, load_batch
+from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import false_by_bound, false_by_decoys, region_qvalues
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.evidence import TYPICAL_SITES
 from brimstone.dmr.hmm.model import Model
 from brimstone.dmr.hmm.search import Found, Search
 from brimstone.dmr.hmm.settings import HmmSettings
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.dmr.regions import best_first, directions
-from brimstone.genome.contexts import site_width
 from brimstone.genome.intervals import overlap_bases
-from brimstone.methylome.cohort import Cohort
+from brimstone.methylome.cohort import Batch, Cohort
 
 _MARGIN = LEAST_BLOCK + 10_000  # so that a DMR, or enough of a block, is seen whole
 # A large genome gives plenty of decoy regions from a few decoys, which take turns by batch.
@@ -67,7 +67,7 @@ def _scan_batch(
     cohort: Cohort, model: Model, settings: HmmSettings, decoys: int, batch: Batch
 ) -> _Findings:
     stretch = load_batch(cohort, batch, _MARGIN)
-    search, width = Search(stretch, model, settings), site_width(cohort.context)
+    search, context = Search(stretch, model, settings), cohort.context
     turns = [model.decoys[(batch.number * decoys + k) % len(model.decoys)] for k in range(decoys)]
 
     def owned(found: Found) -> Found:
@@ -77,8 +77,8 @@ def _scan_batch(
         return Measures.of(stretch, model, search.weights, runs)
 
     regions = owned(search.regions(model.question))
-    table = stretch.locate(regions.runs, width).hstack(describe(measured(regions.runs), model))
-    pieces, runs = _block_pieces(stretch, search.blocks(model.question), width)
+    table = stretch.locate(regions.runs, context).hstack(describe(measured(regions.runs), model))
+    pieces, runs = _block_pieces(stretch, search.blocks(model.question), context)
     return _Findings(
         int(stretch.owned.sum()),
         table.with_columns(score=regions.scores),
@@ -89,15 +89,15 @@ def _scan_batch(
     )
 
 
-def _block_pieces(stretch: Stretch, blocks: Found, width: int) -> tuple[pl.DataFrame, Runs]:
+def _block_pieces(stretch: Stretch, blocks: Found, context: str) -> tuple[pl.DataFrame, Runs]:
     """The blocks' own parts of the stretch. `reach` is where each ends, margin and all."""
     blocks = blocks.take(np.argsort(blocks.runs.first))
     owned = np.flatnonzero(stretch.owned)
     first, stop = np.searchsorted(owned, blocks.runs)
     blocks, first, stop = blocks.take(stop > first), first[stop > first], stop[stop > first]
     runs = Runs(owned[first], owned[stop - 1] + 1)
-    reach = stretch.locate(blocks.runs, width)["end"]
-    return stretch.locate(runs, width).with_columns(score=blocks.scores, reach=reach), runs
+    reach = stretch.locate(blocks.runs, context)["end"]
+    return stretch.locate(runs, context, score=blocks.scores, reach=reach), runs
 
 
 def _join_blocks(findings: list[_Findings], model: Model) -> pl.DataFrame:

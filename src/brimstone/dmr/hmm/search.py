@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.dmr.axis import Runs, after_gaps
 from brimstone.dmr.hmm.background import Bins
 from brimstone.dmr.hmm.contrasts import Question
 from brimstone.dmr.hmm.evidence import score
@@ -13,7 +14,7 @@ from brimstone.dmr.hmm.noise import Summary
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.hmm.states import propose
-from brimstone.dmr.hmm.stretch import Runs, Stretch
+from brimstone.dmr.hmm.stretch import Stretch
 
 # A region is too thinly covered with both under 2.5 reads a sample and under a fifth of the usual
 # depth, or with half of that on one side. Such reads are often misplaced copies of a repeat.
@@ -60,7 +61,7 @@ class Search:
         """Runs of large effects alone, and then with faint ones. The score chooses."""
         seen, track = site_track(self.stretch, raw, self.flat, self.weights, contrast)
         sites, chain = np.flatnonzero(seen), self.model.chain
-        breaks = np.diff(self.stretch.coordinate[sites], prepend=0) > self.settings.max_gap
+        breaks = after_gaps(self.stretch.coordinate[sites], self.settings.max_gap)
         posterior, effects = chain.posteriors(track), chain.effect * chain.proposes
         large = effects * (abs(effects) >= LARGE_EFFECT)
         tiers = [large] if (large == effects).all() else [large, effects]
@@ -68,7 +69,7 @@ class Search:
         return [Runs(sites[runs.first], sites[runs.stop - 1] + 1) for runs in proposed]
 
     def _score(self, runs: Runs, values: Floats, contrast: Contrast, question: Question) -> Found:
-        model, sites = self.model, runs.stop - runs.first
+        model, sites = self.model, runs.sites
         raw = self.summarise(self.stretch.deviation, runs)
         difference = regress(raw.value, raw.precision, contrast).estimate
         summary = self.summarise(values, runs).midway(self.stretch.mean_level(runs), contrast.sides)
@@ -94,7 +95,7 @@ class Search:
 
 def _only_adds_flanks(faint: Found, large: Found) -> Bools:
     """Which faint regions are mostly one large one, and not a long DMR with some high points."""
-    (first, stop), sites = faint.runs, large.runs.stop - large.runs.first
+    (first, stop), sites = faint.runs, large.runs.sites
     core = np.zeros(max(stop.max(initial=0), large.runs.stop.max(initial=0)), np.int64)
     core[large.runs.first] = sites
     return np.array([2 * core[a:b].max() > b - a for a, b in zip(first, stop, strict=True)], bool)

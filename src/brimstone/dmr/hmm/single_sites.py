@@ -10,13 +10,12 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
-from brimstone.dmr.hmm.batches import Batch, load_batch
+from brimstone.dmr.axis import Runs
+from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
-from brimstone.dmr.hmm.stretch import Runs
-from brimstone.genome.contexts import site_width
-from brimstone.methylome.cohort import Cohort
+from brimstone.methylome.cohort import Batch, Cohort
 
 # P-values are rounded up to this grid, in steps of 0.7%, so that q-values need only a histogram.
 _PVALUES = np.geomspace(1e-300, 1, 100_000)
@@ -38,10 +37,10 @@ def write_single_sites(
 def _test_batch(cohort: Cohort, model: Model, folder: Path, batch: Batch) -> Int64s:
     whole, tables = load_batch(cohort, batch, margin=0), []
     for first in range(0, max(len(whole), 1), _SITES_AT_ONCE):
-        stretch = whole.part(slice(first, first + _SITES_AT_ONCE))
-        sites = np.arange(len(stretch))
-        measures = Measures.of(stretch, model, model.noise.weights(stretch), Runs(sites, sites + 1))
-        places = stretch.locate(Runs(sites, sites + 1), site_width(cohort.context))
+        stretch = whole.take(slice(first, first + _SITES_AT_ONCE))
+        sites = Runs.of_single_sites(len(stretch))
+        measures = Measures.of(stretch, model, model.noise.weights(stretch), sites)
+        places = stretch.locate(sites, cohort.context)
         tables.append(places.hstack(describe(measures, model, intervals=False).drop("sites")))
     table = pl.concat(tables).drop_nulls("pvalue")
     table.write_parquet(_path(folder, batch))

@@ -12,7 +12,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.kernels import lean_kernel
-from brimstone.dmr.hmm.stretch import Runs
+from brimstone.dmr.axis import Runs
 
 EFFECT_SCATTER = 0.25  # the standard deviation of an effect about its state's, as a share of it
 # Emissions and transitions are looked up on grids, which spares an exponential for each state.

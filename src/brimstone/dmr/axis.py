@@ -1,0 +1,102 @@
+"""A batch's partitions laid end to end on one axis, so that tiny contigs are handled in bulk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brimstone.core.arrays import Bools, Floats, Int64s, UInt32s
+from brimstone.genome.contexts import site_width
+from brimstone.genome.reference import LONGEST_CONTIG
+from brimstone.methylome.sites import SiteCounts
+
+# Each part starts this far after the last, which no memory or correlation survives.
+_PART_SPACING = 1 << 40
+
+
+class Runs(NamedTuple):
+    """Runs of sites, from `first` up to but not including `stop`."""
+
+    first: Int64s
+    stop: Int64s
+
+    @classmethod
+    def of_single_sites(cls, sites: int) -> "Runs":
+        return cls(np.arange(sites), np.arange(1, sites + 1))
+
+    @property
+    def sites(self) -> Int64s:
+        return self.stop - self.first
+
+    def take(self, chosen: Bools | Int64s) -> "Runs":
+        return Runs(self.first[chosen], self.stop[chosen])
+
+    def sum(self, values: NDArray[Any]) -> Floats:
+        return self._reduce(np.add, values)
+
+    def mean(self, values: NDArray[Any]) -> Floats:
+        return self.sum(values) / self.sites
+
+    def max(self, values: NDArray[Any]) -> Floats:
+        return self._reduce(np.maximum, values)
+
+    def _reduce(self, operation: np.ufunc, values: NDArray[Any]) -> Floats:
+        """One value for each run, none of which is empty. Sites lie along the last axis."""
+        offsets = np.cumsum(self.sites) - self.sites
+        rows = np.arange(self.sites.sum()) + np.repeat(self.first - offsets, self.sites)
+        return operation.reduceat(values[..., rows], offsets, axis=-1, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Sites in order, on one or more parts of the genome."""
+
+    chroms: tuple[str, ...]  # of each part
+    coordinate: Int64s
+
+    def __len__(self) -> int:
+        return len(self.coordinate)
+
+    def position(self, sites: slice | Int64s) -> Int64s:
+        """Where some sites are on their own contigs."""
+        return self.coordinate[sites] & (_PART_SPACING - 1)
+
+    def first_site_from(self, part: Int64s, position: Int64s) -> Int64s:
+        position = np.minimum(position, _PART_SPACING - 1)
+        return np.searchsorted(self.coordinate, part * _PART_SPACING + position)
+
+    def parts(self) -> list[slice]:
+        """The sites of each part, which may have none."""
+        starts = np.arange(len(self.chroms) + 1) * _PART_SPACING
+        edges = np.searchsorted(self.coordinate, starts).tolist()
+        return list(map(slice, edges, edges[1:]))
+
+    def clusters(self, gap: int) -> Iterator[slice]:
+        """The runs of sites in which no step is longer than `gap`."""
+        firsts = np.flatnonzero(after_gaps(self.coordinate, gap)).tolist()
+        return map(slice, firsts, [*firsts[1:], len(self)])
+
+    def locate(self, runs: Runs, context: str, /, **columns: Any) -> pl.DataFrame:
+        """The chrom, start and end of runs of sites, with further columns."""
+        part = self.coordinate[runs.first] // _PART_SPACING
+        places = {
+            "chrom": pl.Series(self.chroms, dtype=pl.String).gather(part),
+            "start": self.position(runs.first),
+            "end": self.position(runs.stop - 1) + site_width(context),
+        }
+        return pl.DataFrame(places | columns, nan_to_null=True)
+
+
+def end_to_end(parts: Sequence[SiteCounts]) -> tuple[Int64s, UInt32s, UInt32s]:
+    """The coordinates of the parts' sites, with their methylated reads and their coverage."""
+    _, positions, methylated, coverage = zip(*parts, strict=True)
+    origins = np.repeat(np.arange(len(parts)) * _PART_SPACING, list(map(len, positions)))
+    return np.concatenate(positions) + origins, np.concatenate(methylated), np.concatenate(coverage)
+
+
+def after_gaps(coordinate: Int64s, gap: int) -> Bools:
+    """Which sites lie more than `gap` bases after the one before, or are the first of a part."""
+    return np.diff(coordinate, prepend=-_PART_SPACING) > min(gap, LONGEST_CONTIG)
