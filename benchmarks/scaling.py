@@ -2,13 +2,15 @@
 
 python -m benchmarks.scaling reads WORK
 python -m benchmarks.scaling counts WORK --sites 2800000 28000000
-python -m benchmarks.scaling counts WORK --sites 2400000 --samples 100
-python -m benchmarks.scaling counts WORK --sites 30000000 --samples 4 --context CHH
+python -m benchmarks.scaling counts WORK --sites 28000000 --samples 100
+python -m benchmarks.scaling counts WORK --sites 31000000 --samples 6 --context CHH
+python -m benchmarks.scaling counts WORK --sites 10000000 --samples 6 --contigs 100000
 """
 
 import argparse
 import math
 import sys
+from itertools import product
 from pathlib import Path
 
 import brimstone
@@ -16,6 +18,7 @@ from benchmarks.timing import BRIMSTONE, measure
 
 BASES_PER_SITE = {"CG": 100, "CHH": 3}
 SITES_PER_CONTIG = 2_400_000  # as on human chromosome 1
+SIMULATED_SAMPLES = 12
 READ_LENGTH, DEPTH = 150, 15
 
 _SORT = """
@@ -62,25 +65,41 @@ def from_reads(work: Path, lengths: list[int]) -> None:
         report("export", size, [sys.executable, "-c", _EXPORT, store, *exports], *exports)
 
 
-def from_counts(work: Path, sites: int, samples: int, context: str, methods: list[str]) -> None:
-    home, size = work / f"{context}-{sites}-{samples}", f"{sites:,} {context} x {samples}"
+def simulated_counts(work: Path, sites: int, samples: int, context: str, contigs: int) -> Path:
+    """The sheet of a study of two equal groups. Beyond SIMULATED_SAMPLES, its stores repeat."""
+    simulated = min(samples, SIMULATED_SAMPLES)
+    home = work / f"{context}-{sites}-{simulated}-on-{contigs}"
     if not home.exists():
-        length, contigs = sites * BASES_PER_SITE[context], math.ceil(sites / SITES_PER_CONTIG)
-        genome = {"length": length, "contigs": contigs}
+        genome = {"length": sites * BASES_PER_SITE[context], "contigs": contigs}
         if context != "CG":
             genome = {"reference": brimstone.simulate_genome(home.with_suffix(".fa"), **genome)}
         brimstone.simulate_counts(
             home,
             **genome,
             format="store",
-            samples=(samples // 2, samples // 2),
+            samples=(simulated // 2, simulated // 2),
             context=context,
             dmrs=sites // 2000,
         )
+    rows = ["sample,group,counts\n"]
+    for group, number in product(("control", "case"), range(samples // 2)):
+        store = home / f"{group}{number + 1}.parquet"
+        if not store.exists():  # A hard link is opened and read as a file of its own.
+            store.hardlink_to(home / f"{group}{number % (simulated // 2) + 1}.parquet")
+        rows.append(f"{store.stem},{group},{store.name}\n")
+    (sheet := home / f"{samples}-samples.csv").write_text("".join(rows))
+    return sheet
+
+
+def from_counts(sheet: Path, size: str, context: str, methods: list[str]) -> None:
     for method in methods:
-        table = home / f"{method}.tsv"
-        options = ["-o", table, "--method", method, "--context", context]
-        report(f"dmr {method}", size, [*BRIMSTONE, "dmr", home / "samples.csv", *options], table)
+        table = sheet.with_name(f"{method}.tsv")
+        if method == "smooth":
+            command = ["smooth", sheet.with_name("control1.parquet")]
+        else:
+            command = ["dmr", sheet, "--method", method]
+        options = ["-o", table, "--context", context, "--threads", 2]
+        report(method, size, [*BRIMSTONE, *command, *options], table)
 
 
 def main() -> None:
@@ -90,13 +109,17 @@ def main() -> None:
     parser.add_argument("--lengths", type=int, nargs="+", default=[3_000_000, 30_000_000])
     parser.add_argument("--sites", type=int, nargs="+", default=[2_800_000, 28_000_000])
     parser.add_argument("--samples", type=int, default=12)
+    parser.add_argument("--contigs", type=int, help="by default, one for 2.4 million sites")
     parser.add_argument("--context", choices=BASES_PER_SITE, default="CG")
-    parser.add_argument("--methods", nargs="*", default=["brimstone", "bsmooth"])
+    parser.add_argument("--methods", nargs="*", default=["brimstone", "bsmooth"], help="or smooth")
     args = parser.parse_args()
     if args.start == "reads":
         from_reads(args.work, args.lengths)
     for sites in args.sites if args.start == "counts" else ():
-        from_counts(args.work, sites, args.samples, args.context, args.methods)
+        contigs = args.contigs or math.ceil(sites / SITES_PER_CONTIG)
+        sheet = simulated_counts(args.work, sites, args.samples, args.context, contigs)
+        size = f"{sites:,} {args.context} x {args.samples}, {contigs:,} contigs"
+        from_counts(sheet, size, args.context, args.methods)
 
 
 if __name__ == "__main__":
