@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import OptionError
+from brimstone.smooth import profile
 from brimstone.smooth.profile import smooth_counts
 
 SPACING, SITES = 20, 3000
@@ -65,6 +66,16 @@ def test_all_sites_of_the_reference_can_be_estimated(counts, tmp_path):
     assert unread.height == SITES // 10 + 2
     assert unread["raw_level"].is_null().all()
     assert np.abs(unread["level"].to_numpy() - true_level(unread["start"].to_numpy())).max() < 0.15
+
+
+def test_all_sites_of_long_contigs_with_few_reads_are_not_held_together(tmp_path, monkeypatch):
+    (fasta := tmp_path / "g.fa").write_text("".join(f">c{n}\n{'CGAA' * 200}\n" for n in range(5)))
+    (panel := tmp_path / "p.cov").write_text("".join(f"c{n}\t5\t5\t50\t1\t1\n" for n in range(5)))
+    heights = []
+    monkeypatch.setattr(profile, "PARTITION_SITES", 2000)
+    monkeypatch.setattr(profile, "write_table", lambda tables, _: heights.extend(map(len, tables)))
+    smooth_counts(panel, reference=fasta, all_sites=True, output=tmp_path / "levels.tsv")
+    assert heights == [400, 400, 200]
 
 
 @pytest.mark.parametrize(

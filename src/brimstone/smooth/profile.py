@@ -20,7 +20,8 @@ from brimstone.genome.contexts import CONTEXT_NAMES, TOP, site_width
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.cohort import Batch, Cohort, Partition, open_cohort
+from brimstone.methylome.batches import grouped
+from brimstone.methylome.cohort import Cohort, Partition, open_cohort
 from brimstone.methylome.sites import SiteCounts
 from brimstone.methylome.strands import union
 from brimstone.smooth.curve import PARTITION_SITES, fit_curve
@@ -51,9 +52,12 @@ def smooth_counts(
             scratch=scratch,
             workers=workers,
         )
-        if not (batches := cohort.batches(PARTITION_SITES, workers)):
+        batches = [batch.partitions for batch in cohort.batches(PARTITION_SITES, workers)]
+        if not batches:
             raise InputError(counts, f"no {settings.context} site is covered", "Check --context.")
-        ends = {it.chrom: it.end for batch in batches for it in batch.partitions}
+        if reference and settings.all_sites:
+            batches = [part for batch in batches for part in _split_by_length(batch, reference)]
+        ends = {it.chrom: it.end for batch in batches for it in batch}
         profile = _Profile(cohort, settings, reference, ends)
         tables = _with_tally(workers.track("Smoothing", profile.smooth, batches), settings)
         if regions is not None:
@@ -65,6 +69,14 @@ def smooth_counts(
     return Path(output)
 
 
+def _split_by_length(
+    batch: tuple[Partition, ...], reference: Reference
+) -> Iterable[tuple[Partition, ...]]:
+    """A panel's few covered sites fit one batch, but all sites of its chromosomes don't."""
+    sized = ((it, int(reference.lengths[reference.contig_numbers[it.chrom]])) for it in batch)
+    return map(tuple, grouped(sized, PARTITION_SITES))
+
+
 @dataclass(frozen=True)
 class _Profile:
     cohort: Cohort
@@ -72,15 +84,14 @@ class _Profile:
     reference: Reference | None
     ends: dict[str, int]  # of each contig's last partition
 
-    def smooth(self, batch: Batch) -> pl.DataFrame:
-        parts = self.cohort.load_all(batch.partitions)
-        fits = list(map(self._fit, batch.partitions, parts))
+    def smooth(self, batch: tuple[Partition, ...]) -> pl.DataFrame:
+        fits = list(map(self._fit, batch, self.cohort.load_all(batch)))
         contig = np.repeat(np.arange(len(fits)), [len(fit[0]) for fit in fits])
         position, methylated, coverage, logit, error = map(np.concatenate, zip(*fits, strict=True))
-        del parts, fits
+        del fits
         margin = NormalDist().inv_cdf((1 + self.settings.confidence) / 2) * error
         columns = {
-            "chrom": pl.Series(batch.chroms).gather(contig),
+            "chrom": pl.Series([it.chrom for it in batch]).gather(contig),
             "start": position,
             "end": position + site_width(self.settings.context),
             "level": expit(logit),
