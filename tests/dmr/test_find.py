@@ -270,6 +270,14 @@ def test_what_a_method_cannot_serve_is_refused(groups, options, words, study):
         find_dmrs(with_groups(study, groups), **options)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_bed_file_that_excludes_every_site_is_refused(method, tmp_path):
+    study = written_study(tmp_path, "aabb", lambda number: {"chr1": np.full(100, number)})
+    (bed := tmp_path / "all.bed").write_text("chr1\t0\t1000000\n")
+    with pytest.raises(OptionError, match="No CG sites are left"):
+        find_dmrs(study, method=method, exclude=bed)
+
+
 def test_outputs_replace_neither_inputs_nor_each_other(study, tmp_path):
     for output, sites in [
         (study.sheet, None),

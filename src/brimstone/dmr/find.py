@@ -108,7 +108,7 @@ def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Work
     if not settings.keep_sex_chromosomes:
         unbalanced, note = unbalanced_sex_contigs(cohort, design)
         cohort, notes = cohort.without(unbalanced), [note] if note else []
-    if not cohort.contigs:
+    if not cohort.has_sites():
         raise OptionError(
             f"No {cohort.context} sites are left to compare. Check --context and --exclude."
         )

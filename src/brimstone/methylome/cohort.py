@@ -26,7 +26,7 @@ from brimstone.genome.reference import LONGEST_CONTIG, Reference
 from brimstone.methylome.batches import grouped, keys, rows_between
 from brimstone.methylome.exclusions import read_exclusions
 from brimstone.methylome.importing import import_lanes, in_order
-from brimstone.methylome.lane import Lane, Partition, Ranges, common_windows
+from brimstone.methylome.lane import Lane, Partition, Ranges, common_windows, in_windows
 from brimstone.methylome.pairing import compare_lanes, find_bottom_strands
 from brimstone.methylome.sites import SiteCounts, context_codes, is_new
 from brimstone.methylome.strands import narrowed, union
@@ -81,6 +81,11 @@ class Cohort:
     def without(self, contigs: Iterable[str]) -> "Cohort":
         unwanted = set(contigs)
         return replace(self, contigs=tuple(it for it in self.contigs if it not in unwanted))
+
+    def has_sites(self) -> bool:
+        """Whether exclusions leave any site. It reads only until it meets one."""
+        windows = in_windows(self.lanes, self.contigs, _SURVEY_ROWS)
+        return any(sites.key.size for ranges in windows for sites in self._read(ranges))
 
     def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
         """The sites in a half-open range that any sample covers."""
