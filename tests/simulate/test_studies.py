@@ -136,6 +136,12 @@ def test_dmrs_of_an_rrbs_study_lie_in_its_fragments(tmp_path):
     assert overlap_bases(made.dmrs, reads).min() > 40
 
 
+def test_a_target_inside_another_hides_none_of_it(tmp_path):
+    (bed := tmp_path / "targets.bed").write_text("chr1\t1000\t30000\nchr1\t1010\t1020\n")
+    made = simulate_study(tmp_path, length=60_000, targets=bed, samples=(1, 1), dmrs=2, depth=1)
+    assert made.dmrs["start"].is_between(1020, 30_000).all()
+
+
 @pytest.mark.parametrize(
     "options", [{"contigs": 0}, {"reference": "genome.fa", "length": 5000}, {"context": "CHH"}]
 )

@@ -29,8 +29,9 @@ class Ranges(NamedTuple):
         return Ranges(self.start[rows], self.end[rows])
 
     def contain(self, start: Int64s, end: Int64s) -> Bools:
-        """Whether each given range lies inside the last of these to start at or before it."""
-        return np.append(0, self.end)[np.searchsorted(self.start, start, "right")] >= end
+        """Whether each given range lies inside one of these."""
+        reach = np.maximum.accumulate(np.append(0, self.end))
+        return reach[np.searchsorted(self.start, start, "right")] >= end
 
 
 class FragmentSource:
