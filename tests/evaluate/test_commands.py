@@ -50,6 +50,13 @@ def test_two_lists_of_dmrs_side_by_side(run, tmp_path):
     assert scores(tmp_path / "roc.tsv")["mean_difference_sensitivity_at_95"].item() > 0.7
 
 
+def test_every_call_is_false_in_a_study_with_no_dmrs(run, tmp_path):
+    run("simulate counts --length 10k --dmrs 0 -o study")
+    (tmp_path / "dmrs.tsv").write_text("chrom\tstart\tend\tqvalue\nchr1\t0\t900\t0.01\n")
+    run(f"evaluate dmrs dmrs.tsv --truth study/truth.bed --top {10**20} -o scores.tsv")
+    assert scores(tmp_path / "scores.tsv")["true_dmrs", "q05_false_calls"].row(0) == (0, 1)
+
+
 def test_a_side_table_never_replaces_an_input(run, tmp_path):
     (tmp_path / "out.ranks.tsv").write_text("chr1\t0\t9\n")
     assert "also an input" in run("evaluate dmrs out.ranks.tsv --truth out.ranks.tsv -o out.tsv", 1)

@@ -59,9 +59,10 @@ def test_placements(table):
 
 
 def test_colour_reads_are_counted(table):
-    table("reads.qual", ">a", "9 9", ">b", "9 9")
+    qual = table("reads.qual", ">a", "9 9", ">b", "9 9")
     csfasta = table("reads.csfasta", ">a", "T01", ">b", "T23")
-    assert evaluate_placements(sam(table), [csfasta]).summary["reads"] == 2
+    for files in ([csfasta], [csfasta, qual]):
+        assert evaluate_placements(sam(table), files).summary["reads"] == 2
 
 
 def test_alignments_with_no_reads_or_with_other_reads(table):

@@ -1,5 +1,7 @@
 """Scores ranked DMRs against the true ones, by reciprocal overlap (Saito et al. 2014)."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -23,7 +25,7 @@ def evaluate_dmrs(dmrs: Regions, truth: Regions, *, top: int = 100) -> Evaluatio
     by the longest head of the list with at most 5% false calls. `q05_*` describe the calls with
     q <= 0.05.
     """
-    true = read_regions(truth)
+    true = _read_truth(truth)
     calls = on_contigs_of(read_regions(dmrs), true["chrom"], dmrs)
     pairs = matching_pairs(calls, true)
     if pairs["agree"].len() >= 10 and pairs["agree"].sum() < pairs.height / 4:
@@ -47,7 +49,7 @@ def evaluate_dmrs(dmrs: Regions, truth: Regions, *, top: int = 100) -> Evaluatio
     )
     sound = by_rank.filter(pl.col("false_calls") <= FALSE_SHARE * pl.col("calls"))
     summary: dict[str, float | None] = {"true_dmrs": true.height, "calls": calls.height}
-    summary |= {f"top_{name}": _last(by_rank.head(top), name) for name in OVERLAPS}
+    summary |= {f"top_{name}": _last(by_rank[:top], name) for name in OVERLAPS}
     summary |= {f"recall_{name}": share(_last(sound, name), true.height) for name in OVERLAPS}
     tables = {"ranks": by_rank, "true_dmrs": _fates(true, first_call, calls.height)}
     if "qvalue" in calls.columns:
@@ -76,6 +78,14 @@ def lengths(regions: pl.DataFrame) -> Int64s:
 def running_count(first: Int64s, calls: int) -> Int64s:
     """How many regions the first 1, 2, ... calls have hit."""
     return np.cumsum(np.bincount(first, minlength=calls + 1)[:calls])
+
+
+def _read_truth(truth: Regions) -> pl.DataFrame:
+    """A study with no DMRs has an empty truth, which `read_regions` would take for a cut file."""
+    if isinstance(truth, pl.DataFrame) or not Path(truth).is_file() or Path(truth).stat().st_size:
+        return read_regions(truth)
+    warn(f"{truth} is empty, so every call counts as false.")
+    return pl.DataFrame(schema={"chrom": pl.String, "start": pl.Int64, "end": pl.Int64})
 
 
 def _last(by_rank: pl.DataFrame, column: str) -> int:

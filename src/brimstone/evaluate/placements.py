@@ -45,7 +45,7 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
     `placed_1e-3` is the share of all reads that are right at the most generous MAPQ limit that
     keeps the wrong ones to 1 in 1,000, so it doesn't depend on a tool's scale of MAPQ.
     """
-    total = reads if isinstance(reads, int) else sum(map(_count_reads, reads))
+    total = reads if isinstance(reads, int) else _count_reads(reads)
     tallies = [_tally(alignments, records) for records in _primary_records(alignments)]
     by_mapq = pl.concat(tallies).group_by("mapq").sum().sort("mapq", descending=True)
     aligned, wrong = by_mapq.select("reads", "wrong").sum().row(0)
@@ -78,12 +78,18 @@ def evaluate_placements(alignments: StrPath, reads: int | Iterable[StrPath]) -> 
     return Evaluation(summary, {"mapq": by_mapq})
 
 
-def _count_reads(path: StrPath) -> int:
-    if colours := colour_files((Path(path),)):
-        batches: Iterable[ReadBatch] = map(ColourLayout(colours).parse, read_colour_slices(colours))
-    else:
-        batches = read_batches(path)
-    return sum(batch.offsets.size - 1 for batch in batches)
+def _count_reads(paths: Iterable[StrPath]) -> int:
+    """A qual file may follow its csfasta, as it does when they are aligned."""
+    total, qual = 0, None
+    for path in map(Path, paths):
+        if path == qual:
+            continue
+        batches: Iterable[ReadBatch] = read_batches(path)
+        if colours := colour_files((path,)):
+            batches = map(ColourLayout(colours).parse, read_colour_slices(colours))
+            qual = colours[-1]
+        total += sum(batch.offsets.size - 1 for batch in batches)
+    return total
 
 
 def _primary_records(alignments: StrPath) -> Iterator[pl.DataFrame]:
