@@ -9,7 +9,7 @@ import pytest
 from brimstone.annotate.features import annotate_regions
 from brimstone.annotate.genes import read_genes
 from brimstone.annotate.pipeline import annotate_dmrs
-from brimstone.core.errors import InputError
+from brimstone.core.errors import InputError, OptionError
 
 BED12 = """track name=genes
 chr1|10000|20000|ALPHA|0|+|10000|20000|0|2|1000,2000,|0,8000,
@@ -184,6 +184,12 @@ def test_agreement_with_peaks_counts_each_peak_once_and_only_whole_dmrs(write):
 def test_bad_expression_tables(study, write, text, message):
     with pytest.raises(InputError, match=message):
         annotate_dmrs(study[0], genes=study[1], expression=write("bad.csv", text))
+
+
+@pytest.mark.parametrize("options", [{"window": 10**20}, {"promoter": (5, -1)}, {"fold": 0.5}])
+def test_impossible_options(study, options):
+    with pytest.raises(OptionError, match=f"--{next(iter(options))} must be"):
+        annotate_dmrs(study[0], genes=study[1], **options)
 
 
 def test_the_command(brimstone, study, write, tmp_path):

@@ -18,6 +18,7 @@ from brimstone.annotate.features import FEATURES, ISLAND_REACH, OPEN_SEA, PROMOT
 from brimstone.annotate.genes import read_genes
 from brimstone.annotate.peaks import differential_peaks, peak_agreement
 from brimstone.core.arrays import Int64s
+from brimstone.core.checks import check_least
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import warn
@@ -44,8 +45,8 @@ class AnnotationSettings:
             raise OptionError(
                 "There is nothing to annotate with. Give --genes, --islands or --peaks."
             )
-        if min(*self.promoter, self.window) < 0 or not self.fold >= 1:
-            raise OptionError("--promoter and --window can't be negative, nor --fold below 1.")
+        check_least(self, 0, "promoter", "window")
+        check_least(self, 1, "fold")
 
     def input_files(self) -> list[StrPath]:
         return [it for it in (self.genes, self.islands, self.expression, *(self.peaks or ())) if it]
