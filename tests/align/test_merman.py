@@ -20,7 +20,7 @@ from brimstone.genome.bases import decode as letters
 from brimstone.genome.reference import load_reference
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
-from tests.align.helpers import records
+from tests.align.helpers import convert, fastq, random_dna, records
 
 COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 
@@ -189,6 +189,15 @@ def test_pairs_of_base_reads_lie_exactly_at_their_origins(genome, tmp_path, libr
         assert record.reference_name == origin["chrom"]
         assert record.get_tag("XG") == ("CT" if origin["strand"].endswith("T") else "GA")
         assert record.is_proper_pair == record.mate_is_mapped
+
+
+def test_a_read_with_two_places_has_mapq_0(tmp_path):
+    once, twice = (random_dna(random.Random(seed), 60) for seed in (1, 2))
+    (fasta := tmp_path / "genome.fa").write_text(f">a\n{twice}{once}\n>b\n{twice}\n")
+    (reads := tmp_path / "reads.fq").write_bytes(fastq([convert(once), convert(twice)]))
+    placed = records(align_reads(fasta, reads, output=tmp_path / "out.bam", aligner="merman"))
+    assert [it.mapping_quality for it in placed] == [40, 0]
+    assert placed[1].get_tag("XP") == 0.5
 
 
 @pytest.mark.parametrize("level", [0, 0.5, 1])

@@ -36,6 +36,7 @@ from brimstone.reads.library import Library
 
 MOST_QUALITY = 70  # of a hit's mismatches, summed
 MISMAP_IF_UNIQUE = 1e-4  # MAPQ 40
+MISMAP_IF_TIED = 0.5  # at least, as only one rival is sought
 
 _DROPPED = 2  # the primer, and the colour that joins it to the genome
 _CS, _CQ = np.frombuffer(b"CSZCQZ", np.uint8).reshape(2, 3)
@@ -56,7 +57,7 @@ class _Best(NamedTuple):
     step: Int64s
     symbols: Int64s  # that align, from the read's 5' end
     score: Int64s
-    unique: Bools
+    tied: Bools
 
 
 class MermanEngine:
@@ -128,7 +129,7 @@ class MermanEngine:
             step=both[0, :, STEP].copy(),
             symbols=(reads.ends - reads.starts - clipped[0]) * found[0],
             score=-penalty[0] * (QUALITY_STEP if limit is None else 1),
-            unique=found[0] & ~rivalled,
+            tied=rivalled,
         )
 
     def _placements(self, best: _Best, before: Int64s, after: Int64s) -> Placements:
@@ -146,7 +147,8 @@ class MermanEngine:
             placements.bottom[here] = crick
             placements.reverse[here] = crick != (best.step[here] < 0)
             first_contig += len(self.genomes[number].names)
-        placements.mismap[best.unique] = MISMAP_IF_UNIQUE
+        placements.mismap[:] = np.where(best.tied, MISMAP_IF_TIED, MISMAP_IF_UNIQUE)
+        placements.tied[:] = best.tied
         placements.score[:] = best.score
         _write_cigars(placements, before, best.symbols, after)
         return placements
