@@ -23,7 +23,7 @@ _COPY_DIVERGENCE = 0.05  # A copy may differ from the hit just where the read do
 _PER_GAP_OR_CLIP = 10.0
 _PER_NEAR_COPY = 30.0  # Copies that fit nearly as well come in families.
 _MOST_UNSEEN_PER_NEAR_COPY = 4.0
-_MOST_HIDDEN = 100.0
+_MOST_HIDDEN = 3000.0
 
 
 @lean_kernel
