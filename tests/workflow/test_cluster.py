@@ -3,12 +3,15 @@
 import os
 import signal
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from brimstone.core.errors import BrimstoneError
-from brimstone.workflow import alignment, machines
+from brimstone.workflow import alignment, counting, machines
 from brimstone.workflow.run import run_study
 from tests.workflow.runs import results_in
 
@@ -61,6 +64,43 @@ def test_a_failing_step_gives_its_own_message(cluster, copy):
     with pytest.raises(BrimstoneError, match=rf"{reads.name}.*cut short"):
         run(cluster.scheduler_address, "results")
     assert not Path("results/dmrs.tsv").exists()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_task_that_outlives_its_run_cannot_overwrite_the_next_runs_counts(
+    cluster, copy, monkeypatch, capsys
+):
+    sheet = Path("data/samples.csv")
+    pl.read_csv(sheet).drop("group").head(1).write_csv(sheet)
+    call_sample, client = counting.call_sample, distributed.Client(cluster, set_as_default=False)
+
+    def held_back(*arguments):
+        (copy / "started").touch()
+        while not (copy / "go on").exists():
+            time.sleep(0.02)
+        call_sample(*arguments)
+        (copy / "ended").touch()
+
+    with ThreadPoolExecutor() as threads:
+        with monkeypatch.context() as patch:
+            patch.setattr(counting, "call_sample", held_back)
+            patch.setattr(machines, "_connect", lambda _: client)
+            first = threads.submit(run, "cluster", "results", min_base_quality=38)
+            wait_until((copy / "started").exists)
+            client.close()
+            assert first.exception()
+        second = threads.submit(run, None, "results", min_base_quality=11)
+        wait_until(lambda: second.done() or "Waiting for" in capsys.readouterr().err)
+        (copy / "go on").touch()
+        wait_until((copy / "ended").exists)
+    stored, exported = second.result().store("control1"), second.result().coverage("control1")
+    assert pl.read_parquet(stored).height == len(pl.read_csv(exported, has_header=False))
 
 
 def test_a_missing_scheduler_is_named(copy, monkeypatch):

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from brimstone.workflow.run import run_study
 from tests.workflow.runs import RUN, results_in, start_run, steps_in
+
+ALIGNED, SORTING = "pathlib.Path.rename", "brimstone.workflow.alignment.sort_alignments"
 
 
 def started_steps(process, count):
@@ -39,6 +42,28 @@ def test_kills_at_many_moments_lose_no_finished_step(copy, study):
     assert kills >= 3
     assert results_in(Path("new")) == results_in(study / "results")
     assert not list(Path("new").rglob(".unfinished*"))
+
+
+@pytest.mark.parametrize(
+    ("stopped_at", "lost"), [(ALIGNED, "*.bam"), (ALIGNED, "*.json"), (SORTING, "*.bam")]
+)
+def test_unsorted_reads_that_a_power_cut_shortened_are_aligned_again(
+    copy, study, monkeypatch, stopped_at, lost
+):
+    def run():
+        return run_study("data/samples.csv", reference="data/genome.fa", output="results")
+
+    def cut_power(*_, **__):
+        for path in Path("results/.brimstone/work").rglob(lost):
+            os.truncate(path, path.stat().st_size // 2)
+        raise KeyboardInterrupt
+
+    Path("results/alignments/case1.json").unlink()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(stopped_at, cut_power)
+        run()
+    bam = "alignments/case1.bam"
+    assert results_in(run().root)[bam] == results_in(study / "results")[bam]
 
 
 def test_ctrl_c_stops_cleanly(copy):

@@ -139,14 +139,16 @@ def _is_damage(error: Exception) -> bool:
 
 
 @contextmanager
-def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
+def locked(path: Path, *, shared: bool = False, busy: str | None = None) -> Iterator[None]:
     """Hold a lock file, which the system frees even if we are killed.
 
-    If another process holds it, wait; or, given the message `busy`, fail with that.
+    If another process holds it, wait; or, given the message `busy`, fail with that. Holders of a
+    `shared` lock don't keep each other out.
     """
-    with path.open("w") as lock:
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    with path.open("w+") as lock:  # NFS shares a lock only if the file is open for reading.
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+            fcntl.flock(lock, kind | (fcntl.LOCK_NB if busy else 0))
         except BlockingIOError as error:
             raise OptionError(busy) from error
         except OSError as error:

@@ -47,6 +47,15 @@ class ResultsFolder:
         return self.root / ".brimstone"
 
     @property
+    def run_lock(self) -> Path:
+        return self.state / "lock"
+
+    @property
+    def task_lock(self) -> Path:
+        """A cluster's workers share this while they write results."""
+        return self.state / "task-lock"
+
+    @property
     def work(self) -> Path:
         return self.state / "work"
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,10 @@ from brimstone.align.chunks import Chunk, Lane, split_lanes, whole_lanes
 from brimstone.align.pipeline import align_chunks
 from brimstone.align.plan import AlignmentPlan, check_lanes, plan_alignment
 from brimstone.align.summary import AlignmentSummary
+from brimstone.core.errors import InputError
+from brimstone.core.files import check_input
 from brimstone.core.progress import tell
+from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.wording import listed
 from brimstone.reads.bam_sort import sort_alignments
 from brimstone.reads.colour import colour_files
@@ -75,7 +79,9 @@ def _align(
         split = partial(_split, sample.fastqs, work / "reads", FRAGMENTS_PER_CHUNK)
         chunks = machines.call(split, machines.threads)
         align_part = partial(_align_part, plan, parts, machines.threads)
-        summaries = list(machines.workers.map(align_part, enumerate([it] for it in chunks)))
+        # All chunks are queued at once, for the workers that have yet to join.
+        workers = replace(machines.workers, count=len(chunks))
+        summaries = list(workers.map(align_part, enumerate([it] for it in chunks)))
     else:
         summaries = [_align_part(plan, parts, machines.threads, (0, whole_lanes(sample.fastqs)))]
     total = sum(summaries[1:], summaries[0])
@@ -94,11 +100,13 @@ def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) ->
 def _align_part(
     plan: AlignmentPlan, folder: Path, threads: int, numbered: tuple[int, list[Chunk]]
 ) -> AlignmentSummary:
-    """Align some chunks, unless an interrupted run has done so."""
+    """Align some chunks, unless an interrupted run has done so and its files are whole."""
     number, chunks = numbered
     bam, summary = folder / f"{number:06}.bam", folder / f"{number:06}.json"
-    if not summary.exists():
-        align_chunks(plan, chunks, bam, threads).write(summary)
+    with suppress(InputError):
+        check_bgzip_end(check_input(bam))
+        return AlignmentSummary.read(summary)
+    align_chunks(plan, chunks, bam, threads).write(summary)
     return AlignmentSummary.read(summary)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from brimstone.core.errors import BrimstoneError
+from brimstone.core.errors import BrimstoneError, OptionError
 from brimstone.core.files import UNFINISHED_PREFIX, locked
 from brimstone.core.progress import say, warn
 from brimstone.core.workers import Workers
@@ -24,12 +24,25 @@ def claim_folder(folder: ResultsFolder) -> Iterator[None]:
     """Keep other runs out of the folder, and clear away what a killed one left unfinished."""
     folder.state.mkdir(parents=True, exist_ok=True)
     busy = f"Another run is writing to {folder.root}. Wait for it, or choose another folder."
-    with locked(folder.state / "lock", busy=busy):
+    with locked(folder.run_lock, busy=busy):
+        _wait_for_stray_tasks(folder)
         _remove_unfinished_files(folder)
         try:
             yield
         finally:
             _remove_unfinished_files(folder)
+
+
+def _wait_for_stray_tasks(folder: ResultsFolder) -> None:
+    """Dask can't stop a task whose run was killed, and it would write over this run's results."""
+    busy = "Waiting for the tasks of a stopped run to end. To end them now, restart its workers."
+    try:
+        with locked(folder.task_lock, busy=busy):
+            return
+    except OptionError:
+        say(busy)
+    with locked(folder.task_lock):
+        return
 
 
 def run_steps(

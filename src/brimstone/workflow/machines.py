@@ -1,15 +1,18 @@
 """Where steps do their work: on this machine's threads, or on a Dask cluster's workers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from brimstone.core.errors import BrimstoneError, OptionError
+from brimstone.core.files import locked
 from brimstone.core.progress import say
 from brimstone.core.version import VERSION
 from brimstone.core.workers import Workers, usable_cores
+from brimstone.study.folder import ResultsFolder
 
 Result = TypeVar("Result")
 
@@ -18,6 +21,7 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Machines:
+    folder: ResultsFolder
     threads: int  # that one call may use
     client: Any = None  # a Dask client
 
@@ -37,16 +41,24 @@ class Machines:
         """Call a function here or on a worker. It is called again if that worker dies."""
         if not self.is_cluster:
             return function(*arguments)
-        return self.client.submit(function, *arguments, pure=False).result()
+        from dask.utils import funcname
+
+        task = (_call_under_lock, self.folder.task_lock, function, *arguments)
+        return self.client.submit(*task, key=f"{funcname(function)}-{uuid4()}").result()
+
+
+def _call_under_lock(lock: Path, function: Callable[..., Result], *arguments: Any) -> Result:
+    with locked(lock, shared=True):
+        return function(*arguments)
 
 
 @contextmanager
 def open_machines(
-    scheduler: str | None, threads: int | None, shared: list[Path]
+    scheduler: str | None, threads: int | None, folder: ResultsFolder, inputs: Collection[Path]
 ) -> Iterator[Machines]:
-    """Local threads, or the cluster at `scheduler`, whose workers must see the `shared` paths."""
+    """Local threads, or the cluster at `scheduler`, whose workers must see the same files."""
     if scheduler is None:
-        yield Machines(threads or usable_cores())
+        yield Machines(folder, threads or usable_cores())
         return
     with _connect(scheduler) as client:
         from distributed import KilledWorker
@@ -55,9 +67,9 @@ def open_machines(
         if not client.nthreads():
             say(f"Waiting for the first worker of {scheduler}")
             client.wait_for_workers(1)
-        _check_workers(client, shared)
+        _check_workers(client, [folder.state, *inputs])
         try:
-            yield Machines(threads or 1, client)
+            yield Machines(folder, threads or 1, client)
         except KilledWorker as error:
             raise BrimstoneError(
                 "One task killed every worker that tried it, most likely for want of memory. "

@@ -54,8 +54,8 @@ def run_study(
             return folder
         if len(waiting) < len(steps):
             say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
-        shared = [folder.state, *{path for step in waiting for path in step.inputs}]
-        with open_machines(scheduler, threads, shared) as machines:
+        inputs = {path for step in waiting for path in step.inputs}
+        with open_machines(scheduler, threads, folder, inputs) as machines:
             run_steps(waiting, folder, machines, ledger)
     _say_where(ResultsFolder(Path(output)))
     return folder
