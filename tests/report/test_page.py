@@ -9,6 +9,7 @@ import pytest
 from brimstone.call.summary import CallSummary
 from brimstone.report import page_figures
 from brimstone.report.page import write_report
+from brimstone.simulate.study import simulate_study
 from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
 
@@ -59,6 +60,18 @@ def test_the_methods_tell_what_was_done(reads_run):
     for phrase in "brimstone 0.", "aligned to genome.fa", "were masked", "Genome Biology 13:R83":
         assert phrase in methods
     assert "Bowtie" not in methods
+
+
+@pytest.mark.parametrize(
+    ("aligner", "command", "name"), [("bowtie2", "bowtie2", "Bowtie 2"), ("last", "lastal", "LAST")]
+)
+def test_the_methods_give_another_aligners_version(tmp_path, program, aligner, command, name):
+    said = subprocess.check_output([program(command), "--version"], text=True)
+    made = simulate_study(tmp_path / "in", length=20_000, samples=(1, 1), dmrs=0, depth=2)
+    pl.read_csv(made.sheet).drop("group").head(1).write_csv(made.sheet)
+    run = run_study(made.sheet, reference=made.reference, aligner=aligner, output=tmp_path / "out")
+    [version] = re.findall(rf"with {name} \(version ([\d.]+); ", text_of(run))
+    assert version in said.split()
 
 
 def test_a_moved_folder_gives_the_same_page(reads_run, tmp_path, brimstone):

@@ -12,12 +12,19 @@ from brimstone.reads.library import Library
 if TYPE_CHECKING:
     from brimstone.align.merman.engine import ColourEngine
 
+_PACKAGES = {"bowtie2": BOWTIE2, "last": LAST}
+
 
 def check_aligner(settings: AlignSettings, aligner: str) -> None:
     """Refuse an aligner that is not installed, and options that belong to another."""
     settings.aligner_options(aligner)
-    if package := {"bowtie2": BOWTIE2, "last": LAST}.get(aligner):
+    if package := _PACKAGES.get(aligner):
         package.require()
+
+
+def with_version(aligner: str) -> str:
+    """An aligner's name, and after a space its version if it is another program."""
+    return f"{aligner} {_PACKAGES[aligner].version()}" if aligner in _PACKAGES else aligner
 
 
 def open_engine(

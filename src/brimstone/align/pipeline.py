@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
-from brimstone.align.engines import check_aligner, open_engine
+from brimstone.align.engines import check_aligner, open_engine, with_version
 from brimstone.align.header import bam_header, read_group
 from brimstone.align.opening import open_lane
 from brimstone.align.plan import AlignmentPlan, plan_alignment
@@ -115,6 +115,7 @@ def _write_bam(
 ) -> AlignmentSummary:
     libraries = [lane.library for lane in plan.lanes]
     total = AlignmentSummary(
+        aligners=[with_version(it) for it in dict.fromkeys(lane.aligner for lane in plan.lanes)],
         libraries=[f"{it.strands} {it.protocol}" for it in libraries],
         notes=plan.notes,
         warnings=plan.warnings,

@@ -34,8 +34,8 @@ REFERENCES = {
 }
 _ALIGNERS = {
     "brimstone": "brimstone's own aligner",
-    "bowtie2": "Bowtie 2 (Langmead and Salzberg 2012) as in BSmooth (Hansen et al. 2012)",
-    "last": "LAST (Kiełbasa et al. 2011) as in Bisulfighter (Saito et al. 2014)",
+    "bowtie2": "Bowtie 2 ({version}Langmead and Salzberg 2012) as in BSmooth (Hansen et al. 2012)",
+    "last": "LAST ({version}Kiełbasa et al. 2011) as in Bisulfighter (Saito et al. 2014)",
     "merman": "brimstone's implementation of Merman (Hansen et al. 2012)",
 }
 _METHODS_IN_WORDS = {
@@ -84,11 +84,18 @@ def _alignment(results: Results) -> Iterator[str]:
     settings = results.record.align_settings
     libraries = listed(list(dict.fromkeys(name for it in aligned for name in it.libraries)))
     trimmed = ""
-    if settings.get("trim"):
+    if any(it.trimmed for it in aligned):  # Colour reads never are, whatever the settings.
         trimmed = f"trimmed of adapters and of ends below quality {settings['trim_quality']}, and "
-    aligner = _ALIGNERS[settings.get("aligner") or "brimstone"]
+    chosen = [settings.get("aligner") or "brimstone"]  # All that 0.1.0's results can tell.
+    used = dict.fromkeys(name for it in aligned for name in it.aligners or chosen)
+    aligners = " or ".join(map(_aligner_in_words, used))
     genome = Path(str(results.record.reference)).name
-    yield f"Reads ({libraries}) were {trimmed}aligned to {genome} with {aligner}."
+    yield f"Reads ({libraries}) were {trimmed}aligned to {genome} with {aligners}."
+
+
+def _aligner_in_words(aligner: str) -> str:
+    name, _, version = aligner.partition(" ")
+    return _ALIGNERS[name].format(version=version and f"version {version}; ")
 
 
 def _calling(calls: list[CallSummary]) -> Iterator[str]:
