@@ -24,14 +24,16 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--reads", type=int, default=400_000)
     args = parser.parse_args()
-    warm_up(args.fasta, args.work)
     print("reads\tcalled level\tplaced\twrong\treads a CPU second")
     for name, options in SETS.items():
         folder = args.work / name
         if not folder.exists():
             simulate(args.fasta, folder, args.reads, options)
         csfasta, bam = next(folder.glob("*.csfasta")), folder / "reads.bam"
-        cost = measure(*BRIMSTONE, "align", args.fasta, csfasta, "-o", bam)
+        align = (*BRIMSTONE, "align", args.fasta, csfasta, "-o", bam)
+        if name == "ordinary":
+            measure(*align)  # compiles the kernels, and builds the index or reads it from disk
+        cost = measure(*align)
         by_mapq = brimstone.evaluate_placements(bam, args.reads).tables["mapq"]
         unique = by_mapq.filter(pl.col("mapq") > 0)
         placed, wrong = unique["reads"].sum(), unique["wrong"].sum()
@@ -53,13 +55,6 @@ def simulate(fasta: Path, folder: Path, reads: int, options: dict) -> None:
         true_levels="none",
         **options,
     )
-
-
-def warm_up(fasta: Path, work: Path) -> None:
-    """Build the index and compile the kernels, outside the timing."""
-    work.mkdir(parents=True, exist_ok=True)
-    (work / "one.fastq").write_text(f"@one\nT{'0123' * 10}\n+\n{'5' * 40}\n")
-    measure(*BRIMSTONE, "align", fasta, work / "one.fastq", "-o", work / "one.bam")
 
 
 def called_level(store: Path) -> float:

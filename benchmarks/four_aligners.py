@@ -19,7 +19,7 @@ READ_SETS: dict[str, dict[str, Any]] = {
     "Short reads": {"read_length": 50, "single": True},
 }
 # The quicker aligners get more reads, so that start-up is not most of their time.
-READS = {"brimstone": 400_000, "bowtie2": 16_000, "last": 16_000, "merman": 64_000}
+READS = {"brimstone": 400_000, "bowtie2": 16_000, "last": 16_000, "merman": 400_000}
 
 
 def simulate(reference: Path, folder: Path, reads: int, options: dict[str, Any]) -> list[Path]:
