@@ -25,7 +25,7 @@ from brimstone.align.targets import Targets
 from brimstone.core import bgzf
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, check_input, check_output
-from brimstone.core.progress import progress, say, warn
+from brimstone.core.progress import progress, say, tell
 from brimstone.core.workers import Workers
 from brimstone.genome.derived import find_derived
 from brimstone.genome.reference import PACKED_FOLDER
@@ -81,9 +81,7 @@ def align_reads(
             for piece in chain(openings[lane].slices, slices)
         )
         counts = _write_bam(plan, pieces, _file_bytes(chunks), output, workers)
-    say("\n".join(counts.describe()))
-    for warning in counts.warnings_since(plan.warnings):
-        warn(warning)
+    tell(counts.describe(), counts.warnings_since(plan.warnings))
     if summary is not None:
         counts.write(summary)
     return output
@@ -99,10 +97,7 @@ def align_chunks(
 
 
 def _announce(plan: AlignmentPlan, threads: int) -> None:
-    for note in plan.notes:
-        say(note)
-    for warning in plan.warnings:
-        warn(warning)
+    tell(plan.notes, plan.warnings)
     say(f"Threads: {threads}. Memory needed: about {plan.memory(threads) / 1e9:.1f} GB.")
 
 
