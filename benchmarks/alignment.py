@@ -77,9 +77,12 @@ def check_bias(genome: Path, fragments: int) -> None:
 
 
 def check_threads(genome: Path, fragments: int) -> None:
-    fastqs = reads_of(genome, "150 paired", fragments, **READS["150 paired"])
-    for threads in 1, THREADS:
-        print(f"{threads} threads: {align(genome, fastqs, 'brimstone', threads)[0]}")
+    """Start-up is serial, so a longer job gains more."""
+    for name, pairs in ("150 paired", fragments), ("150 paired long", 10 * fragments):
+        fastqs = reads_of(genome, name, pairs, **READS["150 paired"])
+        for threads in 1, THREADS:
+            cost = align(genome, fastqs, "brimstone", threads)[0]
+            print(f"{pairs:,} pairs, {threads} threads: {cost}", flush=True)
 
 
 def main() -> None:
