@@ -52,10 +52,12 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(
 
 @pytest.mark.parametrize("method", ["bsmooth", "commet", "fisher"])
 def test_each_method_gives_the_same_on_a_cluster(cluster, copy, method):
-    remote = run(cluster.scheduler_address, "results", method=method).dmrs.read_text()
+    Path("unwanted.bed").write_text("chr1\t0\t9000\n")  # not in the workers' working folder
+    options = {"method": method, "exclude": "unwanted.bed"}
+    remote = run(cluster.scheduler_address, "results", **options).dmrs.read_text()
     Path("results/.brimstone/compare.json").unlink()
     Path("results/dmrs.tsv").unlink()
-    assert run(None, "results", method=method).dmrs.read_text() == remote
+    assert run(None, "results", **options).dmrs.read_text() == remote
 
 
 def test_a_failing_step_gives_its_own_message(cluster, copy):
@@ -94,7 +96,7 @@ def test_a_task_that_outlives_its_run_cannot_overwrite_the_next_runs_counts(
             first = threads.submit(run, "cluster", "results", min_base_quality=38)
             wait_until((copy / "started").exists)
             client.close()
-            assert first.exception()
+            assert "went away" in str(first.exception())
         second = threads.submit(run, None, "results", min_base_quality=11)
         wait_until(lambda: second.done() or "Waiting for" in capsys.readouterr().err)
         (copy / "go on").touch()

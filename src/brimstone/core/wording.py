@@ -10,6 +10,10 @@ def bases(length: float) -> str:
     return f"{length:.0f} bp"
 
 
+def byte_size(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 

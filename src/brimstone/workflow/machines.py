@@ -1,5 +1,7 @@
 """Where steps do their work: on this machine's threads, or on a Dask cluster's workers."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -62,23 +64,30 @@ def open_machines(
         return
     with _connect(scheduler) as client:
         from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
 
-        if not client.nthreads():
-            say(f"Waiting for the first worker of {scheduler}")
-            client.wait_for_workers(1)
-        _check_workers(client, [folder.state, *inputs])
         try:
+            if not client.nthreads():
+                say(f"Waiting for the first worker of {scheduler}")
+                client.wait_for_workers(1)
+            _check_workers(client, [folder.state, *inputs])
             yield Machines(folder, threads or 1, client)
         except KilledWorker as error:
             raise BrimstoneError(
                 "One task killed every worker that tried it, most likely for want of memory. "
                 "Give the workers what --dry-run lists, and run the same command again."
             ) from error
-        except FutureCancelledError as error:
+        except Exception as error:  # Its kind depends on what the client was doing.
+            if isinstance(error, BrimstoneError) or client.status == "running":
+                raise
+            logging.getLogger("distributed.client").addFilter(_is_not_cancellation)
             raise BrimstoneError(
                 f"The scheduler at {scheduler} went away. Start it again; the same command resumes."
             ) from error
+
+
+def _is_not_cancellation(record: logging.LogRecord) -> bool:
+    """Closing a client cancels its attempt to reconnect, which Dask logs with a traceback."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def _connect(scheduler: str) -> Any:

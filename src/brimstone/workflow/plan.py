@@ -7,6 +7,7 @@ from pathlib import Path
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import check_file, check_output
 from brimstone.core.progress import say
+from brimstone.core.wording import byte_size
 from brimstone.dmr.find import plan_comparison
 from brimstone.methylome.importing import CountFile, list_count_files
 from brimstone.study.folder import ResultsFolder
@@ -83,15 +84,15 @@ def describe_steps(
     lines = [f"{'Step':{width}}  {'State':8}  {'Memory':>8}  {'Disk':>8}"]
     for step in steps:
         state = "to do" if step in to_do else "finished"
-        memory, disk = map(_size, step.needs)
+        memory, disk = map(byte_size, step.needs)
         lines.append(f"{step.name:{width}}  {state:8}  {memory:>8}  {disk:>8}")
     peak = max((step.needs.memory for step in waiting), default=0)
     lines.append(
-        f"{len(waiting)} of {len(steps)} steps to do, in about {_size(peak)} of memory and "
-        f"{_size(disk_in_all)} of disk. These are estimates from the inputs' sizes."
+        f"{len(waiting)} of {len(steps)} steps to do, in about {byte_size(peak)} of memory and "
+        f"{byte_size(disk_in_all)} of disk. These are estimates from the inputs' sizes."
     )
     if fasta and any(step.action == "align" for step in waiting):
-        memory, disk = map(_size, needs.to_index(fasta))
+        memory, disk = map(byte_size, needs.to_index(fasta))
         lines.append(f"The index, if not yet built, takes {memory} of memory and {disk} of disk.")
     return lines
 
@@ -104,7 +105,3 @@ def disk_needed(steps: Sequence[Step], samples_at_once: int) -> float:
     passing = sorted((step.needs.disk for step in steps if step.intermediate), reverse=True)
     lasting = sum(step.needs.disk for step in steps if not step.intermediate)
     return lasting + 2 * sum(passing[:samples_at_once])
-
-
-def _size(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"

@@ -9,7 +9,7 @@ from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, nearest_existing
 from brimstone.core.progress import say, warn
 from brimstone.core.version import VERSION
-from brimstone.core.wording import counted
+from brimstone.core.wording import byte_size, counted
 from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.report.record import RunRecord
@@ -54,7 +54,7 @@ def run_study(
             return folder
         if len(waiting) < len(steps):
             say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
-        inputs = {path for step in waiting for path in step.inputs}
+        inputs = {path.absolute() for step in waiting for path in step.inputs}
         with open_machines(scheduler, threads, folder, inputs) as machines:
             run_steps(waiting, folder, machines, ledger)
     _say_where(ResultsFolder(Path(output)))
@@ -71,8 +71,8 @@ def _warn_if_short_of_disk(folder: ResultsFolder, needed: float) -> None:
     free = shutil.disk_usage(nearest_existing(folder.root)).free
     if needed > free:
         warn(
-            f"The run may need {needed / 1e9:.1f} GB in {folder.root}, where {free / 1e9:.1f} GB "
-            "are free. If the disk fills, make room and give the same command again."
+            f"The run may need {byte_size(needed)} in {folder.root}, which has {byte_size(free)} "
+            "free. If the disk fills, make room and give the same command again."
         )
 
 
