@@ -1,24 +1,33 @@
-"""Peak memory of `brimstone call` on one very deep amplicon, sorted and not.
+"""Peak memory of sorting and calling, with many threads, all contexts and one very deep locus.
 
-python -m benchmarks.calling_memory FOLDER [--pairs 2000000] [--memory 500M]
+    python -m benchmarks.scaling reads WORK
+    python -m benchmarks.calling_memory WORK/genome-30000000 [--memory 500 --threads 32]
+
+The peak is that of the command and its children together. It is read from /proc, so needs Linux.
 """
 
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
 import numpy as np
 import pysam
 
-from benchmarks.timing import BRIMSTONE, measure
+from benchmarks.timing import BRIMSTONE, sort_command
 from brimstone.core import bgzf
 from brimstone.core.files import open_input
 from brimstone.genome.bases import decode
 from brimstone.genome.reference import load_reference
 from brimstone.reads.bam import encode_header
 from brimstone.reads.bam_records import NAME
-from brimstone.simulate.genome import simulate_genome
 
-STARTS, READ_LENGTH, UMI_LENGTH, AT_ONCE = (1000, 1100), 150, 16, 50_000
+STARTS, READ_LENGTH, UMI_LENGTH, AT_ONCE = (100_000, 100_100), 150, 16, 50_000
 
 
 def mate_records(fasta: Path) -> tuple[bytes, list[np.ndarray]]:
@@ -53,18 +62,67 @@ def write_amplicon(path: Path, header: bytes, records: list[np.ndarray], pairs: 
         stream.write(bgzf.END_OF_FILE)
 
 
+def resident_megabytes(process: str) -> tuple[float, float]:
+    """What a process holds now with its children, and the most that it has held alone."""
+    with suppress(OSError, KeyError):  # It may have ended.
+        home = Path("/proc", process)
+        sizes = dict(re.findall(r"(Vm\w+):\s+(\d+)", (home / "status").read_text()))
+        children = (home / "task" / process / "children").read_text().split()
+        others = sum(resident_megabytes(child)[0] for child in children)
+        return int(sizes["VmRSS"]) / 1024 + others, int(sizes["VmHWM"]) / 1024
+    return 0, 0
+
+
+def peak_megabytes(*command: object) -> float:
+    peak = 0.0
+    # glibc gives each thread a heap of its own only where there are many cores.
+    environment = os.environ | {"MALLOC_ARENA_MAX": "256"}
+    with tempfile.TemporaryFile("w+") as messages:
+        process = subprocess.Popen(list(map(str, command)), stderr=messages, env=environment)
+        while process.poll() is None:
+            peak = max(peak, *resident_megabytes(str(process.pid)))
+            time.sleep(0.05)
+        if process.returncode:
+            messages.seek(0)
+            sys.exit(messages.read())
+    return peak
+
+
 @click.command(help=__doc__)
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--pairs", default=2_000_000)
-@click.option("--memory", default="500M")
-def main(folder: Path, pairs: int, memory: str) -> None:
-    fasta, bam = simulate_genome(folder / "genome.fa", 100_000), folder / "amplicon.bam"
-    header, records = mate_records(fasta)
-    print("order\tseconds\tcpu_seconds\tpeak_gb")
-    for order, mates in (("sorted", records), ("unsorted", records[::-1])):
-        write_amplicon(bam, header, mates, pairs)
-        cost = measure(*BRIMSTONE, "call", fasta, bam, "-o", folder / "a.cov", "--memory", memory)
-        print(order, *(f"{it:.2f}" for it in cost), sep="\t")
+@click.argument("folder", type=click.Path(exists=True, path_type=Path))
+@click.option("--memory", default=500, help="The limit, in MB.")
+@click.option("--threads", default=32)
+@click.option("--pairs", default=1_500_000, help="On the amplicon; this many fill each batch.")
+@click.option("--only", default="", help="Run the cases whose names match this pattern.")
+def main(folder: Path, memory: int, threads: int, pairs: int, only: str) -> None:
+    fasta, out = folder / "genome.fa", folder / "memory"
+    ordered, unsorted = folder / "sorted.bam", folder / "unsorted.bam"
+    deep, deep_unsorted = (out / f"amplicon-{pairs}{it}.bam" for it in ("", "-unsorted"))
+    shallow = out / "shallow.bam"
+    if not deep_unsorted.exists():
+        out.mkdir(exist_ok=True)
+        pysam.view("-1", "-s", "0.1", "-o", str(shallow), str(ordered), catch_stdout=False)
+        cram = ["-C", "-T", str(fasta), "-o", str(shallow.with_suffix(".cram")), str(shallow)]
+        pysam.view(*cram, catch_stdout=False)
+        header, records = mate_records(fasta)
+        write_amplicon(deep, header, records, pairs)
+        write_amplicon(deep_unsorted, header, records[::-1], pairs)
+    limits = ["--memory", f"{memory}M", "--threads", threads]
+    call = [*BRIMSTONE, "call", fasta, "-o", out / "counts.parquet", *limits]
+    cases = {
+        "sort and index": sort_command(unsorted, out / "sorted.bam", threads, memory),
+        "call CpGs": [*call, ordered],
+        "call all contexts": [*call, ordered, "--context", "all"],
+        "shallow all contexts": [*call, shallow, "--context", "all"],
+        "call unsorted": [*call, unsorted],
+        "shallow CRAM": [*call, shallow.with_suffix(".cram")],
+        "amplicon CpGs": [*call, deep],
+        "amplicon all contexts": [*call, deep, "--context", "all"],
+        "amplicon unsorted": [*call, deep_unsorted],
+    }
+    for name, command in cases.items():
+        if re.search(only, name):
+            print(f"{name}\t{peak_megabytes(*command):.0f} MB of {memory}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,19 +14,14 @@ from itertools import product
 from pathlib import Path
 
 import brimstone
-from benchmarks.timing import BRIMSTONE, measure
+from benchmarks.timing import BRIMSTONE, measure, sort_command
 
 BASES_PER_SITE = {"CG": 100, "CHH": 3}
 SITES_PER_CONTIG = 2_400_000  # as on human chromosome 1
 SIMULATED_SAMPLES = 12
 READ_LENGTH, DEPTH = 150, 15
+MEGABYTES = 750  # so little that the larger sort spills to disk
 
-_SORT = """
-import sys, pathlib
-from brimstone.reads.bam_sort import sort_alignments
-source, output = map(pathlib.Path, sys.argv[1:])
-sort_alignments([source], output, threads=2, memory=300 << 20)
-"""
 _EXPORT = """
 import sys, pathlib
 from brimstone.workflow.counting import export_store
@@ -47,7 +42,7 @@ def report(stage: str, size: str, command: list[object], *outputs: Path) -> None
 
 def from_reads(work: Path, lengths: list[int]) -> None:
     for length in lengths:
-        home, size = work / f"genome-{length}", f"{DEPTH * length / READ_LENGTH:,.0f} reads"
+        home, size = work / f"genome-{length}", f"{length:,} bases at {DEPTH}x"
         fasta, reads = home / "genome.fa", home / "reads"
         if not reads.exists():
             brimstone.simulate_genome(fasta, length, repeats=True)
@@ -60,8 +55,9 @@ def from_reads(work: Path, lengths: list[int]) -> None:
         index = fasta.with_name("genome.fa.brimstone")
         report("index", f"{length:,} bases", [*BRIMSTONE, "index", fasta], index)
         report("align", size, [*BRIMSTONE, "align", fasta, *fastqs, "-o", unsorted], unsorted)
-        report("sort", size, [sys.executable, "-c", _SORT, unsorted, bam], bam)
-        report("call", size, [*BRIMSTONE, "call", fasta, bam, "-o", store, "--memory=300M"], store)
+        report("sort", size, sort_command(unsorted, bam, 2, MEGABYTES), bam)
+        call = [*BRIMSTONE, "call", fasta, bam, "-o", store, f"--memory={MEGABYTES}M"]
+        report("call", size, call, store)
         report("export", size, [sys.executable, "-c", _EXPORT, store, *exports], *exports)
 
 

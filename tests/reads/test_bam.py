@@ -88,12 +88,13 @@ def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("run_bytes", "piece_bytes"), [(20_000, 500), (20_000, 60_000), (200_000, 500), (1 << 30, 500)]
+    ("run_bytes", "piece_bytes"),
+    [(20_000, 2000), (20_000, 60_000), (200_000, 2000), (1 << 30, 2000)],
 )
 def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes, piece_bytes):
     monkeypatch.setattr(bam_sort, "SHORTEST_RUN", run_bytes)
     monkeypatch.setattr(bam_sort, "_BLOCKS_AT_ONCE", 1)
-    monkeypatch.setattr(bam_sort, "_SMALLEST_PIECE", piece_bytes)
+    monkeypatch.setattr(bam_sort, "_PIECE_MEMORY", piece_bytes)
     chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}
     places = [("chr1", 7), ("*", -1), *((name, at) for name in genome for at in range(0, 90, 9))]
     reads = [

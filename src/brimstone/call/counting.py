@@ -1,8 +1,7 @@
 """One pass over a sample's sorted records, under one plan."""
 
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,19 +10,14 @@ from brimstone.call.batches import BATCH_RECORDS, END, Stream, Windows
 from brimstone.call.duplicates import SeenMolecules
 from brimstone.call.fates import NOT_MAPPED
 from brimstone.call.finishing import Finisher
+from brimstone.call.memory import threads_that_count
 from brimstone.call.plan import Plan, review
 from brimstone.call.sample import Sample
 from brimstone.call.tallies import Tallies
 from brimstone.call.work import Counted, Sifted, count_batch, sift_reads
 from brimstone.core.progress import progress
-from brimstone.core.workers import Workers
-from brimstone.genome.contexts import CG
 from brimstone.methylome.sites import SiteBlock
-from brimstone.reads.bam import BLOCKS_AT_ONCE
-
-_MEMORY_OF_ONE_THREAD = 350 << 20  # with Python and its libraries
-# What each thread holds at worst, as a multiple of the bytes in a batch's records.
-_BATCHES_A_THREAD, _BATCHES_A_THREAD_BEYOND_CPGS = 14, 36
+from brimstone.reads.bam import BLOCKS_AT_ONCE, shared_threads
 
 
 class PlanChangedError(Exception):
@@ -38,7 +32,7 @@ class Count:
         self.sample, self.plan = sample, plan
         self.tallies = Tallies(len(sample.lanes.names))
         self.finisher = Finisher(sample, scratch)
-        self._threads, self._scratch = min(threads, _threads_that_fit(sample)), scratch
+        self._threads, self._scratch = min(threads, threads_that_count(sample)), scratch
 
     def blocks(self) -> Generator[SiteBlock, None, None]:
         next_review = self.plan.next_review
@@ -58,7 +52,7 @@ class Count:
     def _count_batches(self) -> Generator[Counted, None, None]:
         sample, plan, bams = self.sample, self.plan, self.sample.bams
         with ExitStack() as stack:
-            workers = stack.enter_context(_shared_threads(self._threads))
+            workers = stack.enter_context(shared_threads(self._threads))
             size = sum(bam.path.stat().st_size for bam in bams)
             advance = stack.enter_context(progress("Counting", size))
             blocks = max(BLOCKS_AT_ONCE // len(bams), 1)
@@ -81,25 +75,3 @@ def _without_seen(batches: Iterator[Sifted]) -> Iterator[Sifted]:
     for sifted in batches:
         seen.drop_seen(sifted.batch, sifted.reads.rows, sifted.molecules)
         yield sifted
-
-
-@contextmanager
-def _shared_threads(threads: int) -> Iterator[Workers]:
-    """One pool for inflating, sifting and counting, so each of them needs only a short queue."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield Workers((threads + 1) // 2, pool if threads > 1 else None)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _threads_that_fit(sample: Sample) -> int:
-    record_bytes = 1
-    for bam in sample.bams:
-        with closing(bam.records(Workers(1), 2, lambda _: None)) as chunks:
-            sizes = next(chunks).size
-        record_bytes = max(record_bytes, sizes.sum() // max(sizes.size, 1))
-    light = sample.settings.context_codes == (CG,) and not sample.settings.lists_evidence
-    batches = _BATCHES_A_THREAD if light else _BATCHES_A_THREAD_BEYOND_CPGS
-    spare = sample.settings.memory - _MEMORY_OF_ONE_THREAD
-    return max(int(spare // (batches * BATCH_RECORDS * record_bytes)), 1)

@@ -10,6 +10,7 @@ from typing import Any
 from brimstone.call.batches import UnsortedError
 from brimstone.call.counting import Count, PlanChangedError
 from brimstone.call.describe import summarise
+from brimstone.call.memory import threads_that_convert, warn_if_under_floor
 from brimstone.call.plan import first_plan
 from brimstone.call.sample import Sample
 from brimstone.call.settings import CallSettings
@@ -64,11 +65,13 @@ def call_sample(
 ) -> CallSummary:
     """Write one sample's counts, and the variants beside them. Its files may be in any order."""
     threads = Workers.local(threads).count
+    warn_if_under_floor(settings)
     with scratch_folder(output.parent) as scratch:
 
         def convert(number: int) -> BamFile:
             copy = scratch / f"converted-{number}.bam"
-            convert_to_bam(bams[number], reference.fasta, copy, threads)
+            fitting = min(threads, threads_that_convert(settings))
+            convert_to_bam(bams[number], reference.fasta, copy, fitting)
             return open_bam(copy, bams[number])
 
         # A pipe can be read only once. A file's header is checked before it is converted.
@@ -85,7 +88,8 @@ def call_sample(
                 plan = change.plan
             except UnsortedError as unsorted:
                 bam, copy = opened[unsorted.number], scratch / f"sorted-{unsorted.number}.bam"
-                write_sorted([bam.path], copy, threads, settings.memory)
+                # Counting so far has left memory that the process will not give back.
+                write_sorted([bam.path], copy, threads, settings.memory * 2 // 3)
                 opened[unsorted.number] = open_bam(copy, bam.source)
                 sample = replace(sample, bams=tuple(opened))
                 plan = first_plan(sample)

@@ -3,6 +3,8 @@
 import os
 import struct
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,6 +50,16 @@ class BamFile:
             runs = _read_blocks(stream, self.source, blocks, advance)
             buffers = workers.map(partial(_inflate, self.source), runs)
             yield from frame_records(buffers, len(self.contigs), self.source, self.first_record)
+
+
+@contextmanager
+def shared_threads(threads: int) -> Iterator[Workers]:
+    """One pool for inflating records and for the work on them, so each needs only a short queue."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield Workers((threads + 1) // 2, pool if threads > 1 else None)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def is_bam(path: Path) -> bool:

@@ -6,13 +6,13 @@ align them. ISA-L is several times quicker.
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 from numpy.typing import NDArray
 
 from brimstone.core import bgzf
@@ -20,7 +20,7 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.files import atomic_output
 from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
-from brimstone.reads.bam import BamFile, encode_header, open_bam
+from brimstone.reads.bam import BamFile, encode_header, open_bam, shared_threads
 from brimstone.reads.bam_records import (
     NOWHERE,
     PADDING,
@@ -35,15 +35,15 @@ DEFAULT_MEMORY = 2 << 30
 LONGEST_BAI_CONTIG = 1 << 29
 
 # All in bytes.
-_MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 200 << 20, 12 << 20
-_MEMORY_OF_RECORD = 280  # beside its own bytes: its columns, and sorting them
+_MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 200 << 20, 16 << 20
+_MEMORY_OF_RECORD = 400  # beside its own bytes: its columns, and sorting them
 SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ctrl-C.
-_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 15, 1 << 19
+_PIECE_MEMORY = 1 << 19
 
 _BLOCKS_AT_ONCE = 16
 _LAST = np.iinfo(np.int64).max  # the locus of unplaced records
 # Its first record's locus and its run, by which pieces sort, and its place in the scratch file.
-_PIECE = np.dtype([("locus", "i8"), ("run", "i8"), ("offset", "i8"), ("size", "i8")])
+_PIECE = np.dtype([("locus", "i8"), ("run", "i4"), ("offset", "i8"), ("size", "i4")])
 
 
 def sort_alignments(
@@ -61,49 +61,42 @@ def sort_alignments(
 
 def write_sorted(inputs: Sequence[Path], output: Path, threads: int, memory: int) -> None:
     spare = memory - _MEMORY_OF_PYTHON
-    workers = Workers(max(min(threads, spare // 3 // _MEMORY_OF_THREAD), 1))
-    room = min(max(spare - workers.count * _MEMORY_OF_THREAD, SHORTEST_RUN), _LONGEST_RUN)
+    threads = max(min(threads, spare // 3 // _MEMORY_OF_THREAD), 1)
+    buffer = _Buffer(min(max(spare - threads * _MEMORY_OF_THREAD, SHORTEST_RUN), _LONGEST_RUN))
     size = sum(path.stat().st_size for path in inputs)
     first, read_groups, total = open_bam(inputs[0]), [], 0
     with (
         progress("Sorting", 2 * size) as advance,
-        tempfile.TemporaryFile(dir=output.parent) as scratch,
+        shared_threads(threads) as workers,
+        closing(_Runs(output.parent, len(first.contigs), workers)) as runs,
         output.open("wb") as stream,
     ):
-        buffer = _Buffer(room)
-        runs = _Runs(scratch, len(first.contigs), _piece_bytes(room, size), workers)
         for bam in map(open_bam, inputs):
             read_groups += [line for line in bam.header if line.startswith("@RG")]
             for records in bam.records(workers, _BLOCKS_AT_ONCE, advance):
                 if buffer.is_full:
-                    runs.write(buffer.take()[0])
+                    runs.write([buffer.take()[0]])
                 buffer.add(records)
                 total += records.locus.size
         stream.write(bgzf.compress(_sorted_header(first, read_groups)))
         for records in runs.merge(buffer):
-            stream.writelines(workers.map(_as_blocks, _in_pieces(records, _LARGEST_PIECE)))
+            stream.writelines(workers.map(_as_blocks, _in_pieces(records)))
             advance(size * records.locus.size / max(total, 1))
         stream.write(bgzf.END_OF_FILE)
-
-
-def _piece_bytes(room: int, size: int) -> int:
-    """A merge keeps up to a piece of each run, which should leave it most of its room."""
-    runs = 4 * size / room  # A BAM inflates to about four times its size.
-    return int(min(max(room / 2 / runs, _SMALLEST_PIECE), _LARGEST_PIECE))
 
 
 class _Buffer:
     """Records end to end in one array, which is used again and again."""
 
     def __init__(self, room: int) -> None:
-        self._room, self._data = room, np.empty(2 * room, np.uint8)  # Untouched pages are free.
+        self.room, self._data = room, np.empty(room, np.uint8)  # Untouched pages are free.
         self._parts: list[Records] = []
         self._runs: list[Int64s] = []  # the run that each record is from
         self._filled = self._memory = 0
 
     @property
     def is_full(self) -> bool:
-        return self._memory >= self._room
+        return self._memory >= self.room
 
     def add(self, records: Records, run: int | Int64s = 0) -> None:
         size = int(records.size.sum())
@@ -130,42 +123,63 @@ class _Buffer:
         """Add some of what was last taken, and leave room for as much again."""
         front_first = np.argsort(records.offset)  # so that none is overwritten before it moves
         self.add(records.subset(front_first), run[front_first])
-        self._room = max(self._room, 2 * self._memory)
+        self.room = max(self.room, 2 * self._memory)
 
 
 class _Runs:
     """Sorted runs in one scratch file, as compressed pieces."""
 
-    def __init__(
-        self, scratch: IO[bytes], contigs: int, piece_bytes: int, workers: Workers
-    ) -> None:
-        self._scratch, self._contigs = scratch, contigs
-        self._piece_bytes, self._workers = piece_bytes, workers
+    def __init__(self, folder: Path, contigs: int, workers: Workers) -> None:
+        self._folder, self._contigs, self._workers = folder, contigs, workers
+        self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._runs: list[NDArray[np.void]] = []  # of _PIECE
 
-    def write(self, records: Records) -> None:
+    def close(self) -> None:
+        self._scratch.close()
+
+    def write(self, run: Iterable[Records]) -> None:
         pieces = []
-        for locus, packed in self._workers.map(_deflate, _in_pieces(records, self._piece_bytes)):
-            pieces.append((locus, len(self._runs), self._scratch.tell(), len(packed)))
-            self._scratch.write(packed)
+        for records in run:
+            for locus, packed in self._workers.map(_deflate, _in_pieces(records)):
+                pieces.append((locus, len(self._runs), self._scratch.tell(), len(packed)))
+                self._scratch.write(packed)
         self._scratch.flush()
-        self._runs.append(np.array(pieces, _PIECE))
+        if pieces:
+            self._runs.append(np.array(pieces, _PIECE))
 
     def merge(self, buffer: _Buffer) -> Iterator[Records]:
         """Yield the runs' records and the buffer's in order, about a buffer at a time."""
-        if self._runs:
-            self.write(buffer.take()[0])
-            pieces = np.sort(np.concatenate(self._runs))
-            for piece, records in zip(pieces, self._workers.map(self._read, pieces), strict=True):
-                if buffer.is_full:
-                    yield from _records_before(piece, buffer)
-                buffer.add(records, piece["run"])
+        if not self._runs:
+            yield buffer.take()[0]
+            return
+        self.write([buffer.take()[0]])
+        yield from self._merge_all(buffer)
+
+    def _merge_all(self, buffer: _Buffer) -> Iterator[Records]:
+        # A merge keeps up to a piece of each run, which must leave it half of its room.
+        most = max(buffer.room // 2 // _PIECE_MEMORY, 2)
+        if len(self._runs) <= most:
+            yield from self._merge_some(self._runs, buffer)
+            return
+        with closing(_Runs(self._folder, self._contigs, self._workers)) as longer:
+            for first in range(0, len(self._runs), most):
+                longer.write(self._merge_some(self._runs[first : first + most], buffer))
+            self.close()
+            yield from longer._merge_all(buffer)
+
+    def _merge_some(self, runs: list[NDArray[np.void]], buffer: _Buffer) -> Iterator[Records]:
+        pieces = np.concatenate(runs)
+        pieces.sort()
+        for piece, records in zip(pieces, self._workers.map(self._read, pieces), strict=True):
+            if buffer.is_full:
+                yield from _records_before(piece, buffer)
+            buffer.add(records, piece["run"])
         yield buffer.take()[0]
 
     def _read(self, piece: np.void) -> Records:
         packed = os.pread(self._scratch.fileno(), piece["size"], piece["offset"])
-        data = np.frombuffer(bytearray(isal_zlib.decompress(packed)), np.uint8)
-        return find_records(data, self._contigs)[0]
+        data = bytearray(igzip_lib.decompress(packed, igzip_lib.DECOMP_GZIP, bufsize=_PIECE_MEMORY))
+        return find_records(np.frombuffer(data, np.uint8), self._contigs)[0]
 
 
 def _records_before(piece: np.void, buffer: _Buffer) -> Iterator[Records]:
@@ -177,14 +191,14 @@ def _records_before(piece: np.void, buffer: _Buffer) -> Iterator[Records]:
     buffer.put_back(held.subset(slice(ready, None)), run[ready:])
 
 
-def _in_pieces(records: Records, piece_bytes: int) -> Iterator[Records]:
-    piece = np.cumsum(records.size) // piece_bytes
+def _in_pieces(records: Records) -> Iterator[Records]:
+    piece = np.cumsum(records.size + _MEMORY_OF_RECORD) // _PIECE_MEMORY
     starts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
     return (records.subset(slice(*ends)) for ends in pairwise([*starts, piece.size]))
 
 
 def _deflate(records: Records) -> tuple[int, bytes]:
-    return records.locus[0], isal_zlib.compress(copy_records(records).data, 1)
+    return records.locus[0], igzip_lib.compress(copy_records(records).data, 1, igzip_lib.COMP_GZIP)
 
 
 def _as_blocks(records: Records) -> bytes:
