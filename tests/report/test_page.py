@@ -143,6 +143,12 @@ def test_an_empty_table_is_said(run_counts):
     assert "No region passed" in text_of(run)
 
 
+def test_given_regions_are_not_said_to_be_searched_for(run_counts, counts_study):
+    text = text_of(run_counts(regions=counts_study.truth))
+    assert "Benjamini-Hochberg" in text and "regions truth.bed" in text
+    assert "Markov" not in text
+
+
 def test_an_overall_test_names_its_groups(run_counts):
     text = text_of(run_counts(lambda sheet: sheet.with_columns(group=pl.Series(list("aabccc")))))
     assert "Differences among a, b and c" in text

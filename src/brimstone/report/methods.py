@@ -51,6 +51,10 @@ _METHODS_IN_WORDS = {
         "replicates pooled"
     ),
 }
+_GIVEN_REGIONS_IN_WORDS = (
+    "brimstone's own method: each given region is tested against the variation between samples, "
+    "and the Benjamini-Hochberg procedure gives the q-values"
+)
 # The design's own words cover these, or they only say where files are.
 _SAID_ELSEWHERE = {
     *("method", "contrast", "paired", "covariate", "variable", "context"),
@@ -126,10 +130,11 @@ def _calling(calls: list[CallSummary]) -> Iterator[str]:
 
 
 def _comparison(results: Results, comparison: Comparison) -> Iterator[str]:
-    settings = _in_words(comparison)
+    settings, is_given = _in_words(comparison), comparison.settings.get("regions")
+    method = _GIVEN_REGIONS_IN_WORDS if is_given else _METHODS_IN_WORDS[comparison.method]
     yield (
         f"Differentially methylated regions (DMRs) of {results.view.site_name} were found with "
-        f"{_METHODS_IN_WORDS[comparison.method]}{f' ({settings})' if settings else ''}."
+        f"{method}{f' ({settings})' if settings else ''}."
     )
     yield _design(results, comparison)
     if results.cut:
