@@ -1,5 +1,7 @@
 import gzip
+import resource
 import subprocess
+from functools import partial
 
 import numpy as np
 import pybigtools
@@ -172,3 +174,19 @@ def test_bsseq_and_dss_load_our_files(sites, reference, blocks_of, tmp_path, pro
     ]
     found = [list(map(int, line.split())) for line in result.stdout.splitlines()]
     assert found == expected, result.stderr
+
+
+@pytest.mark.parametrize("bytes_short", [1, 1000])
+def test_a_bigwig_that_the_disk_cuts_short_is_not_kept(tmp_path, brimstone, bytes_short):
+    (table := tmp_path / "a.cov").write_text(
+        "".join(
+            f"chr1\t{at}\t{at}\t{at % 11}0\t{at % 11}\t{10 - at % 11}\n" for at in range(1, 9000, 9)
+        )
+    )
+    brimstone("convert", table, "-o", whole := tmp_path / "whole.bw")
+    limit = [whole.stat().st_size - bytes_short] * 2
+    little_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, limit)
+    cut = tmp_path / "cut.bw"
+    failure = brimstone("convert", table, "-o", cut, fails=True, preexec_fn=little_room)
+    assert "disk space" in failure.stderr
+    assert not cut.exists()

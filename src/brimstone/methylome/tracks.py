@@ -1,5 +1,7 @@
 """Writes bigWig tracks of methylation and depth for genome browsers."""
 
+import errno
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -18,6 +20,7 @@ from brimstone.methylome.text_formats import END, PERCENT
 
 MOST_CONTIGS = 65_535  # pybigtools counts them in 16 bits, and wraps past that
 _BATCH_ROWS = 1 << 16
+_MAGIC = bytes.fromhex("26fc8f88")  # written last, at both ends of a bigWig
 
 
 def write_tracks(
@@ -66,6 +69,24 @@ def write_bigwig(
         except BaseException as error:  # pybigtools would print it and finish the file.
             failures.append(error)
 
-    pybigtools.open(str(path), "w").write(lengths, chain.from_iterable(batches()))
+    try:
+        pybigtools.open(str(path), "w").write(lengths, chain.from_iterable(batches()))
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # Some failed writes end so.
+            _check_whole(path)
+        raise
     if failures:
         raise failures[0]
+    _check_whole(path)
+
+
+def _check_whole(path: Path) -> None:
+    """pybigtools only prints a failure to write the file, or its own temporary ones."""
+    with path.open("rb") as stream:
+        start = stream.read(len(_MAGIC))
+        stream.seek(max(path.stat().st_size - len(_MAGIC), 0))
+        if not start == stream.read() == _MAGIC:
+            places = f"beside it or in {tempfile.gettempdir()}"
+            raise OSError(
+                errno.ENOSPC, f"{path.name} was cut short, likely for want of space {places}"
+            )
