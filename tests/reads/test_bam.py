@@ -92,7 +92,7 @@ def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
     [(20_000, 2000), (20_000, 60_000), (200_000, 2000), (1 << 30, 2000)],
 )
 def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes, piece_bytes):
-    monkeypatch.setattr(bam_sort, "SHORTEST_RUN", run_bytes)
+    monkeypatch.setattr(bam_sort, "_SHORTEST_RUN", run_bytes)
     monkeypatch.setattr(bam_sort, "_BLOCKS_AT_ONCE", 1)
     monkeypatch.setattr(bam_sort, "_PIECE_MEMORY", piece_bytes)
     chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}

@@ -8,7 +8,14 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from brimstone.core.files import UNFINISHED_PREFIX, atomic_output, cache_folder, is_writable, locked
+from brimstone.core.files import (
+    UNFINISHED_PREFIX,
+    atomic_output,
+    cache_folder,
+    is_writable,
+    locked,
+    nearest_existing,
+)
 
 
 def find_derived(fasta: Path, digest: str, name: str) -> Path | None:
@@ -20,8 +27,7 @@ def derive(fasta: Path, digest: str, name: str, build: Callable[[Path], None]) -
     if found := find_derived(fasta, digest, name):
         return found
     beside, cached = _homes(fasta, digest)
-    nearest = next(folder for folder in (beside, *beside.parents) if folder.exists())
-    home = beside if is_writable(nearest) else cached
+    home = beside if is_writable(nearest_existing(beside)) else cached
     home.mkdir(parents=True, exist_ok=True)
     # Jobs started together on one reference wait for the first to build it.
     with locked(home / f"{name}.lock"):

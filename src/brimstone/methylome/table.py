@@ -132,7 +132,10 @@ class Table:
         # Sparse rows are spaced alike in any context, but programs put theirs in the name.
         words = set(re.split(r"[^A-Z0-9]", self.path.name.upper()))
         if (others := words & {"CHG", "CHH", "CX"}) and not words & {"CG", "CPG"}:
-            return f"the {min(others)} in its name says that they are not just CpGs"
+            return (
+                f"the {min(others)} in its name says that its rows are not just CpGs "
+                "(if they are, add the word CpG to the name)"
+            )
         return None
 
     def _infer_strand(self, sites: pl.DataFrame) -> list[pl.Expr]:

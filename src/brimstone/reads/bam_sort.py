@@ -37,7 +37,7 @@ LONGEST_BAI_CONTIG = 1 << 29
 # All in bytes.
 _MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 200 << 20, 16 << 20
 _MEMORY_OF_RECORD = 400  # beside its own bytes: its columns, and sorting them
-SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ctrl-C.
+_SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ctrl-C.
 _PIECE_MEMORY = 1 << 19
 
 _BLOCKS_AT_ONCE = 16
@@ -62,7 +62,7 @@ def sort_alignments(
 def write_sorted(inputs: Sequence[Path], output: Path, threads: int, memory: int) -> None:
     spare = memory - _MEMORY_OF_PYTHON
     threads = max(min(threads, spare // 3 // _MEMORY_OF_THREAD), 1)
-    buffer = _Buffer(min(max(spare - threads * _MEMORY_OF_THREAD, SHORTEST_RUN), _LONGEST_RUN))
+    buffer = _Buffer(min(max(spare - threads * _MEMORY_OF_THREAD, _SHORTEST_RUN), _LONGEST_RUN))
     size = sum(path.stat().st_size for path in inputs)
     first, read_groups, total = open_bam(inputs[0]), [], 0
     with (
