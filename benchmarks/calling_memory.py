@@ -1,7 +1,7 @@
 """Peak memory of sorting and calling, with many threads, all contexts and one very deep locus.
 
     python -m benchmarks.scaling reads WORK
-    python -m benchmarks.calling_memory WORK/genome-30000000 [--memory 500 --threads 32]
+    python -m benchmarks.calling_memory WORK/genome-30000000 [--memory 2048 --threads 32]
 
 The peak is that of the command and its children together. It is read from /proc, so needs Linux.
 """
@@ -90,7 +90,7 @@ def peak_megabytes(*command: object) -> float:
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.option("--memory", default=500, help="The limit, in MB.")
+@click.option("--memory", default=2048, help="The limit, in MB.")
 @click.option("--threads", default=32)
 @click.option("--pairs", default=1_500_000, help="On the amplicon; this many fill each batch.")
 @click.option("--only", default="", help="Run the cases whose names match this pattern.")
