@@ -34,13 +34,13 @@ def to_align(fasta: Path, fastqs: Sequence[Path]) -> Needs:
 
 def to_sort(fastqs: Sequence[Path], memory: int) -> Needs:
     text = _text_bytes(fastqs)
-    return Needs(PROCESS + min(memory, 2 * text), BAM_FOR_FASTQ_TEXT * text)
+    return Needs(_within(memory, 2 * text), BAM_FOR_FASTQ_TEXT * text)
 
 
 def to_call(fasta: Path, settings: CallSettings) -> Needs:
     bases = _text_bytes([fasta])
     store = CPG_STORE if settings.contexts == ("CG",) else ALL_CONTEXTS_STORE
-    return Needs(PROCESS + min(settings.memory, 10 * bases), store * bases)
+    return Needs(_within(settings.memory, 10 * bases), store * bases)
 
 
 def to_import(tables: Sequence[Path]) -> Needs:
@@ -59,6 +59,11 @@ def to_compare(stores: Sequence[Needs]) -> Needs:
 
 def to_report() -> Needs:
     return Needs(GB, 0.01 * GB)
+
+
+def _within(limit: int, data: float) -> float:
+    """--memory covers the whole process, but can't shrink Python itself."""
+    return max(PROCESS, min(limit, PROCESS + data))
 
 
 def _text_bytes(paths: Sequence[Path]) -> float:
