@@ -15,6 +15,13 @@ def random_dna(rng: random.Random, length):
     return "".join(rng.choices("ACGT", k=length))
 
 
+def write_controls(fasta):
+    """Made-up spike-in genomes, with the names and lengths of lambda and pUC19."""
+    rng = random.Random(1)
+    fasta.write_text(f">lambda\n{random_dna(rng, 48_502)}\n>pUC19\n{random_dna(rng, 2686)}\n")
+    return fasta
+
+
 def reverse_complement(bases):
     return bases.translate(str.maketrans("ACGT", "TGCA"))[::-1]
 

@@ -20,9 +20,17 @@ from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import CONFIDENT, TOO_SHORT, AlignmentSummary
 from brimstone.core.errors import InputError, OptionError
 from brimstone.evaluate.placements import evaluate_placements
-from brimstone.simulate.genome import simulate_controls, simulate_genome
+from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
-from tests.align.helpers import convert, fastq, random_dna, read_pair, records, reverse_complement
+from tests.align.helpers import (
+    convert,
+    fastq,
+    random_dna,
+    read_pair,
+    records,
+    reverse_complement,
+    write_controls,
+)
 
 FRAGMENTS = 9000  # three slices
 
@@ -234,7 +242,7 @@ def test_a_low_mapping_rate_comes_with_its_cause(align, genome, make, options, c
 
 
 def test_controls_add_contigs_and_may_not_repeat_the_references(align, genome, tmp_path):
-    simulate_controls(controls := tmp_path / "controls.fa")
+    write_controls(controls := tmp_path / "controls.fa")
     reads = simulate_reads(genome, tmp_path, fragments=500, controls=controls, control_share=0.3)
     bam, summary = align(*reads.fastqs, controls=controls)
     assert evaluate_placements(bam, 1000).summary["right"] > 0.98

@@ -9,8 +9,9 @@ import pytest
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.evaluate.placements import read_origins
-from brimstone.simulate.genome import simulate_controls, simulate_genome
+from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
+from tests.align.helpers import write_controls
 
 CLEAN = {"qualities": "perfect", "conversion": 1, "substitutions": 0, "indels": 0}
 
@@ -182,7 +183,7 @@ def test_duplicates_share_their_origin_and_umi(simulate):
 
 def test_amplicons_and_spike_ins(simulate, tmp_path):
     (tmp_path / "amplicons.bed").write_text("1\t1000\t1180\n")
-    controls = simulate_controls(tmp_path / "controls.fa")
+    controls = write_controls(tmp_path / "controls.fa")
     _, rows = simulate(
         1500,
         library="amplicon",

@@ -23,7 +23,6 @@ LINE_BASES = 60
 PIECE_BASES = 20_000 * LINE_BASES
 CONTIGS, MOST_CONTIGS = 2, 1_000_000
 SHORTEST_MEAN_CONTIG, LONGEST_GENOME = 200, 20_000_000_000
-CONTROL_LENGTHS = {"lambda": 48_502, "pUC19": 2_686}
 
 _MEAN_CPG_GAP, _MEAN_ISLAND_GAP = 125, 11
 _BASES_PER_ISLAND = 50_000
@@ -55,16 +54,6 @@ def simulate_genome(
 
         _write_fasta(output, ((name, pieces(bases)) for name, bases in lengths.items()))
     return output
-
-
-def simulate_controls(output: StrPath, *, seed: int = 1) -> Path:
-    """Write made-up spike-in genomes, with the names and lengths of lambda and pUC19."""
-    rng = stream(seed, "controls")
-    _write_fasta(
-        check_output(output, []),
-        ((name, [rng.integers(0, 4, bases, np.uint8)]) for name, bases in CONTROL_LENGTHS.items()),
-    )
-    return Path(output)
 
 
 def size_to_make_up(

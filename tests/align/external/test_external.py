@@ -8,9 +8,17 @@ import pytest
 from brimstone.align.external.programs import ProgramError
 from brimstone.align.pipeline import align_reads, build_index
 from brimstone.evaluate.placements import evaluate_placements
-from brimstone.simulate.genome import simulate_controls, simulate_genome
+from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
-from tests.align.helpers import ILLUMINA, convert, fastq, random_dna, records, reverse_complement
+from tests.align.helpers import (
+    ILLUMINA,
+    convert,
+    fastq,
+    random_dna,
+    records,
+    reverse_complement,
+    write_controls,
+)
 
 PROGRAMS = {"bowtie2": "bowtie2", "last": "lastal"}
 RNG = random.Random(1)
@@ -56,7 +64,7 @@ def align(genome, tmp_path):
     ids=str,
 )
 def test_reads_are_placed_with_their_own_bases(aligner, genome, tmp_path, options):
-    simulate_controls(controls := genome.with_name("controls.fa"))
+    write_controls(controls := genome.with_name("controls.fa"))
     spiked = {"controls": controls} if "insert" in options else {}
     reads = simulate_reads(genome, tmp_path, fragments=300, cpg_level=1, **spiked, **options).fastqs
     bam = align_reads(genome, *reads, output=tmp_path / "out.bam", aligner=aligner, **spiked)
