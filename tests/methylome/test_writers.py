@@ -102,9 +102,14 @@ def test_tracks_pool_strands_and_need_no_reference(sites, blocks_of, tmp_path, s
         assert value == pytest.approx(values)
 
 
-@pytest.mark.parametrize("name", [*WITH_COUNTS, "a.bw"])
+@pytest.mark.parametrize("name", WITH_COUNTS)
 def test_a_sample_with_no_sites_is_written(name, reference, tmp_path):
     assert write_sites([], tmp_path / name, reference=reference).exists()
+
+
+def test_the_track_of_a_sample_with_no_sites_opens(reference, tmp_path):
+    track = pybigtools.open(str(write_sites([], tmp_path / "a.bw", reference=reference)))
+    assert track.info()["summary"]["basesCovered"] == 0
 
 
 @pytest.mark.parametrize("name", [*WITH_COUNTS, "a.bw"])

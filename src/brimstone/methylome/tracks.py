@@ -69,8 +69,11 @@ def write_bigwig(
         except BaseException as error:  # pybigtools would print it and finish the file.
             failures.append(error)
 
+    # pybigtools leaves a broken file if it gets no interval, but takes one of no bases.
+    lengths, intervals = lengths or {"none": 1}, chain.from_iterable(batches())
+    first = next(intervals, (next(iter(lengths)), 0, 0, 0.0))
     try:
-        pybigtools.open(str(path), "w").write(lengths, chain.from_iterable(batches()))
+        pybigtools.open(str(path), "w").write(lengths, chain([first], intervals))
     except BaseException as error:
         if type(error).__name__ == "PanicException":  # Some failed writes end so.
             _check_whole(path)
