@@ -17,7 +17,7 @@ def random_dna(rng: random.Random, length):
 
 def write_controls(fasta):
     """Made-up spike-in genomes, with the names and lengths of lambda and pUC19."""
-    rng = random.Random(1)
+    rng = random.Random("controls")  # so that they repeat no test's own genome
     fasta.write_text(f">lambda\n{random_dna(rng, 48_502)}\n>pUC19\n{random_dna(rng, 2686)}\n")
     return fasta
 

@@ -130,7 +130,9 @@ def test_libraries_are_judged_beside_their_like(usual, first, expected):
 
 
 def test_a_control_overrules_non_cpg_sites():
-    call = SimpleNamespace(conversion_source="lambda", controls={"lambda": {}}, warnings=[])
+    call = SimpleNamespace(
+        conversion_source="lambda", controls={"lambda": {}}, warnings=[], conversion_warning=None
+    )
     neurons = MAMMAL | {"level_CHG": 0.07, "level_CHH": 0.07, "conversion": 0.996}
     measures = [neurons, neurons, neurons | {"conversion": 0.93}, neurons]
     assert found(FOUR, NO_TILES, measures, call=call) == [("conversion", ["c"], True)]
