@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from brimstone.call.settings import CallSettings
 from brimstone.core.checks import check_between, check_choice, check_least, check_range
 from brimstone.core.errors import OptionError
 
@@ -35,3 +36,8 @@ def test_a_wrong_choice_lists_the_right_ones():
     check_choice(settings, "absent", ("best", "first"))
     with pytest.raises(OptionError, match="--overlap must be one of best, first, not 'all'"):
         check_choice(settings, "overlap", ("best", "first"))
+
+
+def test_none_is_no_choice_where_the_default_is_one():
+    with pytest.raises(OptionError, match="--overlap must be one of best, first, both, not None"):
+        CallSettings(overlap=None)

@@ -10,8 +10,9 @@ _LARGEST_INTEGER = 10**15  # sums of a few such numbers still fit a kernel's 64 
 
 
 def check_choice(settings: object, name: str, choices: Collection[object]) -> None:
-    """None passes, as an option that was not given."""
-    if (value := getattr(settings, name)) is not None and value not in choices:
+    """The field's default passes too, as None does where it stands for no choice."""
+    value = getattr(settings, name)
+    if value not in choices and value != getattr(type(settings), name, None):
         known = ", ".join(map(str, choices))
         raise OptionError(f"{option_name(name)} must be one of {known}, not {value!r}.")
 
