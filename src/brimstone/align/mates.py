@@ -1,20 +1,16 @@
-"""Pairs up mates that an aligner placed with no regard for each other, or little."""
+"""Measures the inserts between mates, and pairs up those that an aligner placed one by one."""
 
 import numpy as np
 
-from brimstone.align.placements import UNPLACED, Placements
+from brimstone.align.placements import UNPLACED, Placements, reference_spans
 from brimstone.core.arrays import Int64s
-from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 LONGEST_INSERT = 1000
 
 
 def insert_sizes(placements: Placements) -> Int64s:
     """For each pair, the distance between its 5' ends; 0 unless the mates face on one strand."""
-    cigar = placements.cigar[:, : placements.cigar_length.max(initial=0)]
-    used = np.arange(cigar.shape[1]) < placements.cigar_length[:, None]
-    on_reference = used & np.isin(cigar & CODE_MASK, (MATCH, DELETION))
-    ends = placements.position + ((cigar >> LENGTH_SHIFT) * on_reference).sum(1, np.int64)
+    ends = placements.position.astype(np.int64) + reference_spans(placements)
     sizes = np.where(placements.reverse, ends, -placements.position).reshape(-1, 2).sum(axis=1)
     contig, bottom, reverse = (
         column.reshape(-1, 2).T

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
+from brimstone.core.kernels import lean_kernel
+from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 UNPLACED = -1
 MOST_CIGAR_OPERATIONS = 32
@@ -38,3 +40,20 @@ class Placements(NamedTuple):
             cigar_length=np.zeros(reads, np.uint8),
             cigar=np.empty((reads, MOST_CIGAR_OPERATIONS), np.uint32),
         )
+
+
+def reference_spans(placements: Placements) -> Int32s:
+    """The reference bases that each read covers; 0 if it is unplaced."""
+    spans = np.zeros(len(placements.contig), np.int32)
+    _measure_spans(placements, spans)
+    return spans
+
+
+@lean_kernel
+def _measure_spans(placements: Placements, spans: Int32s) -> None:
+    for read in range(len(spans)):
+        if placements.contig[read] != UNPLACED:
+            for i in range(placements.cigar_length[read]):
+                operation = placements.cigar[read, i]
+                if operation & CODE_MASK == MATCH or operation & CODE_MASK == DELETION:
+                    spans[read] += operation >> LENGTH_SHIFT

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.placements import UNPLACED, Placements
+from brimstone.align.placements import UNPLACED, Placements, reference_spans
 from brimstone.core.arrays import Bools, Int32s, UInt8s
-from brimstone.core.kernels import lean_kernel
 from brimstone.reads.bam_records import (
     MATE_UNMAPPED,
     PAIRED,
@@ -16,7 +15,6 @@ from brimstone.reads.bam_records import (
     UNMAPPED,
 )
 from brimstone.reads.batch import ReadBatch
-from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 HIGHEST_MAPQ = 60
 
@@ -67,8 +65,7 @@ def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
     chance = np.maximum(placements.mismap, 10 ** (-HIGHEST_MAPQ / 10))
     # A tie has MAPQ 0 in other aligners, and users filter on that.
     mapq = (np.rint(-10 * np.log10(chance)) * (placed & ~placements.tied)).astype(np.uint8)
-    spans = np.zeros(len(placed), np.int32)
-    _measure_spans(placements, spans)
+    spans = reference_spans(placements)
 
     core = np.zeros(len(placed), _CORE)
     core["contig"] = placements.contig
@@ -125,14 +122,3 @@ def _bins(first: Int32s, last: Int32s) -> Int32s:
 
 def _as_bytes(rows: np.ndarray) -> UInt8s:
     return rows.view(np.uint8).reshape(len(rows), rows.itemsize)
-
-
-@lean_kernel
-def _measure_spans(placements: Placements, spans: Int32s) -> None:
-    """Add up the reference bases that each placed read covers."""
-    for read in range(len(spans)):
-        if placements.contig[read] != UNPLACED:
-            for i in range(placements.cigar_length[read]):
-                operation = placements.cigar[read, i]
-                if operation & CODE_MASK == MATCH or operation & CODE_MASK == DELETION:
-                    spans[read] += operation >> LENGTH_SHIFT

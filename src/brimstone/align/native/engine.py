@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from brimstone.align.mates import insert_sizes
 from brimstone.align.native.index import Index, index_folder, open_index
 from brimstone.align.native.inserts import InsertSizes
 from brimstone.align.native.scores import DECIBEL
@@ -18,7 +19,6 @@ from brimstone.core.workers import Workers
 from brimstone.genome.bases import C, G
 from brimstone.genome.reference import Reference
 from brimstone.reads.batch import ReadBatch
-from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 from brimstone.reads.library import Library
 
 _POOR_FIT = 0.2  # share of a fragment's possible score that it lost
@@ -106,12 +106,5 @@ def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -
 
 def _fragment_lengths(placements: Placements) -> Int64s:
     """The lengths of the proper pairs that are surely placed."""
-    cigar = placements.cigar
-    used = np.arange(cigar.shape[1]) < placements.cigar_length[:, None]
-    on_reference = used & np.isin(cigar & CODE_MASK, (MATCH, DELETION))
-    ends = placements.position + ((cigar >> LENGTH_SHIFT) * on_reference).sum(
-        axis=1, dtype=np.int64
-    )
-    outer_edges = np.where(placements.reverse, ends, -placements.position).reshape(-1, 2)
     sure = (placements.proper & (placements.mismap < 0.01)).reshape(-1, 2).all(axis=1)
-    return outer_edges[sure].sum(axis=1)
+    return insert_sizes(placements)[sure]
