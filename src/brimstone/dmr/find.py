@@ -89,9 +89,8 @@ def compare_study(
     study: Study, design: Design, settings: DmrSettings, workers: Workers, scratch: Path
 ) -> DmrResult:
     """Open the counts of the design's samples, and compare them. Workers share `scratch`."""
-    compared = tuple(sample for sample in study.samples if sample.name in design.samples)
     cohort = open_cohort(
-        replace(study, samples=compared).counts(),
+        study.select(design.samples).counts(),
         context=settings.context,
         reference=load_reference(settings.reference) if settings.reference else None,
         exclude=settings.exclude,

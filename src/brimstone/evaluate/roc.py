@@ -1,7 +1,5 @@
 """ROC curves of DMRs against deeply measured regions, as Hansen et al. (2012) define them."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -41,8 +39,7 @@ def gold_standard(
     design = make_design(study, contrast=contrast)
     if design.case is None or design.control is None:
         raise OptionError("A gold standard compares two groups. Name them with --contrast.")
-    compared = tuple(sample for sample in study.samples if sample.name in design.samples)
-    counts = replace(study, samples=compared).counts()
+    counts = study.select(design.samples).counts()
     with scratch_folder() as scratch:
         cohort = open_cohort(counts, scratch=scratch).select(design.samples)
         table = on_contigs_of(read_regions(regions), cohort.contigs, regions)

@@ -1,5 +1,6 @@
 """A study as its sample sheet describes it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,9 @@ class Sample:
 class Study:
     sheet: Path
     samples: tuple[Sample, ...]
+
+    def select(self, names: Collection[str]) -> "Study":
+        return Study(self.sheet, tuple(it for it in self.samples if it.name in names))
 
     def counts(self) -> dict[str, tuple[Path, ...]]:
         """Each sample's count files, for the commands that can't start from reads."""
