@@ -118,11 +118,13 @@ class Pickling(Executor):
 def test_results_depend_on_neither_workers_nor_batches(options, study, tmp_path, monkeypatch):
     expected = find_dmrs(study, threads=1, **options)
     assert find_dmrs(study, threads=3, **options).equals(expected)
-    monkeypatch.setattr(levels, "_CELLS_AT_ONCE", 5000)
     settings = DmrSettings.from_options(**options)
     design = plan_comparison(study, settings)
     result = compare_study(study, design, settings, Workers(2, Pickling()), tmp_path)
-    assert_frame_equal(result.regions, expected, rel_tol=1e-9, abs_tol=0)
+    assert result.regions.equals(expected)
+    # Matrix products of another shape may round their last bit differently.
+    monkeypatch.setattr(levels, "_CELLS_AT_ONCE", 5000)
+    assert_frame_equal(find_dmrs(study, **options), expected, rel_tol=1e-9, abs_tol=0)
 
 
 @pytest.mark.parametrize(
