@@ -21,7 +21,7 @@ def load(tmp_path, content):
     [
         b">a\nACGTN\nAC\n>b\nGG\n",
         b"\xef\xbb\xbf>a the first > other\r\nacgtR\r\nAC\r\n\r\n>b\tx\r\nGG",
-        gzip.compress(b">a\nACGTNAC\n") + gzip.compress(b">b\nGG\n"),
+        gzip.compress(b">a\nACGTNAC\n", mtime=0) + gzip.compress(b">b\nGG\n", mtime=0),
     ],
 )
 def test_references_as_they_come(tmp_path, content):

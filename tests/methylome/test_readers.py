@@ -117,10 +117,10 @@ def test_a_bad_row_is_named(layout, row, cause, sites, tmp_path, small_pieces):
     [
         ("@read\nACGT\n+\nIIII\n", "holds reads"),
         (">chr1\nACGT\n", "is FASTA"),
-        (gzip.compress(b"BAM\x01\0\0"), "holds alignments"),
+        (gzip.compress(b"BAM\x01\0\0", mtime=0), "holds alignments"),
         (COV.encode("utf-16"), "UTF-16"),
-        (gzip.compress(COV.encode() * 50)[:-12], "cut short"),
-        (gzip.compress(b""), "no rows of counts"),
+        (gzip.compress(COV.encode() * 50, mtime=0)[:-12], "cut short"),
+        (gzip.compress(b"", mtime=0), "no rows of counts"),
         ("chr\tpos\tN\tX\n", "no rows of counts"),
         ("track type=bedGraph\nchr1\t9\t10\t1\nchr1\t19\t20\t0\n", "line 2.* levels but no counts"),
         ("chr1\t9\t10\tm\t5\t+\t9\t10\t255,0,0\n", "line 1.* 9 fields.* expects a layout"),
