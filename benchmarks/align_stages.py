@@ -16,9 +16,9 @@ from brimstone.align.record_fields import record_fields
 from brimstone.align.records import encode_records
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import summarise_batch
-from brimstone.align.survey import shows_other_strands
 from brimstone.core import bgzf
-from brimstone.reads.lanes import RECORDS_PER_SLICE, Slice, inflate, read_slices
+from brimstone.formats.fastq_slices import RECORDS_PER_SLICE, Slice, inflate, read_slices
+from brimstone.library.survey import shows_other_strands
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 

@@ -17,9 +17,9 @@ import polars as pl
 
 from benchmarks.timing import BRIMSTONE, Cost, measure, peer
 from brimstone.core.files import scratch_folder
+from brimstone.counts.cohort import open_cohort
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.find import analyse_study
-from brimstone.methylome.cohort import open_cohort
-from brimstone.methylome.sites import SiteCounts
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.samples import Study

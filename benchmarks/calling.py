@@ -13,7 +13,7 @@ import pysam
 from benchmarks.timing import BRIMSTONE, measure, peer
 from brimstone.align.pipeline import align_reads
 from brimstone.evaluate.levels import evaluate_levels
-from brimstone.reads.bam_sort import sort_alignments
+from brimstone.formats.bam.sort import sort_alignments
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 

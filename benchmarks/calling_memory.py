@@ -22,10 +22,10 @@ import pysam
 from benchmarks.timing import BRIMSTONE, sort_command
 from brimstone.core import bgzf
 from brimstone.core.files import open_input
+from brimstone.formats.bam.read import encode_header
+from brimstone.formats.bam.records import NAME
 from brimstone.genome.bases import decode
 from brimstone.genome.reference import load_reference
-from brimstone.reads.bam import encode_header
-from brimstone.reads.bam_records import NAME
 
 STARTS, READ_LENGTH, UMI_LENGTH, AT_ONCE = (100_000, 100_100), 150, 16, 50_000
 

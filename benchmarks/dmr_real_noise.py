@@ -15,9 +15,9 @@ import polars as pl
 
 from benchmarks.bsseq_peer import load_counts
 from benchmarks.timing import measure, peer
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.find import find_dmrs
 from brimstone.evaluate.dmrs import evaluate_dmrs
-from brimstone.methylome.sites import SiteCounts
 from brimstone.study.sheet import read_sheet
 
 DMRS, LEAST_SITES, LEAST_DEPTH, WIDEST_GAP, CLEARANCE = 20, 5, 4, 500, 10

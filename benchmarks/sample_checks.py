@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 
-from brimstone.methylome.sites import SiteCounts
-from brimstone.report.identity import find_outliers, find_raised_floors, find_swaps
-from brimstone.report.survey import tile_sites
+from brimstone.counts.sites import SiteCounts
+from brimstone.qc.labels import find_outliers, find_raised_floors, find_swaps
+from brimstone.qc.survey import tile_sites
 from brimstone.simulate.counts import plan_experiment
 
 SCENARIOS = {

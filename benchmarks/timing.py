@@ -22,7 +22,7 @@ sys.exit(status != 0)
 """
 _SORT = """
 import sys, pathlib
-from brimstone.reads.bam_sort import sort_alignments
+from brimstone.formats.bam.sort import sort_alignments
 source, output = map(pathlib.Path, sys.argv[1:3])
 sort_alignments([source], output, threads=int(sys.argv[3]), memory=int(sys.argv[4]) << 20)
 """

@@ -36,7 +36,7 @@ def main() -> None:
         align_a_few_reads(Path(folder))
     print("| Kernel | Instructions | On vectors |\n|---|--:|--:|")
     for name, module in sorted(sys.modules.items()):
-        if not name.startswith(("brimstone.align", "brimstone.reads")):
+        if not name.startswith(("brimstone.align", "brimstone.formats", "brimstone.trim")):
             continue
         for kernel in vars(module).values():
             is_own = getattr(kernel, "__module__", None) == name

@@ -15,7 +15,7 @@ import polars as pl
 from benchmarks.papers import dmrs, figure, mc_calling, replicates, side_results, smoothing
 from benchmarks.timing import peer
 from brimstone.core.errors import BrimstoneError
-from brimstone.core.tables import write_table
+from brimstone.formats.tables import write_table
 
 EXPERIMENTS = {
     "smoothing": smoothing.thinned_against_full_depth,

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from brimstone.report.style import new_figure, styled
+from brimstone.plots.style import new_figure, styled
 
 NEEDED = ("roc-points", "mc-calling", "dmrs-from-counts")
 

@@ -12,11 +12,11 @@ from brimstone.evaluate.levels import evaluate_levels as evaluate_levels
 from brimstone.evaluate.placements import evaluate_placements as evaluate_placements
 from brimstone.evaluate.roc import evaluate_roc as evaluate_roc
 from brimstone.evaluate.roc import gold_standard as gold_standard
+from brimstone.plots.pipeline import plot_heatmap as plot_heatmap
+from brimstone.plots.pipeline import plot_mbias as plot_mbias
+from brimstone.plots.pipeline import plot_profile as plot_profile
+from brimstone.plots.pipeline import plot_region as plot_region
 from brimstone.report.page import write_report as write_report
-from brimstone.report.plots import plot_heatmap as plot_heatmap
-from brimstone.report.plots import plot_mbias as plot_mbias
-from brimstone.report.plots import plot_profile as plot_profile
-from brimstone.report.plots import plot_region as plot_region
 from brimstone.simulate.counts import simulate_counts as simulate_counts
 from brimstone.simulate.genome import simulate_genome as simulate_genome
 from brimstone.simulate.reads import simulate_reads as simulate_reads

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pysam
 
-from brimstone.reads.fastq import FastqLayout
-from brimstone.reads.lanes import Slice
+from brimstone.formats.fastq import FastqLayout
+from brimstone.formats.fastq_slices import Slice
 
 ILLUMINA = ("AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC", "AGATCGGAAGAGCGTCGTGTAGGGAAAGAGTGTA")
 

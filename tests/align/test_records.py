@@ -15,7 +15,7 @@ from brimstone.align.records import encode_records
 from brimstone.align.targets import TargetBases, Targets
 from brimstone.core import bgzf
 from brimstone.genome.bases import encode
-from brimstone.reads.library import Library, libraries_in_header
+from brimstone.library.kinds import Library, libraries_in_header
 from tests.align.helpers import batch_of, records, reverse_complement
 
 READS = 600

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from brimstone.annotate.features import annotate_regions
-from brimstone.annotate.genes import read_genes
 from brimstone.annotate.pipeline import annotate_dmrs
 from brimstone.core.errors import InputError, OptionError
+from brimstone.formats.gtf import read_genes
 
 BED12 = """track name=genes
 chr1|10000|20000|ALPHA|0|+|10000|20000|0|2|1000,2000,|0,8000,

@@ -3,8 +3,8 @@ from dataclasses import replace
 from brimstone.call.memory import threads_that_count
 from brimstone.call.sample import Sample
 from brimstone.call.settings import CallSettings
+from brimstone.formats.bam.read import open_bam
 from brimstone.genome.reference import load_reference
-from brimstone.reads.bam import open_bam
 from tests.call.made_up import library, single, write_alignments, write_fasta
 
 

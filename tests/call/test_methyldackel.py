@@ -3,7 +3,7 @@ import subprocess
 import pysam
 
 from brimstone.align.pipeline import align_reads
-from brimstone.reads.bam_sort import sort_alignments
+from brimstone.formats.bam.sort import sort_alignments
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 

@@ -8,7 +8,7 @@ from xopen import xopen
 from brimstone.core import files
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import atomic_output, check_output, open_input
-from brimstone.core.tables import write_table
+from brimstone.formats.tables import write_table
 
 
 @pytest.mark.parametrize(("name", "pack"), [("a.gz.1", gzip.compress), ("plain.gz", bytes)])

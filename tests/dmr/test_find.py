@@ -13,12 +13,12 @@ from polars.testing import assert_frame_equal
 from brimstone.cli.dmr import command
 from brimstone.core.errors import BrimstoneError, OptionError
 from brimstone.core.workers import Workers
+from brimstone.counts import cohort
 from brimstone.dmr.bsmooth import levels
 from brimstone.dmr.find import analyse_study, compare_study, find_dmrs, plan_comparison
 from brimstone.dmr.regions import blocks_path
 from brimstone.dmr.settings import DMR_OPTIONS, METHODS, DmrSettings
 from brimstone.evaluate.dmrs import evaluate_dmrs
-from brimstone.methylome import cohort
 from brimstone.simulate.counts import simulate_counts
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet

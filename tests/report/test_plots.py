@@ -11,9 +11,9 @@ from brimstone.call.summary import CallSummary
 from brimstone.cli.plot import command
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.workers import Workers
-from brimstone.report.feature_plots import BINS
-from brimstone.report.plots import plot_heatmap, plot_mbias, plot_profile, plot_region
-from brimstone.report.source import open_view
+from brimstone.plots.features import BINS
+from brimstone.plots.pipeline import plot_heatmap, plot_mbias, plot_profile, plot_region
+from brimstone.plots.source import open_view
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from tests.report.conftest import MARKUP, MARKUP_GROUP

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from brimstone.core.workers import Workers
-from brimstone.methylome.sites import SiteCounts
-from brimstone.report import survey
-from brimstone.report.similarity import correlations, distances, principal_components
-from brimstone.report.source import open_view
-from brimstone.report.survey import DEPTHS, Tiles, survey_study, tile_sites
+from brimstone.counts.sites import SiteCounts
+from brimstone.plots.source import open_view
+from brimstone.qc import survey
+from brimstone.qc.similarity import correlations, distances, principal_components
+from brimstone.qc.survey import DEPTHS, Tiles, survey_study, tile_sites
 from brimstone.simulate.counts import simulate_counts
 
 

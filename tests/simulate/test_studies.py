@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import OptionError
+from brimstone.counts.cohort import open_cohort
 from brimstone.evaluate.placements import read_origins
-from brimstone.genome.intervals import overlap_bases
-from brimstone.methylome.cohort import open_cohort
+from brimstone.formats.bed import overlap_bases
 from brimstone.simulate.counts import plan_experiment, simulate_counts
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.study import simulate_study

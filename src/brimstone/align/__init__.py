@@ -1,1 +1,1 @@
-"""Reads to alignments: trimming, our aligner, and the papers' aligners."""
+"""Reads to alignments: our aligner, and the papers' aligners."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from brimstone.core import bgzf
 from brimstone.core.files import atomic_output
 from brimstone.core.workers import Workers
-from brimstone.reads.colour import colour_files, read_colour_slices
-from brimstone.reads.lanes import RECORDS_PER_SLICE, Slice, read_slices
+from brimstone.formats.colour import colour_files, read_colour_slices
+from brimstone.formats.fastq_slices import RECORDS_PER_SLICE, Slice, read_slices
 
 Lane = tuple[Path, Path | None]  # read 1's file, and read 2's if there is one
 

@@ -4,8 +4,8 @@ from typing import Protocol
 
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import Library
+from brimstone.formats.read_batch import ReadBatch
+from brimstone.library.kinds import Library
 
 
 class Engine(Protocol):

@@ -7,7 +7,7 @@ from brimstone.align.external.programs import BOWTIE2, LAST
 from brimstone.align.settings import AlignSettings
 from brimstone.align.targets import Targets
 from brimstone.core.workers import Workers
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 if TYPE_CHECKING:
     from brimstone.align.merman.engine import ColourEngine

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from brimstone.align.targets import Targets
 from brimstone.core.version import VERSION
-from brimstone.reads.bam import encode_header
-from brimstone.reads.library import Library
+from brimstone.formats.bam.read import encode_header
+from brimstone.library.kinds import Library
 
 
 def read_group(sample: str, lane: int) -> str:

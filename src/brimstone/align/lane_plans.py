@@ -12,16 +12,16 @@ from brimstone.align.engines import check_aligner, open_colour_engine, open_engi
 from brimstone.align.placements import Placements
 from brimstone.align.records import ExtraTags
 from brimstone.align.settings import CLIP_OPTIONS, AlignSettings
-from brimstone.align.survey import shows_other_strands, survey_reads
 from brimstone.align.targets import Targets
-from brimstone.align.trimming import Trimmed, Trimming
 from brimstone.core.errors import OptionError
 from brimstone.core.workers import Workers
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.colour import ColourLayout, colour_files
-from brimstone.reads.fastq import FastqLayout, detect_layout
-from brimstone.reads.lanes import Slice
-from brimstone.reads.library import DIRECTIONAL, NON_DIRECTIONAL, WGBS, Library
+from brimstone.formats.colour import ColourLayout, colour_files
+from brimstone.formats.fastq import FastqLayout, detect_layout
+from brimstone.formats.fastq_slices import Slice
+from brimstone.formats.read_batch import ReadBatch
+from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, WGBS, Library
+from brimstone.library.survey import shows_other_strands, survey_reads
+from brimstone.trim.spans import Trimmed, Trimming
 
 if TYPE_CHECKING:
     from brimstone.align.merman.engine import ColourEngine

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Bools
+from brimstone.formats.colour import colour_files
+from brimstone.formats.fastq import FastqLayout, check_format
+from brimstone.formats.fastq_slices import Slice
+from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import G, N
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.colour import colour_files
-from brimstone.reads.fastq import FastqLayout, check_format
-from brimstone.reads.lanes import Slice
 
 _MOST_SLICES = 32
 _JUDGED_BASES = 20

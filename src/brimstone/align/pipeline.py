@@ -27,10 +27,10 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, check_input, check_output
 from brimstone.core.progress import progress, say, tell
 from brimstone.core.workers import Workers
+from brimstone.formats.fastq_slices import Slice
 from brimstone.genome.derived import find_derived
 from brimstone.genome.reference import PACKED_FOLDER
-from brimstone.reads.lanes import Slice
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 Files = StrPath | Sequence[StrPath]
 

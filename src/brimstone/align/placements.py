@@ -6,7 +6,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
 from brimstone.core.kernels import lean_kernel
-from brimstone.reads.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
+from brimstone.formats.bam.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
 UNPLACED = -1
 MOST_CIGAR_OPERATIONS = 32

@@ -16,7 +16,7 @@ from brimstone.align.settings import AlignSettings
 from brimstone.align.targets import Targets
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
-from brimstone.reads.lanes import Slice
+from brimstone.formats.fastq_slices import Slice
 
 _PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 30_000_000
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from brimstone.align.placements import UNPLACED, Placements, reference_spans
 from brimstone.core.arrays import Bools, Int32s, UInt8s
-from brimstone.reads.bam_records import (
+from brimstone.formats.bam.records import (
     MATE_UNMAPPED,
     PAIRED,
     PROPER,
@@ -14,7 +14,7 @@ from brimstone.reads.bam_records import (
     SECOND_MATE,
     UNMAPPED,
 )
-from brimstone.reads.batch import ReadBatch
+from brimstone.formats.read_batch import ReadBatch
 
 HIGHEST_MAPQ = 60
 

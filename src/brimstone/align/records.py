@@ -14,10 +14,10 @@ from brimstone.align.targets import TargetBases
 from brimstone.core.arrays import Int64s, UInt8s, UInt16s, UInt32s
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
+from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import LETTERS, A, C, G, N, T
 from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
-from brimstone.reads.batch import LONGEST_READ, ReadBatch
-from brimstone.reads.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
 
 _NO_CALL, _ZERO, _CARET = b".0^"
 _OPERATION_LETTERS = np.frombuffer(b"MIDNSHP=X", np.uint8)

@@ -8,8 +8,8 @@ from typing import Any
 from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
-from brimstone.reads.batch import LONGEST_READ
-from brimstone.reads.library import PROTOCOLS, STRANDS
+from brimstone.formats.read_batch import LONGEST_READ
+from brimstone.library.kinds import PROTOCOLS, STRANDS
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
 SHORTEST_ADAPTER = 8

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from brimstone.align.conversion import classify_reads
 from brimstone.align.placements import Placements
 from brimstone.align.record_fields import Fields
-from brimstone.align.trimming import Trimmed
 from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import NON_DIRECTIONAL, Library
+from brimstone.formats.read_batch import ReadBatch
+from brimstone.library.conversion import classify_reads
+from brimstone.library.kinds import NON_DIRECTIONAL, Library
+from brimstone.trim.spans import Trimmed
 
 CONFIDENT_MAPQ = 20
 CONFIDENT, AMBIGUOUS, UNPLACED, TOO_SHORT = FATES = (

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from brimstone.annotate.features import widened
-from brimstone.annotate.genes import transcription_starts
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
-from brimstone.core.sheets import column_key, read_columns, read_text
+from brimstone.formats.gtf import transcription_starts
+from brimstone.formats.sheets import column_key, read_columns, read_text
 from brimstone.genome.overlaps import first_hits, holding_pairs, overlapping_pairs
 
 CHANGED_FDR, UNCHANGED_FDR = 0.05, 0.25

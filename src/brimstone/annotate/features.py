@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from brimstone.annotate.genes import transcription_starts
-from brimstone.genome.intervals import overlap_bases, rename_contigs
+from brimstone.formats.bed import overlap_bases, rename_contigs
+from brimstone.formats.gtf import transcription_starts
 from brimstone.genome.overlaps import on_one_line, overlapping_pairs
 
 PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)

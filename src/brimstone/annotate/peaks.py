@@ -5,7 +5,7 @@ import polars as pl
 
 from brimstone.annotate.chance import scattered
 from brimstone.core.arrays import Int64s
-from brimstone.genome.intervals import overlap_bases
+from brimstone.formats.bed import overlap_bases
 from brimstone.genome.overlaps import first_hits, holding_pairs
 
 

@@ -15,7 +15,6 @@ from brimstone.annotate.expression import (
     tss_log_odds,
 )
 from brimstone.annotate.features import FEATURES, ISLAND_REACH, OPEN_SEA, PROMOTER, annotate_regions
-from brimstone.annotate.genes import read_genes
 from brimstone.annotate.peaks import differential_peaks, peak_agreement
 from brimstone.core.arrays import Int64s
 from brimstone.core.checks import check_least
@@ -23,7 +22,8 @@ from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import warn
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
-from brimstone.genome.intervals import read_intervals
+from brimstone.formats.bed import read_intervals
+from brimstone.formats.gtf import read_genes
 
 _CLASSES = {"feature": FEATURES, "island": (*ISLAND_REACH, OPEN_SEA)}
 

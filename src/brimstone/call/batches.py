@@ -17,10 +17,10 @@ from brimstone.call.names import hash_names
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
+from brimstone.formats.bam.read import BamFile, frame_records
+from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.reads.bam import BamFile, frame_records
-from brimstone.reads.bam_records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
-from brimstone.reads.batch import LONGEST_READ
 
 BATCH_RECORDS = 1 << 15
 PILE_RECORDS = 3 * BATCH_RECORDS

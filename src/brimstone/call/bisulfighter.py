@@ -12,7 +12,7 @@ from brimstone.call.fates import KEPT
 from brimstone.call.frames import locate
 from brimstone.call.reads import Table
 from brimstone.core.files import atomic_output
-from brimstone.core.tables import as_text
+from brimstone.formats.tables import as_text
 from brimstone.genome.bases import T
 
 _GRAIN = 2.0**-24  # Multiples of this add up exactly, and so alike in any order.

@@ -23,11 +23,11 @@ from brimstone.call.reads import Reads, Table
 from brimstone.call.sample import Sample
 from brimstone.call.tags import NO_SCORE
 from brimstone.core.arrays import Int64s
+from brimstone.formats.bam.records import NAME, NAME_SIZE
 from brimstone.genome.bases import COMPLEMENT, C, T
 from brimstone.genome.contexts import TOP
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.reads.bam_records import NAME, NAME_SIZE
 
 _REJECTIONS = {
     "rejected_cycle": [MASKED, FILLED_IN],

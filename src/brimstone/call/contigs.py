@@ -7,11 +7,11 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.errors import InputError
+from brimstone.formats.bam.read import BamFile
+from brimstone.formats.bed import read_intervals, rename_contigs, spans_by_contig
 from brimstone.genome.contig_names import is_control, match_contigs
-from brimstone.genome.intervals import read_intervals, rename_contigs, spans_by_contig
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
-from brimstone.reads.bam import BamFile
 
 SAME_FASTA = "Give the FASTA that the reads were aligned to."
 

@@ -16,8 +16,8 @@ from brimstone.call.sample import Sample
 from brimstone.call.tallies import Tallies
 from brimstone.call.work import Counted, Sifted, count_batch, sift_reads
 from brimstone.core.progress import progress
-from brimstone.methylome.sites import SiteBlock
-from brimstone.reads.bam import BLOCKS_AT_ONCE, shared_threads
+from brimstone.counts.sites import SiteBlock
+from brimstone.formats.bam.read import BLOCKS_AT_ONCE, shared_threads
 
 
 class PlanChangedError(Exception):

@@ -13,8 +13,8 @@ from brimstone.call.fates import COPY, KEPT
 from brimstone.call.reads import NO_MATE, Table
 from brimstone.call.settings import AMPLICON, RRBS, SHOTGUN
 from brimstone.core.arrays import Bools, Int64s
+from brimstone.formats.bam.records import DUPLICATE
 from brimstone.genome.loci import is_among
-from brimstone.reads.bam_records import DUPLICATE
 
 # An amplicon's fragments form a stack: many with the same ends, and many of all that start nearby.
 _SMALLEST_STACK = 30

@@ -25,11 +25,11 @@ from brimstone.call.summary import ORIGINS
 from brimstone.core.arrays import Bools, Int8s, Int32s, Int64s, UInt8s
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.bases import COMPLEMENT, C, G, T
 from brimstone.genome.contexts import BOTTOM, NO_CYTOSINE, TOP
 from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
 from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.reads.batch import LONGEST_READ
 
 CALL = np.dtype(
     [

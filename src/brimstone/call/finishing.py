@@ -26,10 +26,10 @@ from brimstone.call.sample import Sample
 from brimstone.call.variants import KNOWN, NO_VARIANT, REASONS, find_variants
 from brimstone.call.work import Counted
 from brimstone.core.arrays import UInt8s
-from brimstone.core.tables import write_table
+from brimstone.counts.sites import SiteBlock
+from brimstone.formats.tables import write_table
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
-from brimstone.methylome.sites import SiteBlock
 
 DEEPEST = 500  # in the histogram of depths
 _BATCHES_IN_A_FRAME = 256

@@ -8,11 +8,11 @@ from brimstone.call.names import mix
 from brimstone.call.reads import NO_MATE, Row, Table
 from brimstone.core.arrays import Int32s, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.formats.bam.records import NOWHERE, PAIRED
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import TOP
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import GUARD
-from brimstone.reads.bam_records import NOWHERE, PAIRED
 
 _OUT_OF_SIGHT = 1 << 30  # how far away a fragment's end is put when no read shows it
 _EMPTY = -1

@@ -17,12 +17,12 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import check_input
 from brimstone.core.truncation import check_bgzip_end
+from brimstone.counts.importers.reference_check import reference_numbers
+from brimstone.counts.strands import union
+from brimstone.formats.bam.samtools import pysam_command
 from brimstone.genome.bases import C, G, N
 from brimstone.genome.cytosines import describe_offsets
 from brimstone.genome.reference import Reference
-from brimstone.methylome.reference_check import reference_numbers
-from brimstone.methylome.strands import union
-from brimstone.reads.bam_samtools import pysam_command
 
 _QUERY = r"%CHROM\t%POS0\t%REF\t%ALT\t%FILTER\t.[/%GT]\n"
 _SCHEMA = pl.Schema(

@@ -7,7 +7,7 @@ import numpy as np
 from brimstone.call.names import hash_text
 from brimstone.call.reads import Table
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.reads.bam import BamFile
+from brimstone.formats.bam.read import BamFile
 
 MOST_LANES = 16  # Beyond this, as with a read group for each cell, the rest are judged together.
 

@@ -7,8 +7,8 @@ from brimstone.call.sample import Sample
 from brimstone.call.settings import CallSettings
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.read import BamFile
 from brimstone.genome.contexts import CG
-from brimstone.reads.bam import BamFile
 
 # One thread on 150-base reads: plain, with other contexts or with evidence, and with both.
 _FLOORS = (500 << 20, 700 << 20, 1000 << 20)

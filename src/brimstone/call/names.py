@@ -4,7 +4,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.reads.bam_records import NAME, NAME_SIZE, PADDING, as_words
+from brimstone.formats.bam.records import NAME, NAME_SIZE, PADDING, as_words
 
 SHORTEST_UMI = 4
 _COLON, _UNDERSCORE, _SPACE, _SLASH, _DOT, _ONE, _TWO, _NO, _YES = b":_ /.12NY"

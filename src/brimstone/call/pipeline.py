@@ -19,14 +19,14 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, scratch_folder
 from brimstone.core.progress import say, tell
 from brimstone.core.workers import Workers
+from brimstone.counts.exporters.output_formats import choose_format
+from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.sites import SiteBlock
+from brimstone.formats.bam.read import BamFile, is_bam, open_bam, read_header
+from brimstone.formats.bam.samtools import convert_to_bam
+from brimstone.formats.bam.sort import write_sorted
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.output_formats import choose_format
-from brimstone.methylome.sites import SiteBlock
-from brimstone.methylome.writers import write_sites
-from brimstone.reads.bam import BamFile, is_bam, open_bam, read_header
-from brimstone.reads.bam_samtools import convert_to_bam
-from brimstone.reads.bam_sort import write_sorted
 
 
 def call_methylation(

@@ -21,7 +21,7 @@ from brimstone.call.tallies import Tallies
 from brimstone.core.arrays import Bools
 from brimstone.core.errors import InputError
 from brimstone.genome.contexts import CG
-from brimstone.reads import library
+from brimstone.library import kinds as library
 
 MOST_WIDENINGS = 40
 # Against an unrelated sequence, half of the cytosines read as neither C nor T.

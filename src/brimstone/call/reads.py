@@ -14,10 +14,20 @@ from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.genome.bases import CODES
-from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.reads.bam import COPY_AGAIN, BamFile
-from brimstone.reads.bam_records import (
+from brimstone.formats.bam.cigar import (
+    CODE_MASK,
+    DELETION,
+    DIFFERENT,
+    EQUAL,
+    HARD_CLIP,
+    INSERTION,
+    LENGTH_SHIFT,
+    MATCH,
+    SKIP,
+    SOFT_CLIP,
+)
+from brimstone.formats.bam.read import COPY_AGAIN, BamFile
+from brimstone.formats.bam.records import (
     CONTIG,
     FAILED_QC,
     FLAG,
@@ -40,18 +50,8 @@ from brimstone.reads.bam_records import (
     mate_locus_at,
     uint16_at,
 )
-from brimstone.reads.cigar import (
-    CODE_MASK,
-    DELETION,
-    DIFFERENT,
-    EQUAL,
-    HARD_CLIP,
-    INSERTION,
-    LENGTH_SHIFT,
-    MATCH,
-    SKIP,
-    SOFT_CLIP,
-)
+from brimstone.genome.bases import CODES
+from brimstone.genome.loci import CONTIG_SHIFT
 
 Table = NDArray[np.void]
 Row = np.void

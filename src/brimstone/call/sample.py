@@ -9,8 +9,8 @@ from brimstone.call.known_variants import read_known_variants
 from brimstone.call.lanes import Lanes
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
+from brimstone.formats.bam.read import BamFile
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.reads.bam import BamFile
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
+from brimstone.formats.bam.sort import DEFAULT_MEMORY
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
-from brimstone.reads.bam_sort import DEFAULT_MEMORY
-from brimstone.reads.batch import LONGEST_READ
 
 AUTO = "auto"
 SHOTGUN, RRBS, AMPLICON = PROTOCOLS = ("shotgun", "rrbs", "amplicon")

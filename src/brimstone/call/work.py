@@ -41,10 +41,10 @@ from brimstone.call.settings import RRBS
 from brimstone.call.strands import contradict_their_tags, find_strands
 from brimstone.call.tallies import Tallies, count_each
 from brimstone.core.arrays import Bools, Int64s
+from brimstone.formats.bam.records import PAIRED, PROPER
 from brimstone.genome.bases import C
 from brimstone.genome.contexts import CG, CHG, CHH
 from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.reads.bam_records import PAIRED, PROPER
 
 # There are twenty times as many other cytosines as CpGs. For bias and conversion, they are read in
 # the first batches, in small ones, on controls, and otherwise in one fragment of so many.

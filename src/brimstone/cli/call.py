@@ -20,7 +20,7 @@ from brimstone.cli.options import (
     threads_option,
 )
 from brimstone.cli.sections import SectionedCommand, section
-from brimstone.methylome.output_formats import OUTPUT_FORMATS
+from brimstone.counts.exporters.output_formats import OUTPUT_FORMATS
 
 _MASK = "START END"
 call_options = stack(

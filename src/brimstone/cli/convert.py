@@ -16,7 +16,7 @@ from brimstone.cli.options import (
     reference_option,
     threads_option,
 )
-from brimstone.methylome.output_formats import OUTPUT_FORMATS
+from brimstone.counts.exporters.output_formats import OUTPUT_FORMATS
 
 
 @click.command()

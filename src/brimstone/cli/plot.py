@@ -68,7 +68,7 @@ def region(source: Path, region: str, **options: Any) -> None:
       brimstone plot region results 3 -o third.png
       brimstone plot region samples.csv chr7:27,183,000-27,185,000 --dmrs dmrs.tsv -o hoxa5.svg
     """
-    from brimstone.report.plots import plot_region
+    from brimstone.plots.pipeline import plot_region
 
     plot_region(source, int(region) if region.isdecimal() else region, **given(options))
 
@@ -93,7 +93,7 @@ def mbias(source: Path, threads: int | None, **options: Any) -> None:
     Example:
       brimstone plot mbias results --sample liver1 -o mbias.png
     """
-    from brimstone.report.plots import plot_mbias
+    from brimstone.plots.pipeline import plot_mbias
 
     plot_mbias(source, **given(options))
 
@@ -111,7 +111,7 @@ def heatmap(source: Path, **options: Any) -> None:
     Example:
       brimstone plot heatmap results --top 40 -o heatmap.pdf
     """
-    from brimstone.report.plots import plot_heatmap
+    from brimstone.plots.pipeline import plot_heatmap
 
     plot_heatmap(source, **given(options))
 
@@ -141,6 +141,6 @@ def profile(source: Path, features: Path | None, **options: Any) -> None:
       brimstone plot profile results islands.bed -o islands.png
       brimstone plot profile results --genes genes.gtf --anchor start -o tss.png
     """
-    from brimstone.report.plots import plot_profile
+    from brimstone.plots.pipeline import plot_profile
 
     plot_profile(source, features, **given(options))

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brimstone.core.arrays import Bools, Floats, Int64s, UInt32s
+from brimstone.counts.sites import SiteCounts
 from brimstone.genome.contexts import site_width
 from brimstone.genome.reference import LONGEST_CONTIG
-from brimstone.methylome.sites import SiteCounts
 
 # Each part starts this far after the last, which no memory or correlation survives.
 _PART_SPACING = 1 << 40

@@ -11,11 +11,11 @@ from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Cohort, open_cohort
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
 from brimstone.dmr.sex import unbalanced_sex_contigs
 from brimstone.genome.reference import load_reference
-from brimstone.methylome.cohort import Cohort, open_cohort
 from brimstone.study.design import Design, make_design
 from brimstone.study.samples import Study
 from brimstone.study.sheet import read_sheet

@@ -8,10 +8,10 @@ import polars as pl
 
 from brimstone.core.arrays import Bools, Floats, Int64s, UInt32s
 from brimstone.core.errors import OptionError
+from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.axis import Axis, Runs, end_to_end
 from brimstone.dmr.regions import by_group, directions
-from brimstone.methylome.cohort import Batch, Cohort
-from brimstone.methylome.sites import SiteCounts
 from brimstone.study.design import Design
 
 POOLING_NOTE = (

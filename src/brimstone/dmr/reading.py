@@ -8,9 +8,9 @@ import polars as pl
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
-from brimstone.core.sheets import Sheet, read_columns, read_text
+from brimstone.formats.bed import read_intervals, rename_contigs
+from brimstone.formats.sheets import Sheet, read_columns, read_text
 from brimstone.genome.contig_names import match_contigs
-from brimstone.genome.intervals import read_intervals, rename_contigs
 
 _SYNONYMS = {
     **dict.fromkeys(("chr", "chromosome", "seqnames", "contig"), "chrom"),

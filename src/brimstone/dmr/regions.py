@@ -15,7 +15,7 @@ import polars as pl
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
-from brimstone.core.tables import write_table
+from brimstone.formats.tables import write_table
 from brimstone.study.design import Design
 
 Result = TypeVar("Result")

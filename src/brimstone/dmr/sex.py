@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from brimstone.core.arrays import Floats
+from brimstone.counts.cohort import Cohort
 from brimstone.genome.contig_names import is_chloroplast, is_mitochondrion, sex_chromosome
-from brimstone.methylome.cohort import Cohort
 from brimstone.study.design import Design
 
 # One copy against two halves the depth, and a chromosome that is absent keeps only stray reads.

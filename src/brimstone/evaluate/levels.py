@@ -4,11 +4,11 @@ import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, open_input
+from brimstone.counts.importers.readers import read_sites
 from brimstone.dmr.reading import on_contigs_of
 from brimstone.evaluate.scores import Evaluation, share
 from brimstone.genome.contexts import CONTEXT_NAMES, POOLED
 from brimstone.genome.reference import load_reference
-from brimstone.methylome.readers import read_sites
 
 LEAST_DEPTHS = (1, 3, 5, 10)
 SUMMARY_DEPTH = 5  # for the error of levels

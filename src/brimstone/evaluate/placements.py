@@ -10,9 +10,9 @@ import pysam
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_input
 from brimstone.evaluate.scores import Evaluation, share
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.colour import ColourLayout, colour_files, read_colour_slices
-from brimstone.reads.fastq import read_batches
+from brimstone.formats.colour import ColourLayout, colour_files, read_colour_slices
+from brimstone.formats.fastq import read_batches
+from brimstone.formats.read_batch import ReadBatch
 
 TRUSTED_MAPQ = 20
 ERROR_LIMITS = {"placed_1e-3": 1e-3, "placed_1e-4": 1e-4}

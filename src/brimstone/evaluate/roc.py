@@ -7,11 +7,11 @@ from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
+from brimstone.counts.cohort import Cohort, open_cohort
 from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.evaluate.dmrs import lengths, matching_pairs, running_count
 from brimstone.evaluate.scores import Evaluation
 from brimstone.genome.overlaps import first_hits
-from brimstone.methylome.cohort import Cohort, open_cohort
 from brimstone.study.design import make_design
 from brimstone.study.sheet import read_sheet
 

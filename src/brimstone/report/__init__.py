@@ -1,1 +1,1 @@
-"""Every figure, and the HTML page."""
+"""The HTML page, and its exports for other programs."""

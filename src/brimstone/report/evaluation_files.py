@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from brimstone.annotate.pipeline import AnnotationSettings, annotate_dmrs
 from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import say
-from brimstone.core.tables import write_table
 from brimstone.evaluate.scores import Evaluation
-from brimstone.report.evaluation_plots import Tables, plot_annotation, plot_evaluation
-from brimstone.report.style import save_figure
+from brimstone.formats.tables import write_table
+from brimstone.plots.evaluation import Tables, plot_annotation, plot_evaluation
+from brimstone.plots.style import save_figure
 
 
 def write_evaluation(

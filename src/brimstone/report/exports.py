@@ -12,10 +12,10 @@ import numpy as np
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.files import atomic_output
 from brimstone.core.summaries import write_summary
-from brimstone.report.mbias_plot import bias_levels
-from brimstone.report.quality import MEASURES
+from brimstone.plots.mbias import bias_levels
+from brimstone.qc.measures import MEASURES
+from brimstone.qc.survey import DEPTHS
 from brimstone.report.results import Results, total_length
-from brimstone.report.survey import DEPTHS
 
 _GENERAL = ("mapping_rate", "duplicate_rate", "conversion", "depth", "level_CG")
 

@@ -7,8 +7,8 @@ from typing import Any
 from brimstone.call.summary import CallSummary
 from brimstone.core.wording import counted, listed
 from brimstone.dmr.settings import METHODS
-from brimstone.report.record import Comparison
 from brimstone.report.results import Results
+from brimstone.study.record import Comparison
 
 REFERENCES = {
     "Hansen et al. 2012": (

@@ -9,15 +9,15 @@ from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import warn
 from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
+from brimstone.plots.source import genes_of_run, open_view
+from brimstone.qc.similarity import FEWEST_SHARED_TILES
 from brimstone.report.exports import write_multiqc, write_run_summary
 from brimstone.report.methods import methods_paragraph
 from brimstone.report.page_figures import draw_page_figures
 from brimstone.report.page_tables import dmr_table, sample_table
-from brimstone.report.record import RunRecord
 from brimstone.report.results import Results, gather_results, total_length
-from brimstone.report.similarity import FEWEST_SHARED_TILES
-from brimstone.report.source import genes_of_run, open_view
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
 
 
 def write_report(folder: StrPath, *, threads: int | None = None) -> Path:

@@ -12,19 +12,19 @@ from matplotlib.figure import Figure
 
 from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
-from brimstone.report.feature_plots import draw_heatmap, region_levels
-from brimstone.report.mbias_plot import draw_mbias
-from brimstone.report.region_plot import draw_region
-from brimstone.report.results import Results
-from brimstone.report.similarity import correlations, principal_components
-from brimstone.report.source import regions_of
-from brimstone.report.study_plots import (
+from brimstone.plots.features import draw_heatmap, region_levels
+from brimstone.plots.mbias import draw_mbias
+from brimstone.plots.region import draw_region
+from brimstone.plots.source import regions_of
+from brimstone.plots.study import (
     draw_components,
     draw_correlations,
     draw_distributions,
     draw_places,
     draw_sizes_and_effects,
 )
+from brimstone.qc.similarity import correlations, principal_components
+from brimstone.report.results import Results
 
 FEWEST_REGIONS, MOST_REGIONS = 10, 50
 REGION_BYTES, MBIAS_BYTES = 2_500_000, 4_000_000  # so that the page stays under 10 MB

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import polars as pl
 
 from brimstone.dmr.regions import SIGNIFICANCE
-from brimstone.report.quality import MEASURES
+from brimstone.plots.source import Region, regions_of
+from brimstone.qc.measures import MEASURES
 from brimstone.report.results import Results
-from brimstone.report.source import Region, regions_of
 
 MOST_ROWS, MOST_GROUP_COLUMNS = 2000, 6
 # The measure that each kind of finding is about.

@@ -9,12 +9,12 @@ import polars as pl
 from brimstone.core.workers import Workers
 from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, blocks_path, significant
-from brimstone.report.findings import Finding, check_samples
-from brimstone.report.quality import SampleQuality, read_quality
-from brimstone.report.record import RunRecord
-from brimstone.report.source import StudyView
-from brimstone.report.survey import Survey, survey_study
+from brimstone.plots.source import StudyView
+from brimstone.qc.findings import Finding, check_samples
+from brimstone.qc.measures import SampleQuality, read_quality
+from brimstone.qc.survey import Survey, survey_study
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
+from brimstone.formats.bed import read_intervals, rename_contigs
 from brimstone.genome.bases import C, G, N
-from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference
 from brimstone.simulate.settings import LONGEST_FRAGMENT, SHORTEST_FRAGMENT, ReadSettings
 from brimstone.simulate.sites import SCAN_BASES

@@ -18,8 +18,8 @@ from numpy.random import Generator
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
-from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
+from brimstone.formats.tables import write_table
 from brimstone.genome.bases import LETTERS
 from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
 from brimstone.genome.contig_names import is_methylated_control

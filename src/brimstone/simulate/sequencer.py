@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from brimstone.core.arrays import Float32s, Int64s, UInt8s
 from brimstone.core.errors import InputError
+from brimstone.formats.fastq import read_batches
 from brimstone.genome.bases import LETTERS, G, T, encode
-from brimstone.reads.fastq import read_batches
 from brimstone.simulate.chance import stream
 from brimstone.simulate.donor import as_strings
 from brimstone.simulate.libraries import ADAPTERS

@@ -8,8 +8,8 @@ from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
-from brimstone.reads.batch import LONGEST_READ
 from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES, Protocol
 
 Settings = TypeVar("Settings")

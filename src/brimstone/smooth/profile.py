@@ -14,16 +14,16 @@ from brimstone.core.arrays import Floats, Int64s, UInt32s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say, warn
-from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
+from brimstone.counts.batches import grouped
+from brimstone.counts.cohort import Cohort, Partition, open_cohort
+from brimstone.counts.sites import SiteCounts
+from brimstone.counts.strands import union
+from brimstone.formats.bed import read_intervals, rename_contigs
+from brimstone.formats.tables import write_table
 from brimstone.genome.contexts import CONTEXT_NAMES, TOP, site_width
 from brimstone.genome.cytosines import find_cytosines
-from brimstone.genome.intervals import read_intervals, rename_contigs
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.batches import grouped
-from brimstone.methylome.cohort import Cohort, Partition, open_cohort
-from brimstone.methylome.sites import SiteCounts
-from brimstone.methylome.strands import union
 from brimstone.smooth.curve import PARTITION_SITES, fit_curve
 from brimstone.smooth.settings import ProfileSettings
 

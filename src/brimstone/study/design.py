@@ -11,8 +11,8 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Floats
 from brimstone.core.errors import InputError, OptionError
-from brimstone.core.sheets import column_key
 from brimstone.core.wording import counted, listed
+from brimstone.formats.sheets import column_key
 from brimstone.study.samples import Sample, Study
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.progress import say, warn
-from brimstone.core.sheets import read_columns
+from brimstone.formats.sheets import read_columns
 from brimstone.study.samples import Sample, Study
 
 MOST_SAMPLES = 10_000

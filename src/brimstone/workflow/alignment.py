@@ -16,8 +16,8 @@ from brimstone.core.files import check_input
 from brimstone.core.progress import tell
 from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.wording import listed
-from brimstone.reads.bam_sort import sort_alignments
-from brimstone.reads.colour import colour_files
+from brimstone.formats.bam.sort import sort_alignments
+from brimstone.formats.colour import colour_files
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs

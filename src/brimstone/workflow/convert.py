@@ -10,17 +10,17 @@ from typing import Any
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, open_input, scratch_folder
 from brimstone.core.progress import progress, say
-from brimstone.core.sheets import decode_text
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import open_cohort
+from brimstone.counts.exporters.matrix import write_matrix
+from brimstone.counts.exporters.output_formats import choose_format, default_contexts
+from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.importers.readers import SiteReader
+from brimstone.counts.sites import SiteBlock
+from brimstone.counts.store import is_parquet
+from brimstone.counts.strands import merge_strands
+from brimstone.formats.sheets import decode_text
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.cohort import open_cohort
-from brimstone.methylome.matrix import write_matrix
-from brimstone.methylome.output_formats import choose_format, default_contexts
-from brimstone.methylome.readers import SiteReader
-from brimstone.methylome.sites import SiteBlock
-from brimstone.methylome.store import is_parquet
-from brimstone.methylome.strands import merge_strands
-from brimstone.methylome.writers import write_sites
 from brimstone.study.sheet import read_sheet
 
 _SHEET_HEADER = re.compile(r"(?im)^(?=.*\bsample)(?=.*\b(counts|bam|fastq.?1)\b)(?!track|.*=)")

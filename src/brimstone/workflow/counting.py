@@ -6,12 +6,12 @@ from pathlib import Path
 from brimstone.call.pipeline import call_sample, check_alignments, variants_path
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.core.progress import tell
+from brimstone.counts.exporters.tracks import write_tracks
+from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.importers.readers import check_table
+from brimstone.counts.importing import CountFile, import_counts
+from brimstone.counts.store import open_store
 from brimstone.genome.reference import Reference, load_reference
-from brimstone.methylome.importing import CountFile, import_counts
-from brimstone.methylome.readers import check_table
-from brimstone.methylome.store import open_store
-from brimstone.methylome.tracks import write_tracks
-from brimstone.methylome.writers import write_sites
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs

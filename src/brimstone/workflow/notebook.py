@@ -13,16 +13,16 @@ from matplotlib.figure import Figure
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.find import compare, plan_comparison
 from brimstone.dmr.regions import DmrResult
 from brimstone.dmr.settings import DmrSettings
-from brimstone.methylome.sites import SiteCounts
-from brimstone.report.plots import plot_region
-from brimstone.report.record import RunRecord
-from brimstone.report.source import Place, StudyView, locate, open_view
+from brimstone.plots.pipeline import plot_region
+from brimstone.plots.source import Place, StudyView, locate, open_view
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet
 

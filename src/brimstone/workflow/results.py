@@ -7,21 +7,21 @@ from pathlib import Path
 import polars as pl
 
 from brimstone.annotate.features import annotate_regions
-from brimstone.annotate.genes import read_genes
 from brimstone.core.files import atomic_output, scratch_folder
 from brimstone.core.progress import tell
 from brimstone.core.summaries import read_summary, write_summary
+from brimstone.counts.exclusions import read_exclusions
+from brimstone.counts.store import open_store
 from brimstone.dmr.bed import write_bed
 from brimstone.dmr.find import compare_study
 from brimstone.dmr.reading import on_contigs_of
 from brimstone.dmr.regions import DmrResult, blocks_path, write_result
+from brimstone.formats.gtf import read_genes
 from brimstone.genome.reference import load_reference
-from brimstone.methylome.exclusions import read_exclusions
-from brimstone.methylome.store import open_store
 from brimstone.report.page import write_report
-from brimstone.report.record import Comparison, RunRecord, SampleRecord
 from brimstone.study.design import Design
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import Comparison, RunRecord, SampleRecord
 from brimstone.study.samples import Study
 from brimstone.workflow import needs
 from brimstone.workflow.machines import Machines

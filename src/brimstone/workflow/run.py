@@ -12,8 +12,8 @@ from brimstone.core.version import VERSION
 from brimstone.core.wording import byte_size, counted
 from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
-from brimstone.report.record import RunRecord
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet
 from brimstone.workflow.execution import SAMPLES_AT_ONCE_ON_A_CLUSTER, claim_folder, run_steps
 from brimstone.workflow.ledger import Ledger

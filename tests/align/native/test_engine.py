@@ -14,7 +14,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.evaluate.placements import evaluate_placements
 from brimstone.genome.reference import load_reference
-from brimstone.reads.library import DIRECTIONAL, NON_DIRECTIONAL, PBAT, Library
+from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, PBAT, Library
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 from tests.align.helpers import batch_of, convert, random_dna, read_pair, reverse_complement

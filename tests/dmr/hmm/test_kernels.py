@@ -5,12 +5,12 @@ from itertools import product
 import numpy as np
 import pytest
 
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.noise import FAR_REACH, NEAR_REACH, READ_REACH, Noise
 from brimstone.dmr.hmm.regression import Contrast, regress, residuals
 from brimstone.dmr.hmm.states import Chain, Tallies, fit_chain, make_track, propose
 from brimstone.dmr.hmm.stretch import Stretch
-from brimstone.methylome.sites import SiteCounts
 
 
 @pytest.mark.parametrize("strata", [[0] * 8, [0, 1, 2, 3] * 2])

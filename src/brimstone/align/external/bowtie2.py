@@ -27,10 +27,10 @@ from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s, Int64s
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.records import PAIRED, PROPER, SECOND_MATE, UNMAPPED
+from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.reference import Reference
-from brimstone.reads.bam_records import PAIRED, PROPER, SECOND_MATE, UNMAPPED
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 _INDEX_FOLDER = "bowtie2-v1"
 _STRANDS = ("watson", "crick")

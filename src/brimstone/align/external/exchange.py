@@ -10,11 +10,11 @@ import polars as pl
 from brimstone.align.mates import mark_proper_pairs
 from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
 from brimstone.core.arrays import Int32s, UInt8s
+from brimstone.formats.bam.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
+from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import COMPLEMENT
 from brimstone.genome.reference import Reference
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 # Tables that turn base codes into letters.
 UNCHANGED, C_AS_T, G_AS_A = (np.frombuffer(it, np.uint8) for it in (b"ACGTN", b"ATGTN", b"ACATN"))

@@ -28,9 +28,9 @@ from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
+from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.reference import Reference
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 _INDEX_FOLDER = "last-v1"
 _SCHEMES = ("BISF", "BISR")  # for the top strand, and for the bottom

@@ -5,8 +5,8 @@ import numpy as np
 from brimstone.align.merman.hits import COST_OF_QUALITY, QUALITY_STEP, Queries, draw_lot
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
+from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import COMPLEMENT, N
-from brimstone.reads.batch import LONGEST_READ, ReadBatch
 
 VARIANT_COST = 30  # the Phred-scaled rate of variants
 

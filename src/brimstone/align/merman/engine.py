@@ -27,12 +27,12 @@ from brimstone.align.placements import UNPLACED, Placements
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.cigar import LENGTH_SHIFT, MATCH, SOFT_CLIP
+from brimstone.formats.colour import COLOUR_LETTERS
+from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import LETTERS
 from brimstone.genome.reference import Reference
-from brimstone.reads.batch import LONGEST_READ, ReadBatch
-from brimstone.reads.cigar import LENGTH_SHIFT, MATCH, SOFT_CLIP
-from brimstone.reads.colour import COLOUR_LETTERS
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 MOST_QUALITY = 70  # of a hit's mismatches, summed
 MISMAP_IF_UNIQUE = 1e-4  # MAPQ 40

@@ -16,10 +16,10 @@ from brimstone.align.native.search import Result, Task, search
 from brimstone.align.placements import UNPLACED, Placements
 from brimstone.core.arrays import Floats, Int32s, Int64s
 from brimstone.core.workers import Workers
+from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import C, G
 from brimstone.genome.reference import Reference
-from brimstone.reads.batch import ReadBatch
-from brimstone.reads.library import Library
+from brimstone.library.kinds import Library
 
 _POOR_FIT = 0.2  # share of a fragment's possible score that it lost
 _DECISIVE = 60 * DECIBEL

@@ -4,7 +4,8 @@ The band is 64 diagonals around the hit, and a whole row of it is one vector. On
 stored: the traceback works out from them which move led to each cell.
 """
 
-from brimstone.align.native.lanes import (
+from brimstone.align.native.scores import CLIP, GAP_EXTEND, GAP_OPEN
+from brimstone.align.native.simd import (
     LANES,
     LOWEST,
     chosen_by,
@@ -15,14 +16,13 @@ from brimstone.align.native.lanes import (
     plus,
     store_row,
 )
-from brimstone.align.native.scores import CLIP, GAP_EXTEND, GAP_OPEN
 from brimstone.align.native.text import mismatches
 from brimstone.align.native.ungapped import MATE_BONUS, STILL_MATTERS, gain_by_gap, note_score
 from brimstone.align.native.workspace import NONE, Hit, Read
 from brimstone.core.arrays import Int16s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.reads.batch import LONGEST_READ
-from brimstone.reads.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
+from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
+from brimstone.formats.read_batch import LONGEST_READ
 
 # Row `i` has the scores after `i` bases of the read, and the last row each diagonal's best.
 MATRIX_SHAPE = LONGEST_READ + 2, LANES

@@ -5,7 +5,14 @@ from brimstone.align.native.scores import DECIBEL
 from brimstone.align.native.workspace import Read
 from brimstone.align.placements import Placements
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.reads.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
+from brimstone.formats.bam.cigar import (
+    CODE_MASK,
+    DELETION,
+    INSERTION,
+    LENGTH_SHIFT,
+    MATCH,
+    SOFT_CLIP,
+)
 
 
 @lean_kernel

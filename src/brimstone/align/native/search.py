@@ -28,7 +28,7 @@ from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read
 from brimstone.align.placements import Placements
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.reads.batch import ReadBatch
+from brimstone.formats.read_batch import ReadBatch
 
 _GROUP = 16  # reads
 _ROUNDS = np.array(

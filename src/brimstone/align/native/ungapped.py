@@ -11,7 +11,7 @@ from brimstone.align.native.workspace import MOST_HITS, NONE, Read
 from brimstone.core.arrays import Int64s
 from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.reads.cigar import LENGTH_SHIFT, MATCH
+from brimstone.formats.bam.cigar import LENGTH_SHIFT, MATCH
 
 _LEAST_HIT = 55 * DECIBEL  # 12 bases, or 18 and a clip
 STILL_MATTERS = 40 * DECIBEL  # below the read's best score

@@ -14,8 +14,8 @@ from brimstone.align.native.text import WORD
 from brimstone.align.placements import MOST_CIGAR_OPERATIONS
 from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import lean_kernel
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.bases import COMPLEMENT
-from brimstone.reads.batch import LONGEST_READ
 
 Hit: TypeAlias = Any  # a record of HIT
 Read: TypeAlias = Any  # a record of READ

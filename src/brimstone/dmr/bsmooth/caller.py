@@ -15,6 +15,7 @@ import polars as pl
 from brimstone.core.arrays import Float32s
 from brimstone.core.files import scratch_folder
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.bsmooth.levels import Smoothed, smooth_batch
 from brimstone.dmr.bsmooth.model import Model
 from brimstone.dmr.bsmooth.permutations import Front, family_wise_rates, relabel
@@ -23,7 +24,6 @@ from brimstone.dmr.bsmooth.runs import describe_regions, describe_sites, find_re
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.bsmooth.statistic import compute_statistics
 from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
-from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.smooth.curve import PARTITION_SITES
 from brimstone.study.design import Design
 

@@ -14,10 +14,10 @@ import numpy as np
 
 from brimstone.core.arrays import Float32s
 from brimstone.core.files import atomic_output
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Axis, end_to_end
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.pooling import GroupSums, each_sample
-from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.smooth.curve import fit_curve
 from brimstone.study.design import Design
 

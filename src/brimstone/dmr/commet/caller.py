@@ -9,6 +9,7 @@ import polars as pl
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Runs, end_to_end
 from brimstone.dmr.commet.chain import (
     DENSE,
@@ -25,7 +26,6 @@ from brimstone.dmr.commet.search import best_regions
 from brimstone.dmr.commet.settings import CommetSettings
 from brimstone.dmr.pooling import POOLING_NOTE, Pooled, pool_groups
 from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
-from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.study.design import Design
 
 _PARTITION_SITES = 1_000_000

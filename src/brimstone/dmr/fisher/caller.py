@@ -7,13 +7,13 @@ import polars as pl
 
 from brimstone.core.arrays import Bools
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Axis, Runs
 from brimstone.dmr.fisher.bins import find_dense_runs
 from brimstone.dmr.fisher.exact import exact_pvalues, log2_odds_ratios
 from brimstone.dmr.fisher.settings import FisherSettings
 from brimstone.dmr.pooling import POOLING_NOTE, pool_groups
 from brimstone.dmr.regions import DmrResult, best_first, write_site_tables
-from brimstone.methylome.cohort import Batch, Cohort
 from brimstone.smooth.curve import PARTITION_SITES
 from brimstone.study.design import Design
 

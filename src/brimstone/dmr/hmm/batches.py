@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort, Partition
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.hmm.stretch import Stretch
-from brimstone.methylome.cohort import Batch, Cohort, Partition
-from brimstone.methylome.sites import SiteCounts
 
 _MOST_SITES, _MOST_CELLS = 125_000, 3_000_000  # in a batch; a cell is one site in one sample
 _FEWEST_SITES = 1000

@@ -4,6 +4,7 @@ import numpy as np
 
 from brimstone.core.errors import OptionError
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Cohort
 from brimstone.dmr.hmm.batches import load_sample, plan_batches
 from brimstone.dmr.hmm.given_regions import judge_regions, read_regions
 from brimstone.dmr.hmm.model import Model, fit_model
@@ -11,7 +12,6 @@ from brimstone.dmr.hmm.scan import scan
 from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.hmm.single_sites import write_single_sites
 from brimstone.dmr.regions import DmrResult
-from brimstone.methylome.cohort import Cohort
 from brimstone.study.design import Design
 
 _NOISY_SCALE = 3.0  # times the median sample's

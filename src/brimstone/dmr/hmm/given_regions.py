@@ -9,13 +9,13 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
-from brimstone.genome.intervals import read_intervals, rename_contigs
-from brimstone.methylome.cohort import Batch, Cohort
+from brimstone.formats.bed import read_intervals, rename_contigs
 
 
 def read_regions(bed: StrPath, cohort: Cohort) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 
 from brimstone.core.arrays import Floats
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.background import LEAST_BLOCK
 from brimstone.dmr.hmm.batches import load_batch
@@ -19,8 +20,7 @@ from brimstone.dmr.hmm.search import Found, Search
 from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.dmr.regions import best_first, directions
-from brimstone.genome.intervals import overlap_bases
-from brimstone.methylome.cohort import Batch, Cohort
+from brimstone.formats.bed import overlap_bases
 
 _MARGIN = LEAST_BLOCK + 10_000  # so that a DMR, or enough of a block, is seen whole
 # A large genome gives plenty of decoy regions from a few decoys, which take turns by batch.

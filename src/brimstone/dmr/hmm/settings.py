@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from brimstone.core.checks import check_least
 from brimstone.core.files import StrPath
 from brimstone.dmr.regions import MethodSettings
-from brimstone.genome.intervals import read_intervals
+from brimstone.formats.bed import read_intervals
 from brimstone.study.design import Design
 
 

@@ -8,14 +8,14 @@ import polars as pl
 
 from brimstone.core.arrays import Int64s
 from brimstone.core.files import StrPath, scratch_folder
-from brimstone.core.tables import write_table
 from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Batch, Cohort
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
-from brimstone.methylome.cohort import Batch, Cohort
+from brimstone.formats.tables import write_table
 
 # P-values are rounded up to this grid, in steps of 0.7%, so that q-values need only a histogram.
 _PVALUES = np.geomspace(1e-300, 1, 100_000)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats
+from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.axis import Axis, Runs, after_gaps, end_to_end
-from brimstone.methylome.sites import SiteCounts
 
 _MOST_WINDOWS = 10_000
 _LOCUS, _HALF_ENOUGH_LOCI = 10_000, 30  # bases; loci

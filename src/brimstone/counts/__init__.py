@@ -1,0 +1,1 @@
+"""Counts of methylated and unmethylated calls: our store, and a cohort of stores."""

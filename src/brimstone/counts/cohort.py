@@ -1,0 +1,328 @@
+"""A study's samples side by side, read one range at a time from their stores."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.arrays import Int32s, Int64s, UInt32s
+from brimstone.core.errors import InputError, OptionError
+from brimstone.core.files import StrPath
+from brimstone.core.progress import tell
+from brimstone.core.wording import listed
+from brimstone.core.workers import Workers
+from brimstone.counts.batches import grouped, keys, rows_between
+from brimstone.counts.exclusions import read_exclusions
+from brimstone.counts.importing import import_lanes, in_order
+from brimstone.counts.lane import Lane, Partition, Ranges, common_windows, in_windows
+from brimstone.counts.pairing import compare_lanes, find_bottom_strands
+from brimstone.counts.sites import SiteCounts, context_codes, is_new
+from brimstone.counts.strands import narrowed, union
+from brimstone.formats.bed import inside
+from brimstone.genome.contexts import BOTTOM, CG
+from brimstone.genome.contig_names import is_spike_in
+from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK, is_among
+from brimstone.genome.reference import LONGEST_CONTIG, Reference
+
+_SURVEY_ROWS = 1 << 20
+_CONTIGS_TO_COMPARE = 100
+_GROUPED_SITES = 125_000  # enough to spread a batch's overhead; more would leave workers idle
+
+
+class Batch(NamedTuple):
+    """One partition, or several small ones, for `load_all`."""
+
+    number: int
+    partitions: tuple[Partition, ...]
+    sites: int  # roughly
+
+    @property
+    def chroms(self) -> tuple[str, ...]:
+        return tuple(it.chrom for it in self.partitions)
+
+
+class _LaneSites(NamedTuple):
+    """One lane's distinct sites in some ranges, in as few bytes as can be."""
+
+    sample: str
+    key: Int32s | Int64s
+    methylated: UInt32s
+    coverage: UInt32s
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Holds paths and names, not counts, so it can be sent to workers."""
+
+    samples: tuple[str, ...]
+    context: str
+    contigs: tuple[str, ...]  # with a site in any sample, in the reference's or in natural order
+    scratch: Path
+    notes: tuple[str, ...]  # how each file was read
+    lanes: tuple[Lane, ...]
+    bottom_strands: Lane | None  # where the rows of lanes that lack strands are on a G
+    excluded: Mapping[str, tuple[Int64s, Int64s]]  # starts and ends
+
+    def select(self, samples: Iterable[str]) -> "Cohort":
+        """Those samples, in that order. A site has the same position in any selection."""
+        samples = dict.fromkeys(samples)
+        if unknown := samples.keys() - self.samples:
+            raise OptionError(f"There is no sample {listed(sorted(unknown))}.")
+        lanes = tuple(lane for lane in self.lanes if lane.sample in samples)
+        return replace(self, samples=tuple(samples), lanes=lanes)
+
+    def without(self, contigs: Iterable[str]) -> "Cohort":
+        unwanted = set(contigs)
+        return replace(self, contigs=tuple(it for it in self.contigs if it not in unwanted))
+
+    def has_sites(self) -> bool:
+        """Whether exclusions leave any site. It reads only until it meets one."""
+        windows = in_windows(self.lanes, self.contigs, _SURVEY_ROWS)
+        return any(sites.key.size for ranges in windows for sites in self._read(ranges))
+
+    def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
+        """The sites in a half-open range that any sample covers."""
+        return self.load_all([Partition(chrom, start, LONGEST_CONTIG if end is None else end)])[0]
+
+    def load_all(self, partitions: Sequence[Partition]) -> list[SiteCounts]:
+        """`load` for up to a million ranges at once, which is far quicker on small contigs."""
+        ranges = Ranges.of(partitions)
+        found = list(self._read(ranges))
+        key = union(sites.key for sites in found)
+        shape = key.size, len(self.samples)
+        methylated, coverage = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32)
+        columns = {sample: column for column, sample in enumerate(self.samples)}
+        places, numbers = key.astype(np.float64), np.arange(key.size, dtype=np.float64)
+        filled = set()
+        while found and key.size:
+            sample, own, hits, reads = found.pop()
+            # A look-up, three times as fast as searchsorted: it starts from the last row found.
+            rows = np.interp(own, places, numbers).astype(np.int64)
+            all_hits, all_reads = methylated[:, columns[sample]], coverage[:, columns[sample]]
+            if sample in filled:
+                hits, reads = hits + all_hits[rows], reads + all_reads[rows]
+                if (reads < all_reads[rows]).any():
+                    raise OptionError(f"The lanes of {sample} have over 2^32 reads at one site.")
+            all_hits[rows], all_reads[rows] = hits, reads
+            filled.add(sample)
+        position, firsts = key & POSITION_MASK, key.searchsorted(keys(ranges.start)).tolist()
+        return [
+            SiteCounts(chrom, position[first:last], methylated[first:last], coverage[first:last])
+            for chrom, (first, last) in zip(ranges.chroms, pairwise([*firsts, None]), strict=True)
+        ]
+
+    def partitions(self, most_sites: int, workers: Workers | None = None) -> list[Partition]:
+        """Ranges of 1 to `most_sites` sites that hold every site, cut at the widest gaps."""
+        workers, sizes = workers or Workers(1), self._most_sites()
+        contigs = [chrom for chrom in self.contigs if sizes.get(chrom)]
+        large = [it for it in contigs if sizes[it] > most_sites]
+        found = workers.track("Dividing the genome", partial(self._find_cuts, most_sites), large)
+        cuts = dict(zip(large, found, strict=True))
+        masked = [it for it in contigs if it in self.excluded and it not in cuts]
+        wholes = ((Partition(it, 0, LONGEST_CONTIG), sizes[it]) for it in masked)
+        for emptied in workers.map(self._emptied, map(Ranges.of, grouped(wholes, _SURVEY_ROWS))):
+            cuts |= {chrom: [] for chrom in emptied}
+        return [
+            Partition(chrom, *ends)
+            for chrom, extent in zip(contigs, self._extents(contigs), strict=True)
+            for ends in pairwise([*cuts.get(chrom, [0]), extent])
+        ]
+
+    def batches(self, most_sites: int, workers: Workers | None = None) -> list[Batch]:
+        """The partitions, with those of small contigs together."""
+        partitions = self.partitions(most_sites, workers)
+        parts = Counter(it.chrom for it in partitions)
+        fullest = dict(_totals(self.lanes).group_by("chrom").agg(pl.max("sites")).iter_rows())
+        # Samples that cover different sites have more together than any has alone. So a group is
+        # filled by half, and the parts of a cut contig count as at least half full.
+        sizes = {
+            chrom: max(min(fullest[chrom] // count, most_sites), most_sites // 2 * (count > 1))
+            for chrom, count in parts.items()
+        }
+        room = min(most_sites, _GROUPED_SITES) // 2
+        groups = grouped(((it, sizes[it.chrom]) for it in partitions), room)
+        return [
+            Batch(number, tuple(group), sum(sizes[it.chrom] for it in group))
+            for number, group in enumerate(groups)
+        ]
+
+    def stretches(self, chrom: str, rows: int) -> list[Partition]:
+        """A contig in parts of roughly so many rows a sample, found with no scan."""
+        *others, last = common_windows(self.lanes, chrom, rows)
+        return [*others, last._replace(end=self.extent(chrom))]
+
+    def extent(self, chrom: str) -> int:
+        """Just past a contig's last covered site."""
+        return self._extents([chrom])[0]
+
+    def contig_totals(self) -> pl.DataFrame:
+        """Each sample's sites, methylated calls and coverage on each contig, with no scan.
+
+        Excluded regions count. Of a sample's lanes, the one with the most sites gives their number.
+        """
+        totals = (
+            _totals(self.lanes)
+            .group_by("sample", "chrom")
+            .agg(pl.max("sites"), pl.sum("methylated", "coverage"))
+        )
+        samples = pl.DataFrame({"sample": self.samples}, schema={"sample": pl.String})
+        contigs = pl.DataFrame({"chrom": self.contigs}, schema={"chrom": pl.String})
+        grid = samples.join(contigs, how="cross", maintain_order="left_right")
+        return grid.join(totals, ["sample", "chrom"], "left", maintain_order="left").fill_null(0)
+
+    def _most_sites(self) -> dict[str, int]:
+        """How many sites each contig may have."""
+        # Doubled, since rows that a store counts as one CpG may stay apart in the cohort.
+        return dict(_totals(self.lanes).group_by("chrom").agg(2 * pl.sum("sites")).iter_rows())
+
+    def _extents(self, chroms: Sequence[str]) -> list[int]:
+        return np.max([lane.ends(chroms) for lane in self.lanes], axis=0).tolist()
+
+    def _read(self, ranges: Ranges) -> Iterator[_LaneSites]:
+        """Each lane's sites in some ranges, with a CpG's strands pooled at its C."""
+        with_gs, excluded = ranges.widened(0, 1), self._excluded_keys(ranges)
+        edges = keys(ranges.start), keys(np.maximum(ranges.start, ranges.end))
+        gs = self.bottom_strands.read(with_gs) if self.bottom_strands else None
+        for lane in self.lanes:
+            block = lane.read(with_gs)
+            key = block.position
+            if gs and lane.lacks_strands:
+                key = key - is_among(key, gs.position)
+            elif lane.context == CG:
+                key = key - (block.strand == BOTTOM)
+            key, methylated, coverage = _add_pairs(
+                key, block.methylated, block.methylated + block.unmethylated
+            )
+            rows = rows_between(*key.searchsorted(edges))
+            if excluded.size:
+                rows = np.flatnonzero(inside(key, *edges) & ~inside(key, *excluded))
+            yield _LaneSites(lane.sample, narrowed(key[rows]), methylated[rows], coverage[rows])
+
+    def _excluded_keys(self, ranges: Ranges) -> Int64s:
+        """The starts and the ends of the regions that are excluded on the ranges' contigs."""
+        spans = (
+            np.minimum(self.excluded[chrom], LONGEST_CONTIG) + (number << CONTIG_SHIFT)
+            for number, chrom in enumerate(ranges.chroms)
+            if chrom in self.excluded
+        )
+        return np.hstack([np.empty((2, 0), np.int64), *spans])
+
+    def _emptied(self, contigs: Ranges) -> set[str]:
+        """Those of some whole contigs of which every site is excluded."""
+        left = union(sites.key >> np.int64(CONTIG_SHIFT) for sites in self._read(contigs))
+        return set(contigs.chroms).difference(contigs.chroms[number] for number in left)
+
+    def _find_cuts(self, most_sites: int, chrom: str) -> list[int]:
+        """The starts of a contig's partitions."""
+        cuts, waiting = [0], np.empty(0, np.int64)
+        for window in self.stretches(chrom, _SURVEY_ROWS):
+            position = union(sites.key for sites in self._read(Ranges.of([window])))
+            waiting = np.concat([waiting, position])
+            while waiting.size > most_sites:
+                gaps = np.diff(waiting[(most_sites - 1) // 2 : most_sites + 1])
+                taken = most_sites - int(gaps[::-1].argmax())  # up to the last of the widest
+                cuts.append(int(waiting[taken]))
+                waiting = waiting[taken:]
+        return cuts if waiting.size else []
+
+
+def open_cohort(
+    counts: Mapping[str, Sequence[StrPath]],
+    *,
+    context: str = "CG",
+    reference: Reference | None = None,
+    exclude: StrPath | Sequence[StrPath] | None = None,
+    layout: str | None = None,
+    scratch: Path,
+    workers: Workers | None = None,
+) -> Cohort:
+    """Put samples side by side. `counts` maps each sample to the files of its lanes.
+
+    Tables become stores in `scratch`, which must outlive the cohort; stores are used in place.
+    `exclude` holds BED files and names of contigs. Spike-in controls are always left out.
+    """
+    (code,), workers = context_codes([context]), workers or Workers.local()
+    scratch.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(prefix="counts-", dir=scratch)).absolute()
+    lanes, notes = import_lanes(counts, code, reference, layout, folder, workers)
+    already_said = len(notes)
+
+    totals = _totals(lanes)
+    known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
+    unwanted, excluded = read_exclusions(exclude or (), known)
+    totals = totals.filter(pl.col("sites") > 0)
+    contigs = tuple(name for name in in_order(lanes, reference) if not is_spike_in(name, known))
+    if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
+        notes.append(f"Left out as spike-ins or as not in the reference: {listed(foreign)}.")
+    totals = totals.filter(pl.col("chrom").is_in(contigs))
+    _check_shared_contigs(lanes, totals)
+    if contigs and unwanted.issuperset(contigs):
+        raise OptionError("--exclude leaves no contig. Exclude fewer.")
+
+    bottom_strands = None
+    if code == CG and contigs and reference is None:
+        lanes = compare_lanes(lanes, _busiest_contigs(totals))
+    if any(lane.lacks_strands for lane in lanes):
+        bottom_strands = find_bottom_strands(lanes, contigs, folder / "gs.parquet", workers)
+        notes.append(
+            "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
+            "sample shows stays a site of its own; --reference would place every row."
+        )
+    tell(notes[already_said:])
+    return Cohort(
+        tuple(counts),
+        context,
+        contigs,
+        scratch,
+        tuple(notes),
+        tuple(lanes),
+        bottom_strands,
+        excluded,
+    ).without(unwanted)
+
+
+def _add_pairs(
+    position: Int64s, methylated: UInt32s, coverage: UInt32s
+) -> tuple[Int64s, UInt32s, UInt32s]:
+    """Add up neighbouring rows of one position, of which there are at most two."""
+    first = np.flatnonzero(is_new(position))
+    if first.size == position.size:
+        return position, methylated, coverage
+    last = np.append(first[1:], position.size) - 1
+    has_second = last > first
+    return (
+        position[first],
+        methylated[first] + methylated[last] * has_second,
+        coverage[first] + coverage[last] * has_second,
+    )
+
+
+def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
+    return pl.concat([lane.totals() for lane in lanes])
+
+
+def _busiest_contigs(totals: pl.DataFrame) -> list[str]:
+    sites = totals.group_by("chrom").agg(pl.sum("sites"))
+    return sites.sort("sites", "chrom", descending=True)["chrom"][:_CONTIGS_TO_COMPARE].to_list()
+
+
+def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
+    is_shared = pl.col("sample").n_unique().over("chrom") > 1
+    alone = totals.filter(~is_shared).join(totals.filter(is_shared), "sample", "anti")
+    if alone.height and totals["sample"].n_unique() > 1:
+        lane = next(lane for lane in reversed(lanes) if lane.sample in alone["sample"])
+        is_own = pl.col("sample") == lane.sample
+        own = listed(totals.filter(is_own)["chrom"].unique(maintain_order=True).to_list())
+        others = listed(totals.filter(~is_own)["chrom"].unique(maintain_order=True).to_list())
+        raise InputError(
+            lane.source,
+            f"it shares no contig with the other samples: it has {own}, and they have {others}",
+            "Use counts from one reference, or rename the contigs.",
+        )

@@ -1,0 +1,1 @@
+"""Counts written as other programs' tables and tracks."""

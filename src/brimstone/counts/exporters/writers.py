@@ -1,0 +1,125 @@
+"""Writes a stream of one sample's sites in our store or in another program's format."""
+
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from xopen import xopen
+
+from brimstone.core import bgzf
+from brimstone.core.errors import OptionError
+from brimstone.core.files import StrPath, atomic_output, scratch_folder
+from brimstone.core.workers import Workers
+from brimstone.counts.batches import in_batches
+from brimstone.counts.exporters import text_formats
+from brimstone.counts.exporters.output_formats import choose_format, default_contexts
+from brimstone.counts.exporters.tracks import MOST_CONTIGS, contig_lengths, write_bigwig
+from brimstone.counts.sites import SiteBlock, context_codes, context_filter, keep_contexts
+from brimstone.counts.store import as_frame, open_store, write_store
+from brimstone.genome.contexts import CG, CONTEXT_NAMES
+from brimstone.genome.reference import Reference
+
+_BATCH_ROWS = 1 << 17
+_LONGEST_FOR_TBI = 1 << 29
+_COLUMNS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
+    "cov": text_formats.bismark_coverage,
+    "bedgraph": text_formats.bedgraph,
+    "methylkit": text_formats.methylkit,
+    "dss": text_formats.dss,
+}
+_HEADERS = {
+    "methylkit": b"chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\n",
+    "dss": b"chr\tpos\tN\tX\n",
+}
+
+
+def write_sites(
+    blocks: Iterable[SiteBlock],
+    output: StrPath,
+    *,
+    format: str | None = None,
+    reference: Reference | None = None,
+    contexts: Sequence[str] | None = None,
+    provenance: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write the sites in `contexts`: by default all to a store or a CX report, else the CpGs.
+
+    With a reference, a cytosine report lists uncovered sites too. Only a store keeps `provenance`.
+    """
+    output = Path(output)
+    format = choose_format(output, format)
+    contexts = contexts or default_contexts(format) or CONTEXT_NAMES
+    codes = context_codes(contexts)
+    if context_filter(contexts):
+        blocks = (keep_contexts(block, codes) for block in blocks)
+    with atomic_output(output) as unfinished:
+        if format == "store":
+            names = [CONTEXT_NAMES[code] for code in codes]
+            write_store(blocks, unfinished, reference, names, provenance or {})
+        elif format == "bigwig":
+            _write_level_track(blocks, unfinished, reference)
+        elif format == "bedmethyl":
+            columns = partial(text_formats.bedmethyl, with_motifs=codes != [CG])
+            _write_text(blocks, unfinished, format, columns)
+        elif format in _COLUMNS:
+            _write_text(blocks, unfinished, format, _COLUMNS[format])
+        else:
+            if reference:
+                blocks = text_formats.with_uncovered(blocks, reference, codes)
+            columns = partial(text_formats.cytosine_report, reference=reference)
+            _write_text(blocks, unfinished, format, columns)
+        for index in (f"{output.name}.tbi", f"{output.name}.csi"):
+            output.with_name(index).unlink(missing_ok=True)  # It describes the file being replaced.
+    return output
+
+
+def _write_level_track(
+    blocks: Iterable[SiteBlock], path: Path, reference: Reference | None
+) -> None:
+    # A bigWig starts with the contigs' lengths, which with no reference only the sites can tell.
+    with scratch_folder(path.parent) as folder:
+        write_store(blocks, folder / "sites.parquet", reference, CONTEXT_NAMES, {})
+        store = open_store(folder / "sites.parquet")
+        lengths = contig_lengths(store, reference)
+        if len(lengths) > MOST_CONTIGS:
+            raise OptionError(f"A bigWig can hold {MOST_CONTIGS:,} contigs. Write a bedGraph.")
+        write_bigwig(store.blocks(), path, lengths, text_formats.PERCENT)
+
+
+def _write_text(
+    blocks: Iterable[SiteBlock],
+    path: Path,
+    format: str,
+    columns: Callable[[pl.DataFrame], pl.DataFrame],
+) -> None:
+    # BGZF is gzip to any reader, and can be indexed as well.
+    is_gzip = path.suffix.lower() in (".gz", ".bgz")
+    pack = bgzf.compress if is_gzip else bytes
+    last_position = 0
+    with path.open("wb") if is_gzip else xopen(path, "wb", threads=0) as stream:
+        stream.write(pack(_HEADERS.get(format, b"")))
+        for batch in in_batches(blocks, _BATCH_ROWS):
+            last_position = max(last_position, int(batch.position.max()))
+            # Given the file, Polars would write to its descriptor and so skip the compression.
+            text = io.BytesIO()
+            columns(as_frame(batch)).write_csv(
+                text,
+                separator="\t",
+                include_header=False,
+                quote_style="never",
+                float_scientific=False,
+            )
+            stream.write(pack(text.getvalue()))
+        stream.write(bgzf.END_OF_FILE if is_gzip else b"")
+    if is_gzip and format in ("bedmethyl", "bedgraph"):
+        _index(path, csi=last_position + 1 >= _LONGEST_FOR_TBI)
+
+
+def _index(path: Path, csi: bool) -> None:
+    import pysam
+
+    # In a thread, so that Ctrl-C doesn't wait for htslib.
+    next(Workers(2).map(partial(pysam.tabix_index, preset="bed", csi=csi), [str(path)]))

@@ -1,0 +1,1 @@
+"""Other programs' count tables, recognised and read as sites."""

@@ -1,0 +1,150 @@
+"""Reads another program's count table: parsed in chunks, then sorted in bounded memory."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from brimstone.core.errors import InputError
+from brimstone.counts.batches import SiteBatch
+from brimstone.counts.importers.account import Account
+from brimstone.counts.importers.layouts import Layout
+from brimstone.counts.importers.lines import Chunk, Head, split_fields
+from brimstone.counts.importers.reference_check import reference_numbers
+from brimstone.counts.importers.rows import RowDecoder, as_batch
+from brimstone.counts.importers.sorting import merge_runs, sort_into_runs
+from brimstone.counts.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
+from brimstone.counts.strands import MOST_NEIGHBOURS_IF_MERGED, could_be_cpgs, neighbour_share
+from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, UNKNOWN_CONTEXT
+from brimstone.genome.contig_names import natural_order
+from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.genome.reference import Reference
+
+
+class Table:
+    """A table in a known layout, of which rows in `contexts` or in no stated one are wanted."""
+
+    def __init__(
+        self, account: Account, head: Head, layout: Layout, contexts: list[int] | None
+    ) -> None:
+        self.path, self.account, self.head, self.contexts = account.path, account, head, contexts
+        self.decoder = RowDecoder(self.path, layout)
+        self.contigs: list[str] = []  # by number
+
+    def batches(
+        self, rest: Iterable[Chunk], reference: Reference | None, folder: Path
+    ) -> Iterator[SiteBatch]:
+        """The sites of the head and the `rest`. With no reference, their spacing must tell more."""
+        inferred: list[pl.Expr] | None = [] if reference else None
+        for sites in self._sort(chain([self.head.body], rest), reference, folder):
+            sites = self._without_repeats(sites)
+            if inferred is None:
+                inferred = self._infer_context(sites) + self._infer_strand(sites)
+            for column in inferred:
+                sites = sites.with_columns(column)
+            yield as_batch(sites, self.contigs)
+        self.account.left_out.update(self.decoder.left_out)
+        if lines := self.decoder.lines_with_odd_levels:
+            doubt = f"the level on line {lines[0]} is not that of its counts, which were used"
+            self.account.doubts.append(doubt)
+
+    def decode(self, chunk: Chunk) -> pl.DataFrame:
+        fields = split_fields(self.path, chunk, self.head.separator, self.decoder.layout)
+        sites = self.decoder.decode(fields)
+        self.contigs += islice(self.decoder.contigs, len(self.contigs), None)
+        lines = fields["line"].tail(1).to_list()
+        # A row cut within its last count still has all its fields, but its level gives it away.
+        if not chunk.text.endswith(b"\n") and set(lines) & set(self.decoder.lines_with_odd_levels):
+            cause = "the file ends in the middle of a row"
+            raise InputError(self.path, cause, "Copy it again.", lines[0])
+        if self.contexts is None:
+            return sites
+        # Most of a CX report goes here, before anything holds on to it.
+        wanted = sites["context"].is_in([*self.contexts, UNKNOWN_CONTEXT])
+        if (others := sites.filter(~wanted)).height:
+            self.account.left_out["in other contexts"] += others.height
+            self.account.calls.add(as_batch(others, self.contigs))
+        return sites.filter(wanted)
+
+    def _sort(
+        self, chunks: Iterable[Chunk], reference: Reference | None, folder: Path
+    ) -> Iterator[pl.DataFrame]:
+        frames = merge_runs(sort_into_runs(map(self.decode, chunks), folder))
+        if len(self.contigs) <= MANY_CONTIGS:
+            return frames
+        self.contigs.sort(key=natural_order)
+        if reference:
+            order = np.argsort(reference_numbers(self.contigs, reference), kind="stable")
+            self.contigs = [self.contigs[number] for number in order]
+        new_numbers = pl.Series([self.decoder.contigs[name] for name in self.contigs]).arg_sort()
+        key, stride = pl.col("key"), 1 << CONTIG_SHIFT
+        new_key = pl.lit(new_numbers.cast(pl.Int64)).gather(key // stride) * stride + key % stride
+        renumbered = (frame.with_columns(key=new_key) for frame in frames)
+        (folder / "again").mkdir()
+        return merge_runs(sort_into_runs(renumbered, folder / "again"))
+
+    def _without_repeats(self, sites: pl.DataFrame) -> pl.DataFrame:
+        repeated = ~is_new(sites["key"].to_numpy())
+        if "modification" in self.decoder.layout.roles and repeated.any():
+            # modkit lists a site's reads again for each motif that the site is part of.
+            same = np.diff(sites["methylated", "unmethylated"].to_numpy(), axis=0, prepend=0) == 0
+            again = repeated & same.all(axis=1)
+            self.account.left_out["that repeat a site for another motif"] += int(again.sum())
+            sites, repeated = sites.filter(~again), repeated[~again]
+        if repeated.any():
+            row = int(repeated.argmax())
+            raise InputError(
+                self.path,
+                f"the row repeats the site of line {sites['line'][row - 1]}",
+                "Remove duplicate rows. To add up lanes, keep each in a file of its own "
+                "and give each a row of the sample sheet.",
+                sites["line"][row],
+            )
+        return sites
+
+    def _infer_context(self, sites: pl.DataFrame) -> list[pl.Expr]:
+        """Give a context to a table that has none, if it shows which."""
+        if self.decoder.gives_contexts:
+            return []
+        if stated := re.search(r" (CpG|CHG|CHH) (merged )?methylation", self.head.comments):
+            context = CONTEXT_NAMES.index(stated[1].replace("p", ""))
+            self.account.notes.append(f"{stated[1]} sites, by its track line")
+        elif not (objection := self._against_cpgs(sites)) and CG in (self.contexts or [CG]):
+            context = CG
+            self.account.notes.append("taken as CpGs, unchecked without --reference")
+        elif self.contexts is None:
+            self.account.notes.append("contexts are unknown")
+            return []
+        else:
+            cause = "the file doesn't give contexts"
+            if CG in self.contexts:
+                cause += f", and {objection}"
+            remedy = "Give --reference, which tells each cytosine's context."
+            raise InputError(self.path, cause, remedy)
+        return [pl.lit(context, pl.UInt8).alias("context")]
+
+    def _against_cpgs(self, sites: pl.DataFrame) -> str | None:
+        if not could_be_cpgs(sites["key"].to_numpy()):
+            return "its rows are not spaced as CpGs are"
+        # Sparse rows are spaced alike in any context, but programs put theirs in the name.
+        words = set(re.split(r"[^A-Z0-9]", self.path.name.upper()))
+        if (others := words & {"CHG", "CHH", "CX"}) and not words & {"CG", "CPG"}:
+            return (
+                f"the {min(others)} in its name says that its rows are not just CpGs "
+                "(if they are, add the word CpG to the name)"
+            )
+        return None
+
+    def _infer_strand(self, sites: pl.DataFrame) -> list[pl.Expr]:
+        """Tell a table of merged CpGs from one with a row for each strand."""
+        if (sites["strand"] != UNKNOWN_STRAND).any():
+            return []
+        if neighbour_share(sites["key"].to_numpy()) > MOST_NEIGHBOURS_IF_MERGED:
+            self.account.notes.append("a row for each strand, as rows are 1 bp apart")
+            return []
+        self.account.notes.append("strands taken as merged, as rows are not 1 bp apart")
+        is_cpg = pl.col("context") == CG
+        return [pl.when(is_cpg).then(pl.lit(POOLED, pl.Int8)).otherwise("strand").alias("strand")]

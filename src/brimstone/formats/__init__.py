@@ -1,0 +1,1 @@
+"""Other programs' files: reads, alignments, sheets, intervals and genes."""

@@ -1,0 +1,1 @@
+"""BAM records: reading, sorting, writing and indexing them."""

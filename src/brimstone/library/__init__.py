@@ -1,0 +1,1 @@
+"""What kind of library the reads come from, and the evidence for it."""

@@ -1,1 +1,0 @@
-"""Count tables, our store, tracks, and sites-by-samples arrays."""

@@ -1,0 +1,1 @@
+"""Measures of each sample, and findings about them. Nothing here draws."""

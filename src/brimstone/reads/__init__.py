@@ -1,1 +1,0 @@
-"""FASTQ, colour reads, BAM records and library types."""

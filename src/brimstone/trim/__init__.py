@@ -1,0 +1,1 @@
+"""Adapters, poor qualities and read ends."""
