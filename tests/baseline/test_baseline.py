@@ -20,10 +20,13 @@ FIELDS = ("reference_id", "reference_start", "flag", "mapping_quality", "cigarst
 @pytest.fixture(scope="module")
 def results(brimstone, tmp_path_factory):
     folder = tmp_path_factory.mktemp("baseline")
-    simulate = "simulate study -o study --length 120k --dmrs 6 --depth 12 --samples 2 2 --seed 16"
-    brimstone(*simulate.split(), "--end-repair", 8, "--duplicates", 0.1, cwd=folder)
-    run = "run study/samples.csv --reference study/genome.fa -o results"
-    brimstone(*run.split(), cwd=folder)
+    for command in (
+        "simulate genome -o genome.fa --length 300k --repeats --seed 16",
+        "simulate study --reference genome.fa -o study --dmrs 12 --depth 8 --samples 2 2 "
+        "--read-length 60 --end-repair 8 --duplicates 0.1 --seed 16",
+        "run study/samples.csv --reference genome.fa -o results",
+    ):
+        brimstone(*command.split(), cwd=folder)
     return folder / "results"
 
 
