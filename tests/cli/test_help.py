@@ -62,3 +62,30 @@ def test_help_loads_no_heavy_library():
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "click" in loaded
     assert not loaded & {"numpy", "numba", "polars", "scipy", "matplotlib", "pysam"}
+
+
+def test_the_help_of_run_is_short_and_help_all_has_every_option():
+    run = brimstone.get_command(None, "run")
+    flags = {option.opts[-1] for option in run.params if option.opts[-1].startswith("--")}
+    brief, whole = (
+        set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", result.output, re.MULTILINE))
+        for result in (CliRunner().invoke(brimstone, ["run", it]) for it in ("-h", "--help-all"))
+    )
+    assert brief == {*run.common, "--help", "--help-all"}
+    assert len(brief) < 30
+    assert whole == flags | {"--help"}
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("run s.csv -o r --reference a.fa --reference=b.fa", "--reference"),
+        ("dmr s.csv -o a.tsv --output b.tsv", "--output"),
+        ("align g.fa r.fq -o a.bam --trim --no-trim", "--trim/--no-trim"),
+        ("simulate counts -o s --samples 2 2 --samples 3 3", "--samples"),
+    ],
+)
+def test_an_option_with_one_value_is_refused_when_given_twice(words, named):
+    result = CliRunner().invoke(brimstone, words.split())
+    assert result.exit_code
+    assert f"{named} is given 2 times" in result.output

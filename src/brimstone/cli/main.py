@@ -4,9 +4,11 @@ import gc
 import importlib
 import os
 import signal
+from typing import Any
 
 import click
 
+from brimstone.cli.options import refuse_repeats
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.files import OUT_OF_SPACE
 from brimstone.core.version import VERSION
@@ -28,6 +30,12 @@ class _Commands(click.Group):
         if name not in self.list_commands(ctx):
             return None
         return importlib.import_module(f"brimstone.cli.{name}").command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            refuse_repeats(command, ctx, rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

@@ -6,11 +6,14 @@ values, so a `default` here is only shown in the help.
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import click
+
+from brimstone.core.errors import OptionError
 
 Decorator = Callable[[Any], Any]
 
@@ -22,6 +25,19 @@ CONTEXTS = ("CG", "CHG", "CHH")
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user typed."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def refuse_repeats(command: click.Command, outer: click.Context, words: list[str]) -> None:
+    """Of an option that is given twice, click would keep the last value in silence."""
+    context = click.Context(command, outer, resilient_parsing=True)
+    _, rest, typed = command.make_parser(context).parse_args(list(words))
+    if isinstance(command, click.Group) and rest and (inner := command.commands.get(rest[0])):
+        refuse_repeats(inner, context, rest[1:])
+    for it, times in Counter(typed).items():
+        is_plain_flag = getattr(it, "is_flag", False) and not it.secondary_opts
+        if times > 1 and not (it.multiple or is_plain_flag):
+            name = "/".join([it.opts[-1], *it.secondary_opts])
+            raise OptionError(f"{name} is given {times} times, and only one can count. Keep one.")
 
 
 def option(
@@ -77,11 +93,9 @@ def _limit_polars(_context: click.Context, _option: click.Parameter, threads: in
     return threads
 
 
-def _parse_memory(_context: click.Context, _option: click.Parameter, size: str | None) -> Any:
-    if size is None:
-        return None
-    if not (match := re.fullmatch(r"(\d+\.?\d*) *([MGT])I?B?", size.strip().upper())):
-        raise click.BadParameter(f"{size!r} is no size. Write it with a unit, as in 500M or 8G.")
+def _size(text: str) -> int:
+    if not (match := re.fullmatch(r"(\d+\.?\d*) *([MGT])I?B?", text.strip().upper())):
+        raise ValueError(f"{text!r} is no size. Write it with a unit, as in 500M or 8G.")
     return int(float(match[1]) * 1024 ** (2 + "MGT".index(match[2])))
 
 
@@ -95,11 +109,10 @@ threads_option = option(
 )
 memory_option = option(
     "--memory",
-    str,
+    _size,
     "SIZE",
     "Memory for sorting, removing duplicates and calling, such as 8G.",
     "2G",
-    callback=_parse_memory,
 )
 reference_option = option("--reference", PATH, "FASTA", "The genome, to check the counts against.")
 controls_option = option("--controls", PATH, "FASTA", "Spike-in genomes that the reference lacks.")

@@ -21,8 +21,13 @@ from brimstone.cli.options import (
 )
 from brimstone.cli.sections import SectionedCommand, section
 
+_COMMON = """
+    --reference --output --genes --context --controls --threads --memory --scheduler --dry-run
+    --contrast --paired --covariate --method --exclude --min-difference --regions --targets
+"""
 
-@click.command(cls=SectionedCommand)
+
+@click.command(cls=SectionedCommand, common=_COMMON.split())
 @click.argument("sheet", type=PATH)
 @option("--reference", PATH, "FASTA", "The genome. Only counts can do without.")
 @output_option("The folder for the results.")
