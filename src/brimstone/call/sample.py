@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from brimstone.call.contigs import Contigs, Targets, read_targets, tie_contigs
-from brimstone.call.known_variants import read_known_variants
 from brimstone.call.lanes import Lanes
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.read import BamFile
+from brimstone.formats.vcf import read_known_variants
 from brimstone.genome.reference import Reference, load_reference
 
 

@@ -2,7 +2,7 @@
 
 import json
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, digest_file
 from brimstone.genome.bases import N
+from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.derived import derive
 from brimstone.genome.fasta import read_fasta
 
@@ -40,6 +41,11 @@ class Reference:
     @cached_property
     def contig_numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
+
+    def numbers_of(self, contigs: Sequence[str]) -> Int64s:
+        """The number of each contig, however it is spelled (`1` for `chr1`), or -1."""
+        names, numbers = match_contigs(contigs, self.names), self.contig_numbers
+        return np.array([numbers[names[it]] if it in names else -1 for it in contigs], np.int64)
 
     def sequence(self, name: str) -> UInt8s:
         number = self.contig_numbers[name]

@@ -21,7 +21,6 @@ from brimstone.counts.importers.lines import Head, describe_roles, split_fields
 from brimstone.counts.importers.reference_check import (
     contradicts_context,
     describe_by_reference,
-    reference_numbers,
 )
 from brimstone.counts.importers.rows import RowDecoder, as_batch, level_disagrees
 from brimstone.counts.strands import MOST_NEIGHBOURS_IF_MERGED, neighbour_share
@@ -200,7 +199,7 @@ def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> 
     fields = split_fields(path, head.body, head.separator, layout)
     decoded = decoder.decode(fields.filter(fields["start"] >= layout.origin))
     contigs, sites = as_batch(decoded, list(decoder.contigs))
-    found, fits = describe_by_reference(sites, reference_numbers(contigs, reference), reference)
+    found, fits = describe_by_reference(sites, reference.numbers_of(contigs), reference)
     return int((fits & ~contradicts_context(sites, found)).sum())
 
 

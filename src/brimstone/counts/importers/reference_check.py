@@ -32,12 +32,6 @@ _MISFITS_IN_ANY_FILE = 5
 _SAME_GENOME = "Give the reference that the reads were aligned to."
 
 
-def reference_numbers(contigs: Sequence[str], reference: Reference) -> Int64s:
-    """The reference's number for each contig, however it spells it, or -1."""
-    names, numbers = match_contigs(contigs, reference.names), reference.contig_numbers
-    return np.array([numbers[names[it]] if it in names else -1 for it in contigs], np.int64)
-
-
 def describe_by_reference(
     sites: SiteBlock, numbers: Int64s, reference: Reference
 ) -> tuple[SiteBlock, Bools]:
@@ -91,7 +85,7 @@ class ReferenceCheck:
                 _SAME_GENOME,
             )
         self._contigs = [names.get(name, name) for name in contigs]
-        self._numbers = reference_numbers(contigs, reference)
+        self._numbers = reference.numbers_of(contigs)
         self._absent: Counter[str] = Counter()
         self._checked = self._misplaced = self._recast = 0
         self._first_misfit = ""

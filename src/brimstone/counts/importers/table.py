@@ -13,7 +13,6 @@ from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.account import Account
 from brimstone.counts.importers.layouts import Layout
 from brimstone.counts.importers.lines import Chunk, Head, split_fields
-from brimstone.counts.importers.reference_check import reference_numbers
 from brimstone.counts.importers.rows import RowDecoder, as_batch
 from brimstone.counts.importers.sorting import merge_runs, sort_into_runs
 from brimstone.counts.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
@@ -77,7 +76,7 @@ class Table:
             return frames
         self.contigs.sort(key=natural_order)
         if reference:
-            order = np.argsort(reference_numbers(self.contigs, reference), kind="stable")
+            order = np.argsort(reference.numbers_of(self.contigs), kind="stable")
             self.contigs = [self.contigs[number] for number in order]
         new_numbers = pl.Series([self.decoder.contigs[name] for name in self.contigs]).arg_sort()
         key, stride = pl.col("key"), 1 << CONTIG_SHIFT
