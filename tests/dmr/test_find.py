@@ -72,7 +72,7 @@ def test_the_command_finds_planted_dmrs(method, made, brimstone, tmp_path):
     assert table.columns[:6] == ["chrom", "start", "end", "sites", "difference", "score"]
     assert table["score"].is_sorted(descending=True)
     assert evaluate_dmrs(output, made.truth, top=12).summary["top_touched"] >= 8
-    assert "listed first" in result.stderr
+    assert "control is the control because of its name" in result.stderr
     assert sorted(it.name for it in tmp_path.iterdir()) == ["dmrs.tsv", "sites.tsv"]
 
     best = table.row(0, named=True)

@@ -24,6 +24,20 @@ def test_the_first_group_is_the_control_and_the_words_say_so():
     assert "b is the control because it is listed first" in design.describe()
 
 
+@pytest.mark.parametrize(
+    "name", ["control", "Normal", "WT", "wild type", "Wild-type", "wild_type", "untreated", "MOCK"]
+)
+def test_a_group_named_as_a_control_is_one_wherever_it_is_listed(name):
+    design = make_design(study(["x", "y", name] * 2))
+    assert design.levels == (name, "x", "y")
+    assert f"{name} is the control because of its name" in design.describe()
+    assert make_design(study(["x", name] * 2), contrast=(name, "x")).control == "x"
+
+
+def test_a_name_that_only_holds_such_a_word_is_no_control():
+    assert make_design(study(["x", "abnormal", "WT treated"] * 2)).control == "x"
+
+
 def test_a_contrast_picks_two_groups_and_no_contrast_tests_all():
     named = make_design(study("aabbcc"), contrast=("a", "c"))
     assert (named.samples, named.levels) == (("s0", "s1", "s4", "s5"), ("c", "a"))
@@ -42,6 +56,10 @@ def test_pairs_use_a_degree_of_freedom_each():
     ("cells", "option", "words"),
     [
         ("1 2 3 1 2 3", "x", "as categories"),
+        ("1 2 3 1 2 2", "x", "as categories"),
+        ("1 2 3 1 2 4", "x", "as categories"),
+        ("2019 2020 2023 2019 2020 2020", "x", "as categories"),
+        ("31 45 60 52 45 31", "x", "as a number"),
         ("1 2 3 1 2 3", "x:numeric", "as a number"),
         ("31 45 60 52 45 38", "x", "as a number, from 31 to 60"),
         ("1,5 2,25 3 1 2 4", "x", "as a number, from 1 to 4"),

@@ -132,8 +132,9 @@ dmr_options = stack(
 def command(sheet: Path, **options: Any) -> None:
     """Find differentially methylated regions from a sheet of counts.
 
-    SHEET has the columns sample, group and counts. Without --contrast, the group listed first is
-    the control. An option that the chosen method doesn't use is refused.
+    SHEET has the columns sample, group and counts. Without --contrast, the control is the group
+    named as one (control, normal, WT and the like), or else the one listed first. An option that
+    the chosen method doesn't use is refused.
 
     \b
     Examples:

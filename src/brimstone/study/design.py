@@ -19,6 +19,8 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
 # A comma before three digits may part thousands, so it makes no number.
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?|\d+,\d{1,2})")
 _KINDS = ("numeric", "categorical")
+# Without case, spaces or hyphens. Where a sheet has several, the earliest here is the control.
+_CONTROL_NAMES = ("control", "controls", "ctrl", "mock", "untreated", "wildtype", "wt", "normal")
 
 
 class Term(NamedTuple):
@@ -86,9 +88,10 @@ def make_design(
 ) -> Design:
     """The model that the options ask for, or an error that says why the study can't support it.
 
-    `contrast` is (case, control), and leaves other groups out. Without it the group listed first
-    is the control, and three or more groups get an overall test. `variable` tests a numeric
-    column in place of the groups. A covariate may end in ":numeric" or ":categorical".
+    `contrast` is (case, control), and leaves other groups out. Without it the control is the
+    group named as one, or else the first, and three or more groups get an overall test. `variable`
+    tests a numeric column in place of the groups. A covariate may end in ":numeric" or
+    ":categorical".
     """
     if variable and contrast:
         raise OptionError("--variable and --contrast each say what to test. Give one of them.")
@@ -135,7 +138,7 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
             "Give the samples two or more groups, or test a numeric column with --variable.",
         )
     if not contrast:
-        return known
+        return control_first(known)
     if len(contrast) != 2 or contrast[0] == contrast[1]:
         raise OptionError("--contrast takes two different groups: the case, then the control.")
     if unknown := [group for group in contrast if group not in known]:
@@ -146,6 +149,17 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
     return contrast[1], contrast[0]
 
 
+def control_first(labels: Sequence[str]) -> tuple[str, ...]:
+    """The distinct labels as listed, but for one that is named as a control, which leads."""
+    control = min(labels, key=_control_rank)
+    return tuple(dict.fromkeys([control, *labels]))
+
+
+def _control_rank(label: str) -> int:
+    name = re.sub(r"[\s_.-]", "", label.casefold())
+    return _CONTROL_NAMES.index(name) if name in _CONTROL_NAMES else len(_CONTROL_NAMES)
+
+
 def _group_term(groups: Sequence[str], levels: Sequence[str], chosen: bool) -> Term:
     control, *others = (f"{level} ({counted(groups.count(level), 'sample')})" for level in levels)
     if len(others) == 1:
@@ -153,7 +167,9 @@ def _group_term(groups: Sequence[str], levels: Sequence[str], chosen: bool) -> T
     else:
         words = f"Testing for any difference among {listed([control, *others])}."
     if not chosen:
-        words += f" {levels[0]} is the control because it is listed first; --contrast changes that."
+        is_named = _control_rank(levels[0]) < len(_CONTROL_NAMES)
+        reason = "of its name" if is_named else "it is listed first"
+        words += f" {levels[0]} is the control because {reason}; --contrast changes that."
     return Term("group", words, _indicators(groups, levels))
 
 
@@ -199,10 +215,17 @@ def _covariate_term(study: Study, option: str) -> Term:
 
 
 def _looks_numeric(cells: Sequence[str]) -> bool:
-    """Mostly numbers, unless they are whole and each is shared, as the numbers of batches are."""
-    are_labels = all(cell.isdecimal() and times > 1 for cell, times in Counter(cells).items())
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return 2 * numbers > len(cells) and not are_labels
+    return 2 * numbers > len(cells) and not _are_numbered_labels(cells)
+
+
+def _are_numbered_labels(cells: Sequence[str]) -> bool:
+    """Whole numbers that samples share, as those of batches are, though a batch may be small."""
+    times = Counter(cells)
+    if not all(cell.isdecimal() for cell in times) or 3 * len(times) > 2 * len(cells) + 1:
+        return False
+    counts_up = max(map(int, times)) <= len(times)
+    return counts_up or list(times.values()).count(1) <= 1
 
 
 def _nuisance_matrix(study: Study, adjustments: Sequence[Term], tested: Term) -> Floats:
