@@ -4,11 +4,11 @@ import pytest
 from scipy.stats import ttest_ind
 
 from brimstone.core.errors import InputError, OptionError
-from brimstone.dmr.reading import read_regions
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.evaluate.levels import evaluate_levels
 from brimstone.evaluate.placements import evaluate_placements
 from brimstone.evaluate.roc import evaluate_roc, gold_standard, label_regions
+from brimstone.formats.regions import read_regions
 from brimstone.simulate.counts import simulate_counts
 
 

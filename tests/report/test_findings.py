@@ -6,12 +6,12 @@ import pytest
 
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
-from brimstone.plots.source import open_view
 from brimstone.qc.findings import check_samples
 from brimstone.qc.measures import SampleQuality
 from brimstone.qc.survey import Tiles, survey_study, tile_sites
 from brimstone.simulate.counts import plan_experiment
 from brimstone.study.record import Comparison, RunRecord, SampleRecord
+from brimstone.study.view import open_view
 
 NO_TILES = Tiles(np.zeros(0, int), np.zeros((0, 4), np.float32), np.zeros((0, 4), np.float32))
 MAMMAL = {"sites": 1000, "depth": 10, "level_CG": 0.7, "level_CHG": 0.004, "level_CHH": 0.004}

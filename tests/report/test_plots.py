@@ -13,9 +13,9 @@ from brimstone.core.errors import BrimstoneError
 from brimstone.core.workers import Workers
 from brimstone.plots.features import BINS
 from brimstone.plots.pipeline import plot_heatmap, plot_mbias, plot_profile, plot_region
-from brimstone.plots.source import open_view
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
+from brimstone.study.view import open_view
 from tests.report.conftest import MARKUP, MARKUP_GROUP
 
 

@@ -3,11 +3,11 @@ import pytest
 
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
-from brimstone.plots.source import open_view
 from brimstone.qc import survey
 from brimstone.qc.similarity import correlations, distances, principal_components
 from brimstone.qc.survey import DEPTHS, Tiles, survey_study, tile_sites
 from brimstone.simulate.counts import simulate_counts
+from brimstone.study.view import open_view
 
 
 @pytest.fixture

@@ -21,9 +21,9 @@ from brimstone.core.checks import check_least
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import warn
-from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.formats.bed import read_intervals
 from brimstone.formats.gtf import read_genes
+from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 
 _CLASSES = {"feature": FEATURES, "island": (*ISLAND_REACH, OPEN_SEA)}
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from brimstone.core.arrays import Int64s
 from brimstone.core.progress import warn
-from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.evaluate.scores import Evaluation, share
 from brimstone.formats.bed import overlap_bases
+from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.genome.overlaps import first_hits, overlapping_pairs
 
 # A true DMR is recovered by a call that shares more than this much of both their lengths.

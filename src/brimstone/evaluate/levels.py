@@ -5,8 +5,8 @@ import polars as pl
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, open_input
 from brimstone.counts.importers.readers import read_sites
-from brimstone.dmr.reading import on_contigs_of
 from brimstone.evaluate.scores import Evaluation, share
+from brimstone.formats.regions import on_contigs_of
 from brimstone.genome.contexts import CONTEXT_NAMES, POOLED
 from brimstone.genome.reference import load_reference
 

@@ -8,9 +8,9 @@ from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
 from brimstone.counts.cohort import Cohort, open_cohort
-from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.evaluate.dmrs import lengths, matching_pairs, running_count
 from brimstone.evaluate.scores import Evaluation
+from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.genome.overlaps import first_hits
 from brimstone.study.design import make_design
 from brimstone.study.sheet import read_sheet

@@ -12,16 +12,17 @@ from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Partition
-from brimstone.plots.source import Region, StudyView
 from brimstone.plots.style import (
     FAINT,
     LEVEL_COLOURS,
     MUTED,
     add_axes,
+    legend_of,
     new_figure,
     shorten,
     styled,
 )
+from brimstone.study.view import Region, StudyView
 
 MOST_NAMED_REGIONS, MOST_NAMED_SAMPLES = 40, 50
 ANCHORS = ("body", "start", "centre", "end")
@@ -43,7 +44,7 @@ def region_levels(view: StudyView, regions: list[Region], workers: Workers) -> F
 @styled
 def draw_heatmap(view: StudyView, regions: list[Region], levels: Floats) -> Figure:
     """Samples stand in their groups, and regions are ordered by the last group minus the first."""
-    groups = list(view.legend.values())
+    groups = list(legend_of(view).values())
     samples = [column for _, members in groups for column in members]
     known = np.ma.masked_invalid(levels)
     change = known[:, groups[-1][1]].mean(axis=1) - known[:, groups[0][1]].mean(axis=1)
@@ -68,7 +69,7 @@ def draw_heatmap(view: StudyView, regions: list[Region], levels: Floats) -> Figu
     axes.set(xlabel="" if places else counted(len(order), "region"))
     axes.set(ylabel="" if names else counted(len(samples), "sample"))
     top, beside = -0.5, axes.get_yaxis_transform()
-    for label, (colour, members) in view.legend.items():
+    for label, (colour, members) in legend_of(view).items():
         strip = Rectangle((1 + 0.03 / wide, top), 0.1 / wide, len(members), fc=colour, ec="white")
         axes.add_artist(strip).set(transform=beside, clip_on=False)
         middle = top + len(members) / 2
@@ -132,7 +133,7 @@ def draw_profiles(view: StudyView, profiles: Floats, anchor: str, flank: int, ti
     figure = new_figure(6.5, 3.4)
     axes = figure.subplots()
     x = np.arange(len(profiles)) + 0.5
-    for label, (colour, columns) in view.legend.items():
+    for label, (colour, columns) in legend_of(view).items():
         axes.plot(x, profiles[:, columns], color=colour, lw=0.7, alpha=0.4)
         mean = np.ma.masked_invalid(profiles[:, columns]).mean(axis=1)
         axes.plot(x, mean, color=colour, lw=2, label=shorten(label))

@@ -19,8 +19,8 @@ from brimstone.core.files import StrPath, check_output
 from brimstone.core.summaries import read_summary
 from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
-from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
+from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.plots.features import (
     ANCHORS,
     draw_heatmap,
@@ -30,7 +30,10 @@ from brimstone.plots.features import (
 )
 from brimstone.plots.mbias import SPLITS, draw_mbias
 from brimstone.plots.region import draw_region
-from brimstone.plots.source import (
+from brimstone.plots.style import check_figure_path, save_figure
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
+from brimstone.study.view import (
     Place,
     Source,
     StudyView,
@@ -40,10 +43,6 @@ from brimstone.plots.source import (
     open_view,
     regions_of,
 )
-from brimstone.plots.style import check_figure_path, save_figure
-from brimstone.smooth.settings import SmoothSettings
-from brimstone.study.folder import ResultsFolder
-from brimstone.study.record import RunRecord
 
 WIDEST_REGION = 20_000_000
 MOST_HEATMAP_ROWS, MOST_MBIAS_ROWS = 5000, 24
@@ -70,7 +69,7 @@ def plot_region(
         raise OptionError("--flank can't be negative.")
     with open_view(source, Workers.local(threads), **_with_genes(source, options)) as view:
         if bsmooth is not None:
-            view = replace(view, bsmooth=(view.bsmooth or SmoothSettings()) if bsmooth else None)
+            view = replace(view, bsmooth=(view.bsmooth or {}) if bsmooth else None)
         place = locate(view, region)
         if place.end - place.start + 2 * (flank or 0) > WIDEST_REGION:
             raise OptionError(

@@ -1,6 +1,7 @@
 """One region, drawn as in BSmooth's figures: curves and points above, sites and genes beneath."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,19 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.regions import SIGNIFICANCE, significant
-from brimstone.plots.source import Region, StudyView, longest_transcripts, overlapping, regions_of
 from brimstone.plots.style import (
     FAINT,
     HIGHLIGHT,
     INK,
     MUTED,
     add_axes,
+    legend_of,
     new_figure,
     shorten,
     styled,
 )
 from brimstone.smooth.settings import SmoothSettings
+from brimstone.study.view import Region, StudyView, longest_transcripts, overlapping, regions_of
 
 WIDTH, LEVELS_HEIGHT, TRACK_HEIGHT = 9.0, 2.3, 0.2  # inches
 LEFT, RIGHT, TOP, BOTTOM = 0.65, 1.55, 0.35, 0.45
@@ -59,12 +61,12 @@ def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:
     return x, np.where(is_near, level, np.nan)
 
 
-def bsmooth_curves(
-    view: StudyView, window: Region, settings: SmoothSettings
-) -> tuple[Floats, Floats]:
+def bsmooth_curves(view: StudyView, window: Region) -> tuple[Floats, Floats]:
     """As `running_mean`, by BSmooth. Its windows reach beyond the plot, so more sites are read."""
     from brimstone.smooth.curve import fit_curve  # Deferred, since it loads Numba.
 
+    of_run, names = view.bsmooth or {}, {it.name for it in fields(SmoothSettings)}
+    settings = SmoothSettings(**{name: of_run[name] for name in names & set(of_run)})
     margin = BSMOOTH_MARGIN + 3 * settings.half_width
     _, position, methylated, coverage = view.load(window.widened(margin))
     shown = position[(position >= window.start) & (position < window.end)]
@@ -96,9 +98,7 @@ def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Fi
     top = 1.0
     if len(counts.position):
         curves = (
-            bsmooth_curves(view, window, view.bsmooth)
-            if view.bsmooth
-            else running_mean(counts, window)
+            running_mean(counts, window) if view.bsmooth is None else bsmooth_curves(view, window)
         )
         key += _draw_curves(levels, view, *curves)
         key += _draw_points(levels, view, counts)
@@ -135,7 +135,7 @@ def _shade(axes: Axes, view: StudyView, region: Region, window: Region) -> list[
 def _draw_curves(axes: Axes, view: StudyView, x: Floats, level: Floats) -> list[Line2D]:
     crowded = level.shape[1] > MOST_SAMPLES_WITH_POINTS
     key = []
-    for label, (colour, columns) in view.legend.items():
+    for label, (colour, columns) in legend_of(view).items():
         curves = [np.column_stack([x, level[:, column]]) for column in columns]
         width, alpha = (0.5, 0.25) if crowded else (1.4, 0.9)
         lines = LineCollection(curves, colors=colour, linewidths=width, alpha=alpha, zorder=3)
@@ -155,7 +155,7 @@ def _draw_points(axes: Axes, view: StudyView, counts: SiteCounts) -> list[Line2D
     pooled = both.shape[2] > MOST_SAMPLES_WITH_POINTS
     by_colour = [
         (colour, both[:, :, columns].sum(axis=2, keepdims=True) if pooled else both[:, :, columns])
-        for colour, columns in view.legend.values()
+        for colour, columns in legend_of(view).values()
     ]
     depths = np.concatenate([coverage[coverage > 0] for _, (_, coverage) in by_colour])
     usual = float(f"{np.quantile(depths, 0.75):.1g}")

@@ -20,7 +20,6 @@ from matplotlib.ticker import (
 
 from brimstone.core.arrays import Floats
 from brimstone.core.wording import bases
-from brimstone.plots.source import StudyView
 from brimstone.plots.style import (
     FAINT,
     INK,
@@ -28,12 +27,14 @@ from brimstone.plots.style import (
     MUTED,
     PALETTE,
     add_axes,
+    legend_of,
     new_figure,
     shorten,
     styled,
 )
 from brimstone.qc.similarity import Components
 from brimstone.qc.survey import DEPTHS, LEVEL_BINS, Survey
+from brimstone.study.view import StudyView
 
 LOSS, GAIN = PALETTE[:2]
 MOST_NAMED_POINTS, MOST_NAMED_CELLS, MOST_NUMBERED_CELLS = 16, 30, 8
@@ -45,7 +46,7 @@ def draw_components(view: StudyView, components: Components, flagged: Collection
     """In a crowd, only the flagged samples are named."""
     figure = new_figure(5.2, 4.2, fit=False)
     axes = add_axes(figure, 0.7, 0.5, 4.35, 3.2)
-    for (label, (colour, columns)), shape in zip(view.legend.items(), cycle("os^DvP*")):
+    for (label, (colour, columns)), shape in zip(legend_of(view).items(), cycle("os^DvP*")):
         x, y = components.scores[columns].T
         axes.plot(x, y, shape, color=colour, ms=7, mec="white", mew=0.6, label=shorten(label))
         x, y = components.scores[[it for it in columns if view.samples[it] in flagged]].T
@@ -92,7 +93,7 @@ def _legend_above(figure: Figure, axes: Axes) -> None:
 
 @styled
 def draw_correlations(view: StudyView, correlation: Floats) -> Figure:
-    order = [column for _, columns in view.legend.values() for column in columns]
+    order = [column for _, columns in legend_of(view).values() for column in columns]
     shown = correlation[np.ix_(order, order)]
     np.fill_diagonal(shown, np.nan)  # Its ones would use up the colour scale.
     figure = new_figure(5.2, 4.2, fit=False)
@@ -115,7 +116,7 @@ def draw_correlations(view: StudyView, correlation: Floats) -> Figure:
             ink = INK if value > (lowest + np.nanmax(shown)) / 2 else "white"
             axes.text(column, row, f"{value:.2f}", color=ink, size=8, ha="center", va="center")
     start, edge = -0.5, len(order) * 0.02
-    for colour, columns in view.legend.values():
+    for colour, columns in legend_of(view).values():
         span, below, beside = [start, start + len(columns)], len(order) - 0.5 + edge, -0.5 - edge
         for x, y in (span, [below] * 2), ([beside] * 2, span):
             axes.plot(x, y, color=colour, lw=4, solid_capstyle="butt", clip_on=False)
@@ -136,7 +137,7 @@ def draw_distributions(view: StudyView, survey: Survey) -> Figure:
     middles = (np.arange(LEVEL_BINS) + 0.5) / LEVEL_BINS
     width, alpha = (1.4, 0.8) if len(view.samples) <= MOST_NAMED_POINTS else (0.7, 0.45)
     deepest = max(int((reached.max(axis=1) > 0.005).sum()) + 1, 10)
-    for label, (colour, columns) in view.legend.items():
+    for label, (colour, columns) in legend_of(view).items():
         look: dict[str, Any] = {"color": colour, "lw": width, "alpha": alpha}
         depths.plot(DEPTHS[:deepest], reached[:deepest, columns], **look)[0].set_label(
             shorten(label)

@@ -16,6 +16,7 @@ from matplotlib.rcsetup import cycler
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output
+from brimstone.study.view import StudyView
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -84,6 +85,17 @@ def add_axes(figure: Figure, left: float, bottom: float, width: float, height: f
 def colours_for(names: Iterable[str]) -> dict[str, str]:
     """A colour for each distinct name, in order of first appearance."""
     return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+
+
+def legend_of(view: StudyView) -> dict[str, tuple[str, list[int]]]:
+    """Each label's colour and columns. Without groups, a few samples stand for themselves."""
+    few = len(view.groups) <= len(PALETTE)
+    labels = {name: group or (name if few else "samples") for name, group in view.groups.items()}
+    columns: dict[str, list[int]] = {}
+    for column, sample in enumerate(view.samples):
+        columns.setdefault(labels[sample], []).append(column)
+    colours = colours_for(labels.values())
+    return {label: (colours[label], columns[label]) for label in colours if label in columns}
 
 
 def check_figure_path(output: StrPath) -> Path:

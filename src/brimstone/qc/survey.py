@@ -15,7 +15,7 @@ from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Partition
 from brimstone.counts.sites import SiteCounts
 from brimstone.genome.contig_names import is_chloroplast, is_mitochondrion, sex_chromosome
-from brimstone.plots.source import StudyView
+from brimstone.study.view import StudyView
 
 MOST_CELLS, CELLS_PER_STRETCH = 50_000_000, 500_000  # sites times samples
 MOST_CONTIGS = 500

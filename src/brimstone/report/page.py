@@ -9,7 +9,7 @@ from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import warn
 from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
-from brimstone.plots.source import genes_of_run, open_view
+from brimstone.plots.style import legend_of
 from brimstone.qc.similarity import FEWEST_SHARED_TILES
 from brimstone.report.exports import write_multiqc, write_run_summary
 from brimstone.report.methods import methods_paragraph
@@ -18,6 +18,7 @@ from brimstone.report.page_tables import dmr_table, sample_table
 from brimstone.report.results import Results, gather_results, total_length
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
+from brimstone.study.view import genes_of_run, open_view
 
 
 def write_report(folder: StrPath, *, threads: int | None = None) -> Path:
@@ -75,7 +76,7 @@ def _title(results: Results) -> str:
         return f"{comparison.case} against {comparison.control}"
     if comparison.variable:
         return f"Methylation against {comparison.variable}"
-    return f"Differences among {listed(list(results.view.legend))}"
+    return f"Differences among {listed(list(legend_of(results.view)))}"
 
 
 def _checked(results: Results) -> str:

@@ -15,7 +15,6 @@ from brimstone.core.workers import Workers
 from brimstone.plots.features import draw_heatmap, region_levels
 from brimstone.plots.mbias import draw_mbias
 from brimstone.plots.region import draw_region
-from brimstone.plots.source import regions_of
 from brimstone.plots.study import (
     draw_components,
     draw_correlations,
@@ -25,6 +24,7 @@ from brimstone.plots.study import (
 )
 from brimstone.qc.similarity import correlations, principal_components
 from brimstone.report.results import Results
+from brimstone.study.view import regions_of
 
 FEWEST_REGIONS, MOST_REGIONS = 10, 50
 REGION_BYTES, MBIAS_BYTES = 2_500_000, 4_000_000  # so that the page stays under 10 MB

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import polars as pl
 
 from brimstone.dmr.regions import SIGNIFICANCE
-from brimstone.plots.source import Region, regions_of
+from brimstone.plots.style import legend_of
 from brimstone.qc.measures import MEASURES
 from brimstone.report.results import Results
+from brimstone.study.view import Region, regions_of
 
 MOST_ROWS, MOST_GROUP_COLUMNS = 2000, 6
 # The measure that each kind of finding is about.
@@ -97,7 +98,7 @@ def dmr_table(dmrs: pl.DataFrame) -> Table:
 def sample_table(results: Results) -> Table:
     samples, warnings = results.samples, [it for it in results.findings if it.is_warning]
     measures = [key for key in MEASURES if any(key in sample.measures for sample in samples)]
-    colours = {at: colour for colour, members in results.view.legend.values() for at in members}
+    colours = {at: colour for colour, members in legend_of(results.view).values() for at in members}
     has_groups = any(sample.group for sample in samples)
     rows = []
     for at, sample in enumerate(samples):

@@ -7,14 +7,14 @@ from functools import cached_property
 import polars as pl
 
 from brimstone.core.workers import Workers
-from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, blocks_path, significant
-from brimstone.plots.source import StudyView
+from brimstone.formats.regions import read_regions
 from brimstone.qc.findings import Finding, check_samples
 from brimstone.qc.measures import SampleQuality, read_quality
 from brimstone.qc.survey import Survey, survey_study
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
+from brimstone.study.view import StudyView
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from brimstone.dmr.find import compare, plan_comparison
 from brimstone.dmr.regions import DmrResult
 from brimstone.dmr.settings import DmrSettings
 from brimstone.plots.pipeline import plot_region
-from brimstone.plots.source import Place, StudyView, locate, open_view
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet
+from brimstone.study.view import Place, StudyView, locate, open_view
 
 
 class _Files:

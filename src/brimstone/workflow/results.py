@@ -14,9 +14,9 @@ from brimstone.counts.exclusions import read_exclusions
 from brimstone.counts.store import open_store
 from brimstone.dmr.bed import write_bed
 from brimstone.dmr.find import compare_study
-from brimstone.dmr.reading import on_contigs_of
 from brimstone.dmr.regions import DmrResult, blocks_path, write_result
 from brimstone.formats.gtf import read_genes
+from brimstone.formats.regions import on_contigs_of
 from brimstone.genome.reference import load_reference
 from brimstone.report.page import write_report
 from brimstone.study.design import Design

@@ -10,8 +10,8 @@ from brimstone.core.files import StrPath, nearest_existing
 from brimstone.core.progress import say, warn
 from brimstone.core.version import VERSION
 from brimstone.core.wording import byte_size, counted
-from brimstone.dmr.reading import read_regions
 from brimstone.dmr.regions import SIGNIFICANCE, significant
+from brimstone.formats.regions import read_regions
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet

@@ -1,10 +1,9 @@
-"""What the figures draw from: a study's counts and groups, with any DMRs and genes."""
+"""A loaded study: its counts and groups, with any DMRs and genes, and the places in it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,12 +16,10 @@ from brimstone.core.wording import counted, listed
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort, open_cohort
 from brimstone.counts.sites import SiteCounts
-from brimstone.dmr.reading import Regions, on_contigs_of, read_regions
 from brimstone.formats.gtf import read_genes
+from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.reference import load_reference
-from brimstone.plots.style import PALETTE, colours_for
-from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet
@@ -53,7 +50,7 @@ class StudyView:
     groups: Mapping[str, str | None]  # by sample; the first group gets the first colour
     dmrs: pl.DataFrame | None = None  # best first
     genes: pl.DataFrame | None = None
-    bsmooth: SmoothSettings | None = None  # for curves; else they are running means
+    bsmooth: Mapping[str, Any] | None = None  # the settings of a run of that method
 
     @property
     def samples(self) -> tuple[str, ...]:
@@ -62,19 +59,6 @@ class StudyView:
     @property
     def site_name(self) -> str:
         return "CpGs" if self.cohort.context == "CG" else f"{self.cohort.context} sites"
-
-    @cached_property
-    def legend(self) -> dict[str, tuple[str, list[int]]]:
-        """Each label's colour and columns. Without groups, a few samples stand for themselves."""
-        few = len(self.groups) <= len(PALETTE)
-        labels = {
-            sample: group or (sample if few else "samples") for sample, group in self.groups.items()
-        }
-        columns: dict[str, list[int]] = {}
-        for column, sample in enumerate(self.samples):
-            columns.setdefault(labels[sample], []).append(column)
-        colours = colours_for(labels.values())
-        return {label: (colours[label], columns[label]) for label in colours if label in columns}
 
     def select(self, names: Sequence[str]) -> Self:
         """Only these samples and groups, in the colours that they have in the whole study."""
@@ -194,8 +178,7 @@ def _open_run(root: Path, **options: Any) -> StudyView:
     view = StudyView(cohort, {it.name: it.group for it in ordered}, read_regions(folder.dmrs))
     if comparison.method != "bsmooth":
         return view
-    window = {field.name: comparison.settings[field.name] for field in fields(SmoothSettings)}
-    return replace(view, bsmooth=SmoothSettings(**window))
+    return replace(view, bsmooth=comparison.settings)
 
 
 def _open_sheet(sheet: Path, **options: Any) -> StudyView:

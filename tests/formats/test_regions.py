@@ -1,6 +1,6 @@
 import pytest
 
-from brimstone.dmr.reading import read_regions
+from brimstone.formats.regions import read_regions
 
 
 def test_methylkits_percentage_points_become_a_share(tmp_path):
