@@ -91,15 +91,16 @@ def _read_records(path: Path) -> Iterator[pl.DataFrame]:
     ):
         assert child.stdout
         while text := child.stdout.read(_CHUNK_BYTES) + child.stdout.readline():
+            # FORMAT brings a column for each sample, which is not needed.
             records = pl.read_csv(
                 text,
                 has_header=False,
                 separator="\t",
                 quote_char=None,
-                columns=range(len(_SCHEMA)),
-                new_columns=_SCHEMA.names(),
-                infer_schema=False,
-            ).cast(_SCHEMA)
+                schema=_SCHEMA,
+                truncate_ragged_lines=True,
+                extra_columns="ignore",
+            )
             count += records.height
             yield records
         if child.wait():
