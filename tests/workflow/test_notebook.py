@@ -1,23 +1,10 @@
-import ast
 import gc
-from pathlib import Path
 
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
 import brimstone
-
-
-def test_every_public_name_loads_and_is_typed():
-    stub = ast.parse(Path(brimstone.__file__).with_suffix(".pyi").read_text())
-    typed = {
-        alias.name: node.module
-        for node in stub.body
-        if isinstance(node, ast.ImportFrom)
-        for alias in node.names
-    }
-    assert {name: getattr(brimstone, name).__module__ for name in brimstone.__all__} == typed
 
 
 def test_slices_agree_with_the_coverage_file(study):

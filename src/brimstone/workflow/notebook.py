@@ -1,6 +1,7 @@
 """A study's counts as one object, for notebooks and scripts."""
 
 import weakref
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -106,13 +107,22 @@ class LoadedStudy(StudyView):
         )
 
 
-def load_study(source: StrPath, *, threads: int | None = None, **options: Any) -> LoadedStudy:
-    """Open the folder of a run, or a sample sheet of counts.
-
-    The options are `context`, `reference`, `layout`, `exclude`, `genes` and `dmrs`.
-    """
+def load_study(
+    source: StrPath,
+    *,
+    context: str | None = None,
+    reference: StrPath | None = None,
+    layout: str | None = None,
+    exclude: StrPath | Sequence[StrPath] | None = None,
+    genes: StrPath | None = None,
+    dmrs: StrPath | pl.DataFrame | None = None,
+    threads: int | None = None,
+) -> LoadedStudy:
+    """Open the folder of a run, or a sample sheet of counts."""
+    reading = {"context": context, "reference": reference, "layout": layout, "exclude": exclude}
+    options: dict[str, Any] = {name: it for name, it in reading.items() if it is not None}
     opened, workers = ExitStack(), Workers.local(threads)
-    view = opened.enter_context(open_view(source, workers, **options))
+    view = opened.enter_context(open_view(source, workers, genes=genes, dmrs=dmrs, **options))
     return LoadedStudy(
         **{part.name: getattr(view, part.name) for part in fields(view)},
         _files=_Files(opened),

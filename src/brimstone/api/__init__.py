@@ -1,0 +1,1 @@
+"""The public Python names, whose keywords come from the command line's options."""
