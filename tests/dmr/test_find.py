@@ -15,7 +15,8 @@ from brimstone.core.errors import BrimstoneError, OptionError
 from brimstone.core.workers import Workers
 from brimstone.counts import cohort
 from brimstone.dmr.bsmooth import levels
-from brimstone.dmr.find import analyse_study, compare_study, find_dmrs, plan_comparison
+from brimstone.dmr.comparisons import plan_comparison
+from brimstone.dmr.find import analyse_study, compare_study, find_dmrs
 from brimstone.dmr.regions import blocks_path
 from brimstone.dmr.settings import DMR_OPTIONS, METHODS, DmrSettings
 from brimstone.evaluate.dmrs import evaluate_dmrs

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from brimstone.cli.options import (
+    CONTEXTS,
     PATH,
     choice,
-    context_option,
     flag,
     given,
     layout_option,
@@ -28,8 +28,17 @@ def _cutoff(text: str) -> float | tuple[float, float]:
     return (float(low), float(high)) if comma else float(low)
 
 
+contexts_option = choice(
+    "--context",
+    (*CONTEXTS, "all"),
+    "The cytosines to analyse; may be repeated",
+    "CG",
+    multiple=True,
+)
 _design_options = stack(
-    option("--contrast", str, "CASE CONTROL", "The two groups to compare."),
+    option(
+        "--contrast", str, "CASE CONTROL", "Two groups to compare; may be repeated.", multiple=True
+    ),
     option("--paired", str, "COLUMN", "Compare within each patient, litter or the like."),
     option("--covariate", str, "COLUMN", "Adjust for this; may be repeated.", multiple=True),
     option("--variable", str, "COLUMN", "Test for a trend with a number, in place of groups."),
@@ -125,7 +134,7 @@ dmr_options = stack(
 @click.command(cls=SectionedCommand)
 @click.argument("sheet", type=PATH)
 @output_option("The table of regions to write.")
-@context_option
+@contexts_option
 @reference_option
 @threads_option
 @dmr_options

@@ -12,11 +12,12 @@ from brimstone.core.progress import say
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.dmr.comparisons import PlannedComparison, join_results, plan_comparisons
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
 from brimstone.dmr.sex import unbalanced_sex_contigs
 from brimstone.genome.reference import load_reference
-from brimstone.study.design import Design, make_design
+from brimstone.study.design import Design
 from brimstone.study.samples import Study
 from brimstone.study.sheet import read_sheet
 
@@ -46,11 +47,19 @@ def analyse_study(
     """As `find_dmrs`, but returns the blocks, the notes and the fitted parameters too."""
     settings = DmrSettings.from_options(**options)
     study = sheet if isinstance(sheet, Study) else read_sheet(sheet)
-    design = plan_comparison(study, settings)
-    _check_outputs(study, settings, output)
-    say(design.describe())
-    with scratch_folder(Path(output).parent if output else None) as scratch:
-        result = compare_study(study, design, settings, Workers.local(threads), scratch)
+    plans = plan_comparisons(study, settings)
+    _check_outputs(study, plans, output)
+    for words in dict.fromkeys(plan.design.describe() for plan in plans):
+        say(words)
+    workers, results = Workers.local(threads), {}
+    samples = {sample for plan in plans for sample in plan.design.samples}
+    for context in settings.contexts:
+        with scratch_folder(Path(output).parent if output else None) as scratch:
+            cohort = _open(study.select(samples), context, settings, workers, scratch)
+            for plan in plans:
+                if plan.context == context:
+                    results[plan.stem] = compare(cohort, plan.design, plan.settings, workers)
+    result = join_results([(plan.label, plan.context, results[plan.stem]) for plan in plans])
     for note in result.notes:
         say(note)
     if output:
@@ -61,25 +70,14 @@ def analyse_study(
     return result
 
 
-def plan_comparison(study: Study, settings: DmrSettings) -> Design:
-    """The design that the settings ask for, if the study and the method can serve it."""
-    design = make_design(
-        study,
-        contrast=settings.contrast,
-        paired=settings.paired,
-        covariate=settings.covariate,
-        variable=settings.variable,
-    )
-    settings.of_method.check(design, settings.context)
-    return design
-
-
-def _check_outputs(study: Study, settings: DmrSettings, output: StrPath | None) -> None:
+def _check_outputs(study: Study, plans: list[PlannedComparison], output: StrPath | None) -> None:
     """Refuse tables that can't be written, or that would replace an input or each other."""
+    settings = plans[0].settings
     inputs: list[StrPath] = [study.sheet, *settings.exclude, *settings.of_method.input_files()]
     inputs += [path for sample in study.samples for path in sample.counts]
     inputs += [settings.reference] if settings.reference else []
-    outputs = [output, output and blocks_path(output), settings.of_method.sites]
+    outputs = [output, output and blocks_path(output)]
+    outputs += [plan.settings.of_method.sites for plan in plans]
     paths = [check_output(path, inputs).resolve() for path in outputs if path]
     if len(set(paths)) < len(paths):
         raise OptionError("--sites names the table of regions or of blocks. Choose another file.")
@@ -88,17 +86,24 @@ def _check_outputs(study: Study, settings: DmrSettings, output: StrPath | None) 
 def compare_study(
     study: Study, design: Design, settings: DmrSettings, workers: Workers, scratch: Path
 ) -> DmrResult:
-    """Open the counts of the design's samples, and compare them. Workers share `scratch`."""
-    cohort = open_cohort(
-        study.select(design.samples).counts(),
-        context=settings.context,
+    """Open the counts of a single comparison, and compare them. Workers share `scratch`."""
+    (context,) = settings.contexts
+    cohort = _open(study.select(design.samples), context, settings, workers, scratch)
+    return compare(cohort, design, settings, workers)
+
+
+def _open(
+    study: Study, context: str, settings: DmrSettings, workers: Workers, scratch: Path
+) -> Cohort:
+    return open_cohort(
+        study.counts(),
+        context=context,
         reference=load_reference(settings.reference) if settings.reference else None,
         exclude=settings.exclude,
         layout=settings.layout,
         scratch=scratch,
         workers=workers,
     )
-    return compare(cohort, design, settings, workers)
 
 
 def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Workers) -> DmrResult:

@@ -15,6 +15,7 @@ import polars as pl
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
+from brimstone.dmr.diagnostics import GlobalDifference, HiddenFactor, Power
 from brimstone.formats.tables import write_table
 from brimstone.study.design import Design
 
@@ -51,6 +52,22 @@ class DmrResult:
     blocks: pl.DataFrame | None = None  # None where the method did not look for any
     notes: list[str] = field(default_factory=list)  # plain sentences for the user and the report
     fitted: dict[str, Any] = field(default_factory=dict)  # what was learnt from the data, as JSON
+    # Of several comparisons, each one's own result, by its label and its context.
+    parts: dict[tuple[str, str], "DmrResult"] = field(default_factory=dict)
+
+    @property
+    def global_difference(self) -> GlobalDifference | None:
+        found = self.fitted.get("global_difference")
+        return found and GlobalDifference(**found)
+
+    @property
+    def hidden_factors(self) -> list[HiddenFactor]:
+        return [HiddenFactor(**found) for found in self.fitted.get("hidden_factors", [])]
+
+    @property
+    def power(self) -> Power | None:
+        found = self.fitted.get("power")
+        return found and Power(**found)
 
 
 def by_group(prefix: str, design: Design, rows: Iterable[Any]) -> dict[str, Any]:
@@ -96,10 +113,15 @@ def significant(regions: pl.DataFrame) -> pl.DataFrame:
 
 def blocks_path(output: StrPath) -> Path:
     """Where the blocks go: dmrs.tsv has dmrs.blocks.tsv, and dmrs.tsv.gz dmrs.blocks.tsv.gz."""
+    return beside(output, "blocks")
+
+
+def beside(output: StrPath, word: str) -> Path:
+    """A table's name with a word before its .tsv."""
     output = Path(output)
     compression = output.suffix if output.suffix in (".gz", ".bz2", ".xz") else ""
     stem = output.name.removesuffix(compression).removesuffix(".tsv")
-    return output.with_name(f"{stem}.blocks.tsv{compression}")
+    return output.with_name(f"{stem}.{word}.tsv{compression}")
 
 
 def write_result(result: DmrResult, output: StrPath) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
-from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
@@ -29,6 +28,7 @@ METHODS = {
     "fisher": Method(FisherSettings, "brimstone.dmr.fisher.caller"),
 }
 DEFAULT_METHOD = "brimstone"
+Contrast = tuple[str, str]  # the case, then the control
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class DmrSettings:
     """Make these with `from_options`, which hands each method's options to it."""
 
     method: str = DEFAULT_METHOD
-    contrast: tuple[str, str] | None = None  # the case, then the control
+    contrast: Contrast | Sequence[Contrast] | None = None
     paired: str | None = None
     covariate: Sequence[str] = ()
     variable: str | None = None
-    context: str = "CG"
+    context: str | Sequence[str] = "CG"  # "all" stands for the three
     reference: StrPath | None = None
     layout: str | None = None
     exclude: Sequence[StrPath] = ()  # contigs and BED files
@@ -48,11 +48,31 @@ class DmrSettings:
     of_method: MethodSettings = field(kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "context", self.context.upper())
-        check_choice(self, "context", CONTEXT_NAMES)
+        contrasts, contexts = self.contrasts, self.contexts
+        object.__setattr__(
+            self, "contrast", contrasts[0] if len(contrasts) == 1 else contrasts or None
+        )
+        object.__setattr__(self, "context", contexts[0] if len(contexts) == 1 else contexts)
         for name in ("covariate", "exclude"):
             if isinstance(value := getattr(self, name), str | os.PathLike):
                 object.__setattr__(self, name, (value,))
+
+    @property
+    def contrasts(self) -> tuple[Contrast, ...]:
+        given: Sequence[Any] = self.contrast or ()
+        pairs = [given] if given and isinstance(given[0], str) else given
+        if any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
+            raise OptionError("--contrast takes two different groups: the case, then the control.")
+        return tuple(dict.fromkeys((case, control) for case, control in pairs))
+
+    @property
+    def contexts(self) -> tuple[str, ...]:
+        given = [self.context] if isinstance(self.context, str) else self.context
+        names = {name.upper() for name in given}
+        if not names or not names <= {*CONTEXT_NAMES, "ALL"}:
+            known = ", ".join(CONTEXT_NAMES)
+            raise OptionError(f"--context must be one of {known}, all, not {self.context!r}.")
+        return tuple(name for name in CONTEXT_NAMES if names & {name, "ALL"})
 
     @classmethod
     def from_options(cls, **options: Any) -> "DmrSettings":

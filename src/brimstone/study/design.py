@@ -56,6 +56,17 @@ class Design:
         return self.levels[1] if len(self.levels) == 2 else None
 
     @property
+    def label(self) -> str:
+        """A short name for what is tested."""
+        return " vs ".join(self.levels[::-1]) or str(self.variable)
+
+    @property
+    def fingerprint(self) -> dict[str, object]:
+        """All that results depend on, as plain data."""
+        names = {"samples": self.samples, "groups": self.groups, "levels": self.levels}
+        return names | {"words": self.words, "matrix": self.matrix.round(9).tolist()}
+
+    @property
     def matrix(self) -> Floats:
         """The whole model matrix, of full rank, with the tested columns last."""
         return np.column_stack([self.nuisance, self.tested])

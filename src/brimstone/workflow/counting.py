@@ -61,7 +61,7 @@ def _in_brief(called: CallSummary) -> str:
 
 def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFolder) -> Step:
     name, paths = files[0].sample, [file.path for file in files]
-    store, context, layout = folder.store(name), settings.dmr.context, settings.dmr.layout
+    store, context, layout = folder.store(name), settings.dmr.contexts[0], settings.dmr.layout
 
     def work(machines: Machines, _work: Path) -> None:
         reference = _reference(settings)
@@ -89,7 +89,7 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
 
 
 def export_step(name: str, counted: Step, settings: RunSettings, folder: ResultsFolder) -> Step:
-    context = settings.dmr.context
+    context = settings.dmr.contexts[0]
     outputs = (folder.coverage(name, context), folder.level_track(name), folder.depth_track(name))
     return Step(
         "export",

@@ -15,7 +15,8 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
-from brimstone.dmr.find import compare, plan_comparison
+from brimstone.dmr.comparisons import plan_comparison
+from brimstone.dmr.find import compare
 from brimstone.dmr.regions import DmrResult
 from brimstone.dmr.settings import DmrSettings
 from brimstone.plots.pipeline import plot_region

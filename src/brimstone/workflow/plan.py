@@ -9,7 +9,7 @@ from brimstone.core.files import check_file, check_output
 from brimstone.core.progress import say
 from brimstone.core.wording import byte_size
 from brimstone.counts.importing import CountFile, list_count_files
-from brimstone.dmr.find import plan_comparison
+from brimstone.dmr.comparisons import plan_comparison
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample, Study
 from brimstone.workflow import needs

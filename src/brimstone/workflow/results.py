@@ -158,7 +158,7 @@ class FinalSteps:
             sheet=str(self.study.sheet),
             samples=[SampleRecord.of(sample) for sample in samples],
             comparison=self._comparison(self.design, notes) if self.design else None,
-            context=settings.dmr.context,
+            context=settings.dmr.contexts[0],
             reference=str(settings.reference) if settings.reference else None,
             genes=str(settings.genes) if settings.genes else None,
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},

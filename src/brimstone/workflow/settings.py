@@ -45,7 +45,7 @@ class RunSettings:
         dmr = DmrSettings.from_options(**among(DMR_OPTIONS))
         return cls(
             AlignSettings(**among(_ALIGN_OPTIONS)),
-            CallSettings.from_options(**among(_CALL_OPTIONS), contexts=("CG", dmr.context)),
+            CallSettings.from_options(**among(_CALL_OPTIONS), contexts=("CG", *dmr.contexts)),
             dmr,
             options.get("reference"),
             options.get("genes"),
