@@ -12,12 +12,13 @@ from typing import Any, BinaryIO
 
 from brimstone.align.lane_plans import BaseLanePlan
 from brimstone.align.plan import AlignmentPlan, plan_alignment
-from brimstone.align.record_fields import record_fields
-from brimstone.align.records import encode_records
+from brimstone.align.records.encode import encode_records
+from brimstone.align.records.fields import record_fields
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import summarise_batch
 from brimstone.core import bgzf
 from brimstone.formats.fastq_slices import RECORDS_PER_SLICE, Slice, inflate, read_slices
+from brimstone.library.conversion import copy_strands
 from brimstone.library.survey import shows_other_strands
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
@@ -40,15 +41,17 @@ class Stopwatch:
 
 
 def run_stages(plan: AlignmentPlan, piece: Slice, bam: BinaryIO, timed: Stopwatch) -> None:
-    lane, targets = plan.lanes[0], plan.targets.bases
+    lane, genomes = plan.lanes[0], plan.genomes.bases
     assert isinstance(lane, BaseLanePlan)
     batch = timed("Parsing", lane.layout.parse, piece)
-    trimmed = timed("Trimming", lane.trimming.apply, batch)
+    trimmed = timed(
+        "Trimming", lane.trimming.apply, batch, copy_strands(batch, lane.library.strands)
+    )
     timed("Trimming", shows_other_strands, batch, trimmed.kept, lane.library)
-    placed = timed("Aligning", lane.engine.place, batch, trimmed.kept)
-    fields = timed("Encoding records", record_fields, batch, placed)
-    records = timed("Encoding records", encode_records, batch, placed, fields, targets, "s", False)
-    timed("Counting", summarise_batch, batch, trimmed, placed, fields, lane.library, 0)
+    mapped = timed("Aligning", lane.engine.map, batch, trimmed.kept)
+    fields = timed("Encoding records", record_fields, batch, mapped)
+    records = timed("Encoding records", encode_records, batch, mapped, fields, genomes, "s", False)
+    timed("Counting", summarise_batch, batch, trimmed, mapped, fields, lane.library, 0)
     timed(WRITING, bam.write, timed("Compressing", bgzf.compress, records.data))
 
 

@@ -179,10 +179,10 @@ def genome(tmp_path_factory):
 def test_pairs_of_base_reads_lie_exactly_at_their_origins(genome, tmp_path, library):
     options = {"library": library, "read_length": 70, "insert": 400, "indels": 0}
     reads = simulate_reads(genome, tmp_path, fragments=300, **options).fastqs
-    placed = records(align_reads(genome, *reads, output=tmp_path / "out.bam", aligner="merman"))
-    assert len(placed) > 580
-    origins = read_origins(record.query_name for record in placed).to_dicts()
-    for record, origin in zip(placed, origins, strict=True):
+    mapped = records(align_reads(genome, *reads, output=tmp_path / "out.bam", aligner="merman"))
+    assert len(mapped) > 580
+    origins = read_origins(record.query_name for record in mapped).to_dicts()
+    for record, origin in zip(mapped, origins, strict=True):
         mate = 1 + record.is_read2
         five_prime = record.reference_end if record.is_reverse else record.reference_start
         assert five_prime == origin[f"end_{mate}" if record.is_reverse else f"start_{mate}"]
@@ -195,9 +195,9 @@ def test_a_read_with_two_places_has_mapq_0(tmp_path):
     once, twice = (random_dna(random.Random(seed), 60) for seed in (1, 2))
     (fasta := tmp_path / "genome.fa").write_text(f">a\n{twice}{once}\n>b\n{twice}\n")
     (reads := tmp_path / "reads.fq").write_bytes(fastq([convert(once), convert(twice)]))
-    placed = records(align_reads(fasta, reads, output=tmp_path / "out.bam", aligner="merman"))
-    assert [it.mapping_quality for it in placed] == [40, 0]
-    assert placed[1].get_tag("XP") == 0.5
+    mapped = records(align_reads(fasta, reads, output=tmp_path / "out.bam", aligner="merman"))
+    assert [it.mapping_quality for it in mapped] == [40, 0]
+    assert mapped[1].get_tag("XP") == 0.5
 
 
 @pytest.mark.parametrize("level", [0, 0.5, 1])

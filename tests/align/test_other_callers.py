@@ -20,7 +20,7 @@ def genome(tmp_path_factory):
 
 
 def align(genome, folder, single):
-    """All four strands, with gaps, clips at both ends, and reads whose mates are unplaced."""
+    """All four strands, with gaps, clips at both ends, and reads whose mates are unmapped."""
     options = {"strands": "all", "indels": 0.003, "insert": 130, "shortest_read": 25}
     reads = simulate_reads(genome, folder, fragments=400, single=single, **options).fastqs
     return align_reads(genome, *reads, output=folder / "s.bam", clip_r1=3, min_length=30)

@@ -88,7 +88,7 @@ def calls(bam):
 def test_the_content_is_the_same_for_any_thread_count(align, lane, whole):
     bam, summary = align(*lane, threads=5)
     assert text_of(bam) == text_of(whole)
-    assert (summary.reads, summary.placed) == (2 * FRAGMENTS, len(records(bam)))
+    assert (summary.reads, summary.mapped) == (2 * FRAGMENTS, len(records(bam)))
     assert summary.mapping_rate > 0.99
     assert summary.median_insert == pytest.approx(150, abs=20)
     assert not summary.likely_causes()
@@ -187,7 +187,7 @@ def test_amplicon_reads_of_all_four_strands_report_on_their_own(align, genome):
 
 
 @pytest.mark.parametrize("aligner", ["brimstone", "merman"])
-def test_strands_that_come_only_after_the_first_reads_are_placed(align, genome, capsys, aligner):
+def test_strands_that_come_only_after_the_first_reads_are_mapped(align, genome, capsys, aligner):
     top = convert(first_contig(genome)[5000:5080])
     text = fastq([top] * 4200 + [reverse_complement(top)] * 300)
     _, summary = align(text, aligner=aligner)
@@ -202,7 +202,7 @@ def test_a_lane_is_judged_past_its_failed_first_reads(align, genome, tmp_path, f
     files = simulate_reads(genome, tmp_path / "good", fragments=500, **options).fastqs
     bam, summary = align(*(fastq([failed] * 5000) + text_of(path) for path in files))
     assert (summary.libraries, summary.reads) == (["pbat wgbs"], 11_000)
-    assert summary.placed > 980
+    assert summary.mapped > 980
     assert "Nextera" in summary.notes[2]
     assert max(max(it.query_qualities) for it in records(bam)) < 45
     plan = plan_alignment(genome, [(tmp_path / "0.fq", tmp_path / "1.fq")], AlignSettings())

@@ -1,4 +1,4 @@
-"""Records made from random placements, read back by htslib and checked against the definitions."""
+"""Records made from random mappings, read back by htslib and checked against the definitions."""
 
 import random
 import re
@@ -8,11 +8,11 @@ import numpy as np
 import pysam
 import pytest
 
-from brimstone.align.header import bam_header
-from brimstone.align.placements import Placements
-from brimstone.align.record_fields import record_fields
-from brimstone.align.records import encode_records
-from brimstone.align.targets import TargetBases, Targets
+from brimstone.align.genomes import GenomeBases, Genomes
+from brimstone.align.mappings import Mappings
+from brimstone.align.records.encode import encode_records
+from brimstone.align.records.fields import record_fields
+from brimstone.align.records.header import bam_header
 from brimstone.core import bgzf
 from brimstone.genome.bases import encode
 from brimstone.library.kinds import Library, libraries_in_header
@@ -44,8 +44,8 @@ def written(tmp_path_factory):
     contigs = ["".join(rng.choices("ACGTN", [30] * 4 + [it], k=40_000)) for it in (0, 3, 1)]
     (folder / "genome.fa").write_text(f">a\n{contigs[0]}\n>b\n{contigs[1]}\n")
     (folder / "controls.fa").write_text(f">lambda\n{contigs[2]}\n")
-    targets = Targets.load(folder / "genome.fa", folder / "controls.fa")
-    placements, reads = Placements.unplaced(READS), []
+    genomes = Genomes.load(folder / "genome.fa", folder / "controls.fa")
+    mappings, reads = Mappings.unmapped(READS), []
     for read in range(READS):
         cigar, contig = random_cigar(rng), rng.randrange(3)
         last = 40_000 - sum(length for code, length in cigar if code in (0, 2))
@@ -64,15 +64,15 @@ def written(tmp_path_factory):
                 10 ** -rng.uniform(0, 9),
                 rng.random() < 0.1,
             )
-            for column, value in zip(placements, (*row, len(cigar)), strict=False):
+            for column, value in zip(mappings, (*row, len(cigar)), strict=False):
                 column[read] = value
-            placements.cigar[read, : len(cigar)] = [length << 4 | code for code, length in cigar]
+            mappings.cigar[read, : len(cigar)] = [length << 4 | code for code, length in cigar]
     batch = batch_of(reads[::2], reads[1::2])
-    fields = record_fields(batch, placements)
-    body = encode_records(batch, placements, fields, targets.bases, "liver.1", True).tobytes()
-    header = bam_header(targets, "liver", [Library("pbat", "rrbs")], "brimstone")
+    fields = record_fields(batch, mappings)
+    body = encode_records(batch, mappings, fields, genomes.bases, "liver.1", True).tobytes()
+    header = bam_header(genomes, "liver", [Library("pbat", "rrbs")], "brimstone")
     (folder / "out.bam").write_bytes(bgzf.compress(header + body) + bgzf.END_OF_FILE)
-    return folder / "out.bam", contigs, reads, placements, body
+    return folder / "out.bam", contigs, reads, mappings, body
 
 
 def slow_calls(record, contig):
@@ -115,18 +115,18 @@ def test_reads_come_back_as_sequenced_and_in_order(written):
 
 
 def test_tags_agree_with_their_definitions(written):
-    bam, contigs, _, placements, _ = written
+    bam, contigs, _, mappings, _ = written
     for read, record in enumerate(records(bam)):
-        assert record.is_mapped == (placements.contig[read] >= 0)
+        assert record.is_mapped == (mappings.contig[read] >= 0)
         if record.is_mapped:
             contig = contigs[record.reference_id]
             assert record.get_tag("XM") == slow_calls(record, contig)
             assert (record.get_tag("MD"), record.get_tag("NM")) == slow_differences(record, contig)
-            assert record.get_tag("XG") == ("GA" if placements.bottom[read] else "CT")
+            assert record.get_tag("XG") == ("GA" if mappings.bottom[read] else "CT")
             assert (record.get_tag("XR") == record.get_tag("XG")) == record.is_forward
-            assert (record.get_tag("AS"), record.get_tag("XP")) == (read, placements.mismap[read])
+            assert (record.get_tag("AS"), record.get_tag("XP")) == (read, mappings.mismap[read])
             mapq = min(round(-10 * np.log10(record.get_tag("XP"))), 60)
-            assert record.mapping_quality == (0 if placements.tied[read] else mapq)
+            assert record.mapping_quality == (0 if mappings.tied[read] else mapq)
 
 
 def test_mates_describe_each_other(written):
@@ -169,11 +169,11 @@ def test_a_read_far_along_a_contig_past_4_gb_gets_its_own_calls(tmp_path):
         sparse.seek(start + position)
         sparse.write(encode("ACGTCAAA").tobytes())
     genome = np.asarray(np.memmap(tmp_path / "bases", np.uint8, "r"))
-    batch, placements = batch_of(["ACGTTA"]), Placements.unplaced(1)
-    placements.contig[0], placements.position[0] = 0, position
-    placements.cigar[0, 0], placements.cigar_length[0] = 6 << 4, 1
-    targets = TargetBases(genome, genome, 1, np.array([start]))
-    fields = record_fields(batch, placements)
-    record = encode_records(batch, placements, fields, targets, "s.1", False).tobytes()
+    batch, mappings = batch_of(["ACGTTA"]), Mappings.unmapped(1)
+    mappings.contig[0], mappings.position[0] = 0, position
+    mappings.cigar[0, 0], mappings.cigar_length[0] = 6 << 4, 1
+    genomes = GenomeBases(genome, genome, 1, np.array([start]))
+    fields = record_fields(batch, mappings)
+    record = encode_records(batch, mappings, fields, genomes, "s.1", False).tobytes()
     assert struct.unpack_from("<8xi", record) == (position,)
     assert b"XMZ.Z..h.\0MDZ4C1\0" in record

@@ -6,7 +6,9 @@ import pytest
 from brimstone.align.settings import AlignSettings
 from brimstone.core.errors import OptionError
 from brimstone.formats.fastq import read_batches
+from brimstone.library.conversion import copy_strands
 from brimstone.library.kinds import Library
+from brimstone.library.settings import LibrarySettings
 from brimstone.library.survey import survey_reads
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
@@ -21,7 +23,7 @@ def survey(tmp_path_factory):
 
     def run(given=(), **options):
         reads = simulate_reads(folder / "genome.fa", folder, fragments=1000, **options)
-        return survey_reads(next(read_batches(*reads.fastqs)), AlignSettings(library=given))
+        return survey_reads(next(read_batches(*reads.fastqs)), LibrarySettings(library=given))
 
     return run
 
@@ -31,8 +33,10 @@ def survey_pairs(adapters, **options):
     inserts = [convert(random_dna(rng, rng.randint(40, 200)), True) for _ in range(400)]
     pairs = [read_pair(insert, 100, adapters) for insert in inserts]
     batch = batch_of(*zip(*pairs, strict=True))
-    trimming = survey_reads(batch, AlignSettings(**options)).trimming
-    assert trimming.apply(batch).kept[::2, 1].tolist() == [min(len(it), 100) for it in inserts]
+    trimming = survey_reads(batch, LibrarySettings(**options)).trimming
+    assert trimming.apply(batch, copy_strands(batch, "directional")).kept[::2, 1].tolist() == [
+        min(len(it), 100) for it in inserts
+    ]
     return trimming.adapters
 
 
@@ -56,7 +60,7 @@ def survey_pairs(adapters, **options):
 )
 def test_libraries_are_recognised(survey, options, expected):
     found = survey(**options)
-    assert found.trimming.library == Library(*expected)
+    assert found.library == Library(*expected)
     assert not found.warnings
 
 
@@ -66,7 +70,7 @@ def test_libraries_are_recognised(survey, options, expected):
 def test_a_cut_site_may_lack_its_first_base_but_is_no_primer(start, loci, protocol):
     rng = random.Random(1)
     reads = [start + convert(random_dna(rng, 80)) for _ in range(loci)] * (200 // loci)
-    assert survey_reads(batch_of(reads), AlignSettings()).trimming.library.protocol == protocol
+    assert survey_reads(batch_of(reads), LibrarySettings()).library.protocol == protocol
 
 
 @pytest.mark.parametrize(("chh", "warnings"), [(0.2, 0), (0.4, 1)])
@@ -77,20 +81,20 @@ def test_plants_show_their_strand_despite_methylation_outside_cpgs(chh, warnings
         return "C" if rng.random() < (0.85 if "G" in cytosine[1] else chh) else "T"
 
     strands = (re.sub("C(?=(.?.?))", treated, random_dna(rng, 150)) for _ in range(500))
-    found = survey_reads(batch_of([reverse_complement(it) for it in strands]), AlignSettings())
-    assert (found.trimming.library.strands, len(found.warnings)) == ("pbat", warnings)
+    found = survey_reads(batch_of([reverse_complement(it) for it in strands]), LibrarySettings())
+    assert (found.library.strands, len(found.warnings)) == ("pbat", warnings)
 
 
 def test_a_stated_library_wins_with_a_warning(survey):
     found = survey(given="directional", library="pbat")
-    assert found.trimming.library.strands == "directional"
+    assert found.library.strands == "directional"
     assert "says directional, but the reads look pbat" in found.warnings[0]
     assert not survey(given="em-seq").warnings
 
 
 def test_unconverted_reads_get_a_warning(survey):
     found = survey(conversion=0)
-    assert found.trimming.library == Library()
+    assert found.library == Library()
     assert "look unconverted" in found.warnings[0]
 
 
@@ -118,8 +122,8 @@ def test_a_kit_that_only_starts_like_a_known_one_is_followed():
 )
 def test_real_libraries_are_recognised(real_data, name, protocol):
     batch = next(read_batches(*(real_data / "raw-reads" / name.format(mate) for mate in (1, 2))))
-    found = survey_reads(batch, AlignSettings())
-    assert found.trimming.library == Library("directional", protocol)
+    found = survey_reads(batch, LibrarySettings())
+    assert found.library == Library("directional", protocol)
     assert [it.name for it in found.trimming.adapters] == ["Illumina"] * 2
     assert not found.warnings
 

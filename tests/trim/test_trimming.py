@@ -4,18 +4,19 @@ import re
 import numpy as np
 import pytest
 
-from brimstone.align.settings import AlignSettings
-from brimstone.library.conversion import classify_reads
+from brimstone.library.conversion import classify_reads, copy_strands
 from brimstone.library.kinds import NON_DIRECTIONAL, PBAT, RRBS, STRANDS, SWIFT, WGBS, Library
 from brimstone.trim.adapters import Adapter
+from brimstone.trim.settings import TrimSettings
 from brimstone.trim.spans import Trimming
 from tests.align.helpers import ILLUMINA, batch_of, convert, random_dna, read_pair
 
 
 def trim(*mates, library=None, tail=0, **options):
     adapters = tuple(Adapter("Illumina", it, 0.1, True) for it in ILLUMINA[: len(mates)])
-    trimming = Trimming(AlignSettings(**options), library or Library(), adapters, tail)
-    return trimming.apply(batch_of(*mates))
+    batch, library = batch_of(*mates), library or Library()
+    trimming = Trimming(TrimSettings(**options), adapters, tail, library.protocol == RRBS)
+    return trimming.apply(batch, copy_strands(batch, library.strands))
 
 
 def kept(*mates, **options):

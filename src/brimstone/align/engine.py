@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from brimstone.align.placements import Placements
+from brimstone.align.mappings import Mappings
 from brimstone.core.arrays import Int32s
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.library.kinds import Library
@@ -27,5 +27,5 @@ class Engine(Protocol):
     def fit(self, batch: ReadBatch, kept: Int32s) -> None:
         """Learn what holds for the whole lane, such as its insert sizes, from its first reads."""
 
-    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
-        """Place each read. Threads call this at once; a fragment's result depends on it alone."""
+    def map(self, batch: ReadBatch, kept: Int32s) -> Mappings:
+        """Map each read. Threads call this at once; a fragment's result depends on it alone."""

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from brimstone.align.engine import Engine
 from brimstone.align.external.programs import BOWTIE2, LAST
+from brimstone.align.genomes import Genomes
 from brimstone.align.settings import AlignSettings
-from brimstone.align.targets import Targets
 from brimstone.core.workers import Workers
 from brimstone.library.kinds import Library
 
@@ -28,12 +28,12 @@ def with_version(aligner: str) -> str:
 
 
 def open_engine(
-    settings: AlignSettings, targets: Targets, library: Library, workers: Workers
+    settings: AlignSettings, genomes: Genomes, library: Library, workers: Workers
 ) -> Engine:
     """Set up the aligner of base reads, building its index if that is missing."""
     aligner = settings.base_aligner
     options = settings.aligner_options(aligner)
-    arguments = (targets.reference, targets.controls, library, workers)
+    arguments = (genomes.reference, genomes.controls, library, workers)
     if aligner == "bowtie2":
         from brimstone.align.external.bowtie2 import Bowtie2Engine
 
@@ -52,9 +52,9 @@ def open_engine(
 
 
 def open_colour_engine(
-    settings: AlignSettings, targets: Targets, library: Library, workers: Workers
+    settings: AlignSettings, genomes: Genomes, library: Library, workers: Workers
 ) -> "ColourEngine":
     from brimstone.align.merman.engine import ColourEngine, MermanSettings
 
     options = MermanSettings(**settings.aligner_options("merman"))
-    return ColourEngine(targets.reference, targets.controls, library, workers, options)
+    return ColourEngine(genomes.reference, genomes.controls, library, workers, options)

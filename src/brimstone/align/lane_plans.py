@@ -1,4 +1,4 @@
-"""How one lane's slices become placed reads, for reads of bases and for reads of colours."""
+"""How one lane's slices become mapped reads, for reads of bases and for reads of colours."""
 
 from copy import copy
 from dataclasses import dataclass, replace
@@ -9,18 +9,20 @@ import numpy as np
 
 from brimstone.align.engine import Engine
 from brimstone.align.engines import check_aligner, open_colour_engine, open_engine
-from brimstone.align.placements import Placements
-from brimstone.align.records import ExtraTags
-from brimstone.align.settings import CLIP_OPTIONS, AlignSettings
-from brimstone.align.targets import Targets
+from brimstone.align.genomes import Genomes
+from brimstone.align.mappings import Mappings
+from brimstone.align.records.encode import ExtraTags
+from brimstone.align.settings import AlignSettings
 from brimstone.core.errors import OptionError
 from brimstone.core.workers import Workers
 from brimstone.formats.colour import ColourLayout, colour_files
 from brimstone.formats.fastq import FastqLayout, detect_layout
 from brimstone.formats.fastq_slices import Slice
 from brimstone.formats.read_batch import ReadBatch
+from brimstone.library.conversion import copy_strands
 from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, WGBS, Library
 from brimstone.library.survey import shows_other_strands, survey_reads
+from brimstone.trim.settings import CLIP_OPTIONS
 from brimstone.trim.spans import Trimmed, Trimming
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Aligned(NamedTuple):
     batch: ReadBatch
     library: Library  # that it was aligned as
     trimmed: Trimmed
-    placements: Placements
+    mappings: Mappings
     extra: ExtraTags | None = None
 
 
@@ -57,6 +59,7 @@ class BaseLanePlan(LanePlan):
     layout: FastqLayout
     trimming: Trimming
     engine: Engine
+    strands_given: bool
 
     def align(self, piece: Slice) -> Aligned:
         """A slice with strands that the first reads lacked is aligned to all four.
@@ -64,12 +67,12 @@ class BaseLanePlan(LanePlan):
         Amplicons and reads from a sorted BAM often come strand by strand.
         """
         batch, library, engine = self.layout.parse(piece), self.library, self.engine
-        trimmed = self.trimming.apply(batch)
-        if not self.trimming.settings.strands and shows_other_strands(batch, trimmed.kept, library):
+        trimmed = self.trimming.apply(batch, copy_strands(batch, library.strands))
+        if not self.strands_given and shows_other_strands(batch, trimmed.kept, library):
             engine = copy(engine)
             engine.library = library = replace(library, strands=NON_DIRECTIONAL)
-            trimmed = replace(self.trimming, library=library).apply(batch)
-        return Aligned(batch, library, trimmed, engine.place(batch, trimmed.kept))
+            trimmed = self.trimming.apply(batch, copy_strands(batch, NON_DIRECTIONAL))
+        return Aligned(batch, library, trimmed, engine.map(batch, trimmed.kept))
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,10 @@ class ColourLanePlan(LanePlan):
     def align(self, piece: Slice) -> Aligned:
         """Colours are not trimmed. Their records hold the bases that they were decoded to."""
         colours = self.layout.parse(piece)
-        decoded, placements, tags, tag_offsets = self.engine.place_colours(colours)
+        decoded, mappings, tags, tag_offsets = self.engine.map_colours(colours)
         whole = np.diff(colours.offsets)[:, None] * np.arange(2)
         untrimmed = Trimmed(whole.astype(np.int32), *np.zeros((3, len(whole)), np.bool_))
-        return Aligned(decoded, self.library, untrimmed, placements, ExtraTags(tags, tag_offsets))
+        return Aligned(decoded, self.library, untrimmed, mappings, ExtraTags(tags, tag_offsets))
 
 
 def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings) -> Layout:
@@ -104,20 +107,27 @@ def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings)
 
 
 def plan_lane(
-    layout: Layout, first: Slice, settings: AlignSettings, targets: Targets, workers: Workers
+    layout: Layout, first: Slice, settings: AlignSettings, genomes: Genomes, workers: Workers
 ) -> BaseLanePlan | ColourLanePlan:
     if isinstance(layout, ColourLayout):
         library = Library(settings.strands or DIRECTIONAL, settings.protocol or WGBS)
         note = f"Reads: SOLiD colours, for Merman. The library is taken to be {library.strands}."
-        decoder = open_colour_engine(settings, targets, library, workers)
+        decoder = open_colour_engine(settings, genomes, library, workers)
         return ColourLanePlan("merman", library, [note], [], layout, decoder)
     batch = layout.parse(first)
-    trimming, notes, warnings = survey_reads(batch, settings)
+    library, trimming, notes, warnings = survey_reads(batch, settings)
     if layout.mates == 1 and (idle := settings.changed(*_READ_2_OPTIONS)):
         warnings.append(f"These are single reads, so {' and '.join(idle)} can't act on them.")
-    engine = open_engine(settings, targets, trimming.library, workers)
-    engine.fit(batch, trimming.apply(batch).kept)
+    engine = open_engine(settings, genomes, library, workers)
+    engine.fit(batch, trimming.apply(batch, copy_strands(batch, library.strands)).kept)
     notes = [layout.describe(), *notes]
     return BaseLanePlan(
-        settings.base_aligner, trimming.library, notes, warnings, layout, trimming, engine
+        settings.base_aligner,
+        library,
+        notes,
+        warnings,
+        layout,
+        trimming,
+        engine,
+        bool(settings.strands),
     )

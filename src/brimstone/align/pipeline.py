@@ -14,14 +14,14 @@ from typing import Any, cast
 
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
 from brimstone.align.engines import check_aligner, open_engine, with_version
-from brimstone.align.header import bam_header, read_group
+from brimstone.align.genomes import Genomes
 from brimstone.align.opening import open_lane
 from brimstone.align.plan import AlignmentPlan, plan_alignment
-from brimstone.align.record_fields import record_fields
-from brimstone.align.records import encode_records
+from brimstone.align.records.encode import encode_records
+from brimstone.align.records.fields import record_fields
+from brimstone.align.records.header import bam_header, read_group
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import AlignmentSummary, summarise_batch
-from brimstone.align.targets import Targets
 from brimstone.core import bgzf
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, check_input, check_output
@@ -42,11 +42,11 @@ _STRANDS_CHANGED = (
 
 def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | None = None) -> Path:
     """Build an aligner's index of a reference, unless it exists. Returns the folder it lies in."""
-    settings = AlignSettings(aligner)
+    settings = AlignSettings(aligner=aligner)
     check_aligner(settings, settings.base_aligner)
-    targets = Targets.load(fasta, None)
-    open_engine(settings, targets, Library(), Workers.local(threads))
-    reference = targets.reference
+    genomes = Genomes.load(fasta, None)
+    open_engine(settings, genomes, Library(), Workers.local(threads))
+    reference = genomes.reference
     return cast(Path, find_derived(reference.fasta, reference.digest, PACKED_FOLDER)).parent
 
 
@@ -115,7 +115,7 @@ def _write_bam(
         notes=plan.notes,
         warnings=plan.warnings,
     )
-    header = bam_header(plan.targets, plan.sample, libraries, plan.lanes[0].aligner)
+    header = bam_header(plan.genomes, plan.sample, libraries, plan.lanes[0].aligner)
     with (
         atomic_output(output) as unfinished,
         unfinished.open("wb") as bam,
@@ -134,12 +134,12 @@ def _align_slice(
     plan: AlignmentPlan, numbered: tuple[int, Slice]
 ) -> tuple[bytes, AlignmentSummary, int]:
     number, piece = numbered
-    lane, targets = plan.lanes[number], plan.targets.bases
-    batch, library, trimmed, placements, extra = lane.align(piece)
-    fields = record_fields(batch, placements)
+    lane, genomes = plan.lanes[number], plan.genomes.bases
+    batch, library, trimmed, mappings, extra = lane.align(piece)
+    fields = record_fields(batch, mappings)
     group = read_group(plan.sample, number)
-    records = encode_records(batch, placements, fields, targets, group, plan.unmapped, extra)
-    counts = summarise_batch(batch, trimmed, placements, fields, library, targets.first_control)
+    records = encode_records(batch, mappings, fields, genomes, group, plan.unmapped, extra)
+    counts = summarise_batch(batch, trimmed, mappings, fields, library, genomes.first_control)
     if library != lane.library:
         counts.warnings.append(_STRANDS_CHANGED)
     return bgzf.compress(records.data), counts, piece.file_bytes

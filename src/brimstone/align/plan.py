@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
+from brimstone.align.genomes import Genomes
 from brimstone.align.lane_plans import BaseLanePlan, ColourLanePlan, examine_lane, plan_lane
 from brimstone.align.opening import open_lane
 from brimstone.align.settings import AlignSettings
-from brimstone.align.targets import Targets
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.formats.fastq_slices import Slice
@@ -23,7 +23,7 @@ _PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 30_000_000
 
 @dataclass(frozen=True)
 class AlignmentPlan:
-    targets: Targets
+    genomes: Genomes
     sample: str
     unmapped: bool
     lanes: tuple[BaseLanePlan | ColourLanePlan, ...]
@@ -32,7 +32,7 @@ class AlignmentPlan:
 
     def memory(self, threads: int) -> int:
         """About how many bytes a process needs to align. Processes share the genome and index."""
-        genomes = sum(genome.bases.size for genome in self.targets.genomes)
+        genomes = sum(genome.bases.size for genome in self.genomes.both)
         index = max(lane.engine.index_bytes for lane in self.lanes)
         return _PROCESS_BYTES + threads * _THREAD_BYTES + genomes + index
 
@@ -54,14 +54,14 @@ def plan_alignment(
     chunks = whole_lanes(lanes)
     pieces = best_slices or [_best_slice(chunk) for chunk in chunks]
     layouts = [examine_lane(it.files, pieces[it.lane], settings) for it in chunks]
-    targets, workers = Targets.load(reference, settings.controls), Workers.local(threads)
+    genomes, workers = Genomes.load(reference, settings.controls), Workers.local(threads)
     plans = [
-        plan_lane(layouts[it.lane], pieces[it.lane], settings, targets, workers) for it in chunks
+        plan_lane(layouts[it.lane], pieces[it.lane], settings, genomes, workers) for it in chunks
     ]
     labels = [f"{it.files[0].name}: " if len(chunks) > 1 else "" for it in chunks]
     labelled = list(zip(labels, plans, strict=True))
     return AlignmentPlan(
-        targets,
+        genomes,
         settings.sample or _sample_name(chunks[0].files[0]),
         settings.unmapped,
         tuple(plans),

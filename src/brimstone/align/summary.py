@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from brimstone.align.placements import Placements
-from brimstone.align.record_fields import Fields
+from brimstone.align.mappings import Mappings
+from brimstone.align.records.fields import Fields
 from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.formats.read_batch import ReadBatch
@@ -15,12 +15,14 @@ from brimstone.library.kinds import NON_DIRECTIONAL, Library
 from brimstone.trim.spans import Trimmed
 
 CONFIDENT_MAPQ = 20
-CONFIDENT, AMBIGUOUS, UNPLACED, TOO_SHORT = FATES = (
+# These are stored keys. FATE_LABELS has the words that people read.
+CONFIDENT, AMBIGUOUS, UNMAPPED, TOO_SHORT = FATES = (
     "placed with MAPQ 20 or more",
     "placed with a lower MAPQ",
     "not placed",
     "too short after trimming",
 )
+FATE_LABELS = {fate: fate.replace("placed", "mapped") for fate in FATES}
 INSERT_STEP = 10
 _LONGEST_INSERT = 2000
 _STRANDS = ("OT", "CTOT", "OB", "CTOB")
@@ -39,10 +41,10 @@ class AlignmentSummary:
 
     fates: Counter[str] = field(default_factory=Counter)  # each read has one of FATES
     trimmed: Counter[str] = field(default_factory=Counter)  # by reason; a read may have several
-    strands: Counter[str] = field(default_factory=Counter)  # of the placed first reads
+    strands: Counter[str] = field(default_factory=Counter)  # of the mapped first reads
     unplaced: Counter[str] = field(default_factory=Counter)  # those whose bases suggest a cause
     inserts: Counter[int] = field(default_factory=Counter)  # proper pairs, in steps of INSERT_STEP
-    placed_mates: int = 0  # placed reads that have a mate, placed or not
+    placed_mates: int = 0  # mapped reads that have a mate, mapped or not
     on_controls: int = 0
     aligners: list[str] = field(default_factory=list)  # such as "bowtie2 2.5.0"; none in 0.1.0
     libraries: list[str] = field(default_factory=list)
@@ -59,16 +61,16 @@ class AlignmentSummary:
         return self.fates.total()
 
     @property
-    def placed(self) -> int:
+    def mapped(self) -> int:
         return self.fates[CONFIDENT] + self.fates[AMBIGUOUS]
 
     @property
     def mapping_rate(self) -> float:
-        return self._share(self.placed)
+        return self._share(self.mapped)
 
     @property
     def proper_rate(self) -> float:
-        """The share of the placed mates that are in proper pairs."""
+        """The share of the mapped mates that are in proper pairs."""
         return 2 * self.inserts.total() / max(self.placed_mates, 1)
 
     @property
@@ -81,10 +83,10 @@ class AlignmentSummary:
     def describe(self) -> list[str]:
         """The counts, as lines for a person to read."""
         lines = [f"{self.reads:>15,} reads"]
-        lines += [self._line(self.fates[fate], fate) for fate in FATES]
+        lines += [self._line(self.fates[fate], label) for fate, label in FATE_LABELS.items()]
         lines += [self._line(count, f"trimmed for {why}") for why, count in self.trimmed.items()]
         if self.on_controls:
-            lines.append(self._line(self.on_controls, "placed on the controls"))
+            lines.append(self._line(self.on_controls, "mapped on the controls"))
         if self.inserts:
             what = f"in proper pairs, with a median insert near {self.median_insert}"
             lines.append(self._line(2 * self.inserts.total(), what))
@@ -95,8 +97,8 @@ class AlignmentSummary:
         causes = []
         if (share := self._share(self.fates[TOO_SHORT])) >= _NOTABLE_LOSS:
             causes.append(f"{share:.0%} of reads were too short. {self._why_short()}")
-        if (share := self._share(self.fates[UNPLACED])) >= _NOTABLE_LOSS:
-            causes.append(f"{share:.0%} of reads were not placed. {self._why_unplaced()}")
+        if (share := self._share(self.fates[UNMAPPED])) >= _NOTABLE_LOSS:
+            causes.append(f"{share:.0%} of reads were not mapped. {self._why_unmapped()}")
         if (share := self._share(self.fates[AMBIGUOUS])) >= _NOTABLE_AMBIGUITY:
             causes.append(
                 f"{share:.0%} of reads fit several places. The reads may be short or come from "
@@ -105,7 +107,7 @@ class AlignmentSummary:
         # Where most reads don't align, the rest are chance hits that say nothing of pairing.
         if self.placed_mates > self.reads / 2 and self.proper_rate < _LEAST_PROPER_RATE:
             causes.append(
-                f"Only {self.proper_rate:.0%} of placed mates are in proper pairs. Random priming "
+                f"Only {self.proper_rate:.0%} of mapped mates are in proper pairs. Random priming "
                 "(PBAT, single cells) makes chimeras; otherwise check that the two files are mates."
             )
         return causes
@@ -141,8 +143,8 @@ class AlignmentSummary:
             _POOR_QUALITY: "Their qualities are poor, or --quality-offset is wrong.",
         }[reason]
 
-    def _why_unplaced(self) -> str:
-        most = self.fates[UNPLACED] / 2
+    def _why_unmapped(self) -> str:
+        most = self.fates[UNMAPPED] / 2
         if self.unplaced[_OTHER_STRANDS] > most:
             return (
                 "Most come from strands that this type of library lacks. "
@@ -159,18 +161,18 @@ class AlignmentSummary:
 def summarise_batch(
     batch: ReadBatch,
     trimmed: Trimmed,
-    placements: Placements,
+    mappings: Mappings,
     record: Fields,
     library: Library,
     first_control: int,
 ) -> AlignmentSummary:
-    placed, kept_bases = record.placed, trimmed.kept[:, 1] - trimmed.kept[:, 0]
-    fate = np.where(placed, record.mapq < CONFIDENT_MAPQ, 2 + (kept_bases == 0))
-    strand = 2 * placements.bottom + (placements.bottom != placements.reverse)
+    mapped, kept_bases = record.mapped, trimmed.kept[:, 1] - trimmed.kept[:, 0]
+    fate = np.where(mapped, record.mapq < CONFIDENT_MAPQ, 2 + (kept_bases == 0))
+    strand = 2 * mappings.bottom + (mappings.bottom != mappings.reverse)
     firsts = slice(None, None, batch.mates)
-    inserts = np.abs(record.template_length[firsts][(placements.proper & placed)[firsts]])
+    inserts = np.abs(record.template_length[firsts][(mappings.proper & mapped)[firsts]])
     steps = np.bincount((np.minimum(inserts, _LONGEST_INSERT) + INSERT_STEP // 2) // INSERT_STEP)
-    unplaced_lengths = (np.diff(batch.offsets) * ~placed).astype(np.int32)
+    unmapped_lengths = (np.diff(batch.offsets) * ~mapped).astype(np.int32)
     reasons = {
         _ADAPTER: trimmed.adapter,
         _POLY_G: trimmed.poly_g,
@@ -179,13 +181,13 @@ def summarise_batch(
     return AlignmentSummary(
         fates=_tally(FATES, fate),
         trimmed=+Counter({why: int(np.count_nonzero(it)) for why, it in reasons.items()}),
-        strands=_tally(_STRANDS, strand[firsts][placed[firsts]]),
-        unplaced=_explain_unplaced(
-            batch, np.minimum(trimmed.kept, unplaced_lengths[:, None]), library
+        strands=_tally(_STRANDS, strand[firsts][mapped[firsts]]),
+        unplaced=_explain_unmapped(
+            batch, np.minimum(trimmed.kept, unmapped_lengths[:, None]), library
         ),
         inserts=+Counter({INSERT_STEP * step: pairs for step, pairs in enumerate(steps.tolist())}),
-        placed_mates=int(np.count_nonzero(placed)) if batch.mates == 2 else 0,
-        on_controls=int(np.count_nonzero(placements.contig >= first_control)),
+        placed_mates=int(np.count_nonzero(mapped)) if batch.mates == 2 else 0,
+        on_controls=int(np.count_nonzero(mappings.contig >= first_control)),
     )
 
 
@@ -193,7 +195,7 @@ def _tally(names: tuple[str, ...], codes: np.ndarray) -> Counter[str]:
     return Counter(dict(zip(names, np.bincount(codes).tolist(), strict=False)))
 
 
-def _explain_unplaced(batch: ReadBatch, spans: np.ndarray, library: Library) -> Counter[str]:
+def _explain_unmapped(batch: ReadBatch, spans: np.ndarray, library: Library) -> Counter[str]:
     looks = classify_reads(batch, spans)
     should_be_copy = (np.arange(len(spans)) % batch.mates == 1) != library.copies
     contrary = np.where(should_be_copy, looks.original, looks.copy)

@@ -37,7 +37,7 @@ _aligning = stack(
         multiple=True,
     ),
     option("--quality-offset", int, "33|64", "The encoding of qualities.", _TOLD),
-    flag("--unmapped", "Keep unplaced reads in the BAM."),
+    flag("--unmapped", "Keep unmapped reads in the BAM."),
 )
 _trimming = stack(
     switch("--trim", "Trim adapters, poor qualities and poly-G tails."),

@@ -13,6 +13,7 @@ from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import A, C, G, T
+from brimstone.library.kinds import NON_DIRECTIONAL, PBAT
 
 _LEAST_EVIDENCE = 4
 _LEAST_RATIO = 5
@@ -36,8 +37,16 @@ def classify_reads(batch: ReadBatch, spans: Int32s) -> Conversions:
     return Conversions(original, copy, telling & ~original & ~copy)
 
 
-def guess_first_is_copy(batch: ReadBatch) -> Bools:
-    """For each untrimmed fragment, whether its first read is more likely a copy strand."""
+def copy_strands(batch: ReadBatch, strands: str) -> Bools:
+    """For each untrimmed read of a library with these strands, whether it is likely a copy."""
+    if strands == NON_DIRECTIONAL:
+        first = _guess_first_is_copy(batch)
+    else:
+        first = np.full(len(batch.name_offsets) - 1, strands == PBAT)
+    return first if batch.mates == 1 else np.column_stack([first, ~first]).ravel()
+
+
+def _guess_first_is_copy(batch: ReadBatch) -> Bools:
     spans = np.zeros((len(batch.offsets) - 1, 2), np.int32)
     spans[:, 1] = np.minimum(np.diff(batch.offsets), _SURE_INSERT)
     for_original, for_copy = _evidence(batch, spans, without_chg=False)

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.settings import AlignSettings
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import A, C, G, N, T
-from brimstone.library.conversion import Conversions, classify_reads
+from brimstone.library.conversion import Conversions, classify_reads, copy_strands
 from brimstone.library.kinds import (
     DIRECTIONAL,
     EM_SEQ,
@@ -20,7 +19,9 @@ from brimstone.library.kinds import (
     WGBS,
     Library,
 )
+from brimstone.library.settings import LibrarySettings
 from brimstone.trim.adapters import Adapter, find_lane_adapters
+from brimstone.trim.settings import TrimSettings
 from brimstone.trim.spans import RRBS_FILL_IN, Trimming
 
 # Below this share, reads of the other kind are contamination rather than a part of the library.
@@ -44,6 +45,7 @@ _PROTOCOL_NAMES = {
 
 
 class Survey(NamedTuple):
+    library: Library
     trimming: Trimming
     notes: list[str]
     warnings: list[str]
@@ -54,9 +56,10 @@ class _Finding(NamedTuple):
     evidence: str
 
 
-def survey_reads(batch: ReadBatch, settings: AlignSettings) -> Survey:
+def survey_reads(batch: ReadBatch, settings: LibrarySettings) -> Survey:
     adapters = find_lane_adapters(batch, settings)
-    kept = Trimming(AlignSettings(), Library(NON_DIRECTIONAL), adapters).apply(batch).kept
+    is_copy = copy_strands(batch, NON_DIRECTIONAL)
+    kept = Trimming(TrimSettings(), adapters).apply(batch, is_copy).kept
     conversions = classify_reads(batch, kept)
     strands = _find_strands(conversions, batch.mates)
     tail = _adaptase_tail(batch, kept) if strands.verdict == DIRECTIONAL else 0
@@ -83,7 +86,8 @@ def survey_reads(batch: ReadBatch, settings: AlignSettings) -> Survey:
             "failed, or this is no bisulfite or EM-seq library. TAPS and 5-base reads are not "
             "supported: their levels would come out inverted."
         )
-    return Survey(Trimming(settings, library, adapters, tail), notes, warnings)
+    trimming = Trimming(settings, adapters, tail, library.protocol == RRBS)
+    return Survey(library, trimming, notes, warnings)
 
 
 def shows_other_strands(batch: ReadBatch, kept: Int32s, library: Library) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from brimstone.align.summary import TOO_SHORT, UNPLACED, AlignmentSummary
+from brimstone.align.summary import TOO_SHORT, UNMAPPED, AlignmentSummary
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.counts.store import Store, open_store
 from brimstone.genome.contexts import CONTEXT_NAMES
@@ -63,7 +63,7 @@ class SampleQuality:
         fates.pop("secondary or supplementary", None)  # Those are further records of a read.
         if self.alignment:
             fates.pop("unmapped", None)
-            fates |= {fate: self.alignment.fates[fate] for fate in (UNPLACED, TOO_SHORT)}
+            fates |= {fate: self.alignment.fates[fate] for fate in (UNMAPPED, TOO_SHORT)}
         lost = sorted(fates.items(), key=lambda fate: -fate[1])
         return {COUNTED: 0} | {fate: reads for fate, reads in lost if reads}
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.settings import AlignSettings
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import LETTERS
 from brimstone.trim.read_ends import ADAPTER_WINDOW, SURE_OVERLAP, find_read_through
+from brimstone.trim.settings import TrimSettings
 
 # As read 1 and read 2 show them.
 KNOWN_ADAPTERS = {
@@ -29,7 +29,7 @@ class Adapter(NamedTuple):
     expected: bool  # seen in the reads, or given by the user
 
 
-def find_lane_adapters(batch: ReadBatch, settings: AlignSettings) -> tuple[Adapter, ...]:
+def find_lane_adapters(batch: ReadBatch, settings: TrimSettings) -> tuple[Adapter, ...]:
     """The adapter of each mate."""
     letters = LETTERS[batch.bases].tobytes().decode()
     bounds = batch.offsets.tolist()

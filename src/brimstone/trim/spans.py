@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.settings import AlignSettings
 from brimstone.core.arrays import Bools, Int32s
 from brimstone.formats.read_batch import ReadBatch
-from brimstone.library.conversion import guess_first_is_copy
-from brimstone.library.kinds import NON_DIRECTIONAL, PBAT, RRBS, Library
 from brimstone.trim.adapters import Adapter
 from brimstone.trim.read_ends import (
     NO_ADAPTER,
@@ -19,6 +16,7 @@ from brimstone.trim.read_ends import (
     cut_poor_qualities,
     find_adapters,
 )
+from brimstone.trim.settings import TrimSettings
 
 # End repair copies the CG that MspI left overhanging, with an unmethylated C.
 RRBS_FILL_IN = 2
@@ -39,17 +37,17 @@ class Trimmed(NamedTuple):
 
 @dataclass(frozen=True)
 class Trimming:
-    settings: AlignSettings
-    library: Library
+    settings: TrimSettings
     adapters: tuple[Adapter, ...]  # one for each mate
     tail: int = 0  # bases that the protocol adds to the 3' end of the original strand
+    filled_in: bool = False  # fragments end in a cut site that end repair filled, as in RRBS
 
-    def apply(self, batch: ReadBatch) -> Trimmed:
+    def apply(self, batch: ReadBatch, is_copy: Bools) -> Trimmed:
+        """`is_copy` marks the reads that have A for G, not T for C."""
         lengths = np.diff(batch.offsets).astype(np.int32)
-        is_copy = self._copies(batch)
         good, real, inserts = self._find_ends(batch, lengths, is_copy)
         ends = np.minimum(real, inserts - np.where(is_copy, 0, self.tail))
-        if self.library.protocol == RRBS:
+        if self.filled_in:
             ends = np.where(is_copy, ends, np.minimum(ends, self._fill_in(batch, real, is_copy)))
         options, fragments = self.settings, len(lengths) // batch.mates
         start_clips = np.tile((options.clip_r1, options.clip_r2)[: batch.mates], fragments)
@@ -59,13 +57,6 @@ class Trimming:
         kept[:, 1] = ends - end_clips
         kept[kept[:, 1] - kept[:, 0] < options.min_length] = 0
         return Trimmed(kept, good < lengths, real < good, inserts < lengths)
-
-    def _copies(self, batch: ReadBatch) -> Bools:
-        if self.library.strands == NON_DIRECTIONAL:
-            first = guess_first_is_copy(batch)
-        else:
-            first = np.full(len(batch.name_offsets) - 1, self.library.strands == PBAT)
-        return first if batch.mates == 1 else np.column_stack([first, ~first]).ravel()
 
     def _find_ends(
         self, batch: ReadBatch, lengths: Int32s, is_copy: Bools

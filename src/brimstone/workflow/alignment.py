@@ -88,9 +88,9 @@ def _align(
     total.write(parts / _SUMMARY)
     shutil.rmtree(unsorted, ignore_errors=True)
     parts.rename(unsorted)
-    placed = f"{total.mapping_rate:.1%} of {total.reads:,} reads were placed"
+    mapped = f"{total.mapping_rate:.1%} of {total.reads:,} reads were mapped"
     library = listed(list(dict.fromkeys(total.libraries)))
-    tell([f"{placed} ({library})."], total.warnings_since(plan.warnings), sample.name)
+    tell([f"{mapped} ({library})."], total.warnings_since(plan.warnings), sample.name)
 
 
 def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) -> list[Chunk]:

@@ -63,35 +63,35 @@ def align(genome, tmp_path):
     ],
     ids=str,
 )
-def test_reads_are_placed_with_their_own_bases(aligner, genome, tmp_path, options):
+def test_reads_are_mapped_with_their_own_bases(aligner, genome, tmp_path, options):
     write_controls(controls := genome.with_name("controls.fa"))
     spiked = {"controls": controls} if "insert" in options else {}
     reads = simulate_reads(genome, tmp_path, fragments=300, cpg_level=1, **spiked, **options).fastqs
     bam = align_reads(genome, *reads, output=tmp_path / "out.bam", aligner=aligner, **spiked)
     assert evaluate_placements(bam, reads).summary["right"] > 0.93
-    placed = records(bam)
+    mapped = records(bam)
     calls = Counter(
         "".join(
-            record.get_tag("XM") for record in placed if record.reference_name.startswith("chr")
+            record.get_tag("XM") for record in mapped if record.reference_name.startswith("chr")
         )
     )
     assert calls["Z"] > 15 * calls["z"]
     assert calls["h"] > 20 * calls["H"]
-    assert sum(record.is_proper_pair == record.is_paired for record in placed) > 0.95 * len(placed)
+    assert sum(record.is_proper_pair == record.is_paired for record in mapped) > 0.95 * len(mapped)
 
 
 def test_gaps_and_clips_lie_where_they_belong_on_all_four_strands(aligner, align):
     donor = UNIQUE[100:160] + UNIQUE[163:200]
     top, bottom = convert(donor), convert(reverse_complement(donor))
     strands = [top, reverse_complement(top), bottom, reverse_complement(bottom)]
-    placed = align([it + ILLUMINA[0][:20] for it in strands], aligner=aligner)
-    assert [(it.flag, it.get_tag("XG")) for it in placed] == [
+    mapped = align([it + ILLUMINA[0][:20] for it in strands], aligner=aligner)
+    assert [(it.flag, it.get_tag("XG")) for it in mapped] == [
         (0, "CT"),
         (16, "CT"),
         (16, "GA"),
         (0, "GA"),
     ]
-    for record in placed:
+    for record in mapped:
         assert (record.reference_name, record.reference_start) == ("made", 102)
         assert record.reference_end == 202
         assert record.cigartuples[0 if record.is_reverse else -1] == (4, 20)
@@ -112,8 +112,8 @@ def test_methylation_changes_neither_place_nor_score(aligner, align):
 
 
 def test_repeats_on_one_strand_or_two_are_never_trusted(aligner, align):
-    placed = align([convert(TWICE[50:130]), convert(INVERTED[50:130])], aligner=aligner)
-    assert [it.mapping_quality <= 1 for it in placed] == ([] if aligner == "last" else [True, True])
+    mapped = align([convert(TWICE[50:130]), convert(INVERTED[50:130])], aligner=aligner)
+    assert [it.mapping_quality <= 1 for it in mapped] == ([] if aligner == "last" else [True, True])
 
 
 def test_reads_that_fit_nowhere_give_an_empty_bam(aligner, align):

@@ -8,8 +8,7 @@ import pytest
 from brimstone.align.native import lookup, scores
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import open_index
-from brimstone.align.native.inserts import InsertSizes
-from brimstone.align.native.rescue import rescue
+from brimstone.align.native.pairing import InsertSizes, rescue
 from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
 from brimstone.align.native.text import MARGIN
 from brimstone.align.native.ungapped import check_candidates

@@ -14,7 +14,7 @@ import polars as pl
 from brimstone.align.external.exchange import (
     C_AS_T,
     Indexed,
-    as_placements,
+    as_mappings,
     first_read_roles,
     folder_bytes,
     index_genomes,
@@ -22,8 +22,8 @@ from brimstone.align.external.exchange import (
     write_genome,
 )
 from brimstone.align.external.programs import BOWTIE2, ProgramError
+from brimstone.align.mappings import Mappings
 from brimstone.align.mates import LONGEST_INSERT
-from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s, Int64s
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
@@ -51,9 +51,9 @@ class Bowtie2Engine:
     def fit(self, batch: ReadBatch, kept: Int32s) -> None:
         """Bowtie 2 learns nothing: any insert up to LONGEST_INSERT is as good as another."""
 
-    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
+    def map(self, batch: ReadBatch, kept: Int32s) -> Mappings:
         if not kept.any():
-            return Placements.unplaced(len(kept))
+            return Mappings.unmapped(len(kept))
         hits = []
         for first_is_copy in first_read_roles(self.library):
             queries = _queries(batch, kept, first_is_copy)
@@ -63,7 +63,7 @@ class Bowtie2Engine:
                 for index in self.indexes
                 for bottom in (False, True)
             ]
-        return as_placements(_choose(pl.concat(hits), batch.mates), batch, kept)
+        return as_mappings(_choose(pl.concat(hits), batch.mates), batch, kept)
 
 
 def _build_index(genome: Reference, folder: Path, threads: int) -> None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from brimstone.align.mappings import MOST_CIGAR_OPERATIONS, Mappings
 from brimstone.align.mates import mark_proper_pairs
-from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
 from brimstone.core.arrays import Int32s, UInt8s
 from brimstone.formats.bam.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
 from brimstone.formats.read_batch import ReadBatch
@@ -76,19 +76,19 @@ def read_texts(
     return [(text[start:end], marks[start:end]) for start, end in spans.tolist()]
 
 
-def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placements:
-    """Placements from at most one hit for each `read`.
+def as_mappings(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Mappings:
+    """Mappings from at most one hit for each `read`.
 
-    Hits have the columns of Placements but `proper`. Their `cigar` is a list of operations such as
+    Hits have the columns of Mappings but `proper`. Their `cigar` is a list of operations such as
     "12M", which leave out kept bases `before` and `after` them.
     """
     hits = hits.filter(pl.col("cigar").list.len() <= MOST_CIGAR_OPERATIONS - 2)  # and two clips
     reads = hits["read"].to_numpy()
-    placements = Placements.unplaced(len(kept))
+    mappings = Mappings.unmapped(len(kept))
     for column in ("contig", "position", "reverse", "bottom", "score", "mismap"):
-        getattr(placements, column)[reads] = hits[column].to_numpy()
+        getattr(mappings, column)[reads] = hits[column].to_numpy()
     first, last = kept[reads, 0], np.diff(batch.offsets)[reads] - kept[reads, 1]
-    left, right = np.where(placements.reverse[reads], (last, first), (first, last))
+    left, right = np.where(mappings.reverse[reads], (last, first), (first, last))
     left_clip = pl.format("{}S", pl.col("before") + left)
     right_clip = pl.format("{}S", pl.col("after") + right)
     operations = (
@@ -103,8 +103,8 @@ def as_placements(hits: pl.DataFrame, batch: ReadBatch, kept: Int32s) -> Placeme
         .with_columns(rank=pl.int_range(pl.len()).over("read"))
     )
     read, length, code, rank = (column.to_numpy() for column in operations)
-    placements.cigar[read, rank] = length << LENGTH_SHIFT | code
-    placements.cigar_length[:] = np.bincount(read, minlength=len(kept))
+    mappings.cigar[read, rank] = length << LENGTH_SHIFT | code
+    mappings.cigar_length[:] = np.bincount(read, minlength=len(kept))
     if batch.mates == 2:
-        mark_proper_pairs(placements)
-    return placements
+        mark_proper_pairs(mappings)
+    return mappings

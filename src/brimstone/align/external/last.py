@@ -15,7 +15,7 @@ from brimstone.align.external.exchange import (
     G_AS_A,
     UNCHANGED,
     Indexed,
-    as_placements,
+    as_mappings,
     first_read_roles,
     folder_bytes,
     index_genomes,
@@ -23,8 +23,8 @@ from brimstone.align.external.exchange import (
     write_genome,
 )
 from brimstone.align.external.programs import LAST, ProgramError
+from brimstone.align.mappings import Mappings
 from brimstone.align.mates import insert_sizes
-from brimstone.align.placements import Placements
 from brimstone.core.arrays import Int32s
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
@@ -70,20 +70,20 @@ class LastEngine:
         if batch.mates == 1 or not sample.any():
             return
         alone = _weigh(["last-map-probs", "-m0.01"], *self._align(batch, sample), len(sample))
-        placements = as_placements(alone, batch, sample)
-        inserts = insert_sizes(placements)[placements.proper[::2]]
+        mappings = as_mappings(alone, batch, sample)
+        inserts = insert_sizes(mappings)[mappings.proper[::2]]
         if len(inserts) >= _LEAST_PAIRS_TO_FIT:
             low, median, high = np.quantile(inserts, [0.25, 0.5, 0.75])
             self.insert = median, max((high - low) / _QUARTILES_PER_DEVIATION, _LEAST_DEVIATION)
 
-    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
+    def map(self, batch: ReadBatch, kept: Int32s) -> Mappings:
         if not kept.any():
-            return Placements.unplaced(len(kept))
+            return Mappings.unmapped(len(kept))
         command = ["last-map-probs"]
         if batch.mates == 2:
             command = ["last-pair-probs", f"-f{self.insert[0]}", f"-s{self.insert[1]}"]
         command.append(f"-m{1 - self.min_probability:.6g}")
-        return as_placements(_weigh(command, *self._align(batch, kept), len(kept)), batch, kept)
+        return as_mappings(_weigh(command, *self._align(batch, kept), len(kept)), batch, kept)
 
     def _align(self, batch: ReadBatch, kept: Int32s) -> tuple[str, pl.DataFrame]:
         """LAST's header, which holds the scale of its scores, and the hits of all strands."""

@@ -1,4 +1,4 @@
-"""Merman as an aligner of base reads and of colour reads: from hits to placements."""
+"""Merman as an aligner of base reads and of colour reads: from hits to mappings."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brimstone.align.mappings import NO_CONTIG, Mappings
 from brimstone.align.mates import mark_proper_pairs
 from brimstone.align.merman.decode import decode_reads
 from brimstone.align.merman.hits import (
@@ -23,7 +24,6 @@ from brimstone.align.merman.hits import (
 from brimstone.align.merman.index import MermanIndex, open_index
 from brimstone.align.merman.search import find_hits
 from brimstone.align.merman.strands import Alphabet
-from brimstone.align.placements import UNPLACED, Placements
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
@@ -52,7 +52,7 @@ class MermanSettings:
 class _Best(NamedTuple):
     """Each read's best hit."""
 
-    genome: Int64s  # 0 for the reference, 1 for the controls, or UNPLACED
+    genome: Int64s  # 0 for the reference, 1 for the controls, or NO_CONTIG
     anchor: Int64s
     step: Int64s
     symbols: Int64s  # that align, from the read's 5' end
@@ -61,7 +61,7 @@ class _Best(NamedTuple):
 
 
 class MermanEngine:
-    """Aligns base reads without gaps. Mates are placed one by one."""
+    """Aligns base reads without gaps. Mates are mapped one by one."""
 
     colours = False
 
@@ -73,14 +73,14 @@ class MermanEngine:
         workers: Workers,
         settings: MermanSettings,
     ) -> None:
-        self.genomes = [genome for genome in (reference, controls) if genome is not None]
+        self.both = [genome for genome in (reference, controls) if genome is not None]
         self.library, self.settings = library, settings
         self.alphabet = Alphabet(self.colours, settings.all_c)
-        self.index_bytes = sum(open_index(it, self.alphabet, workers).nbytes for it in self.genomes)
+        self.index_bytes = sum(open_index(it, self.alphabet, workers).nbytes for it in self.both)
 
     @cached_property
     def indexes(self) -> list[MermanIndex]:
-        return [open_index(genome, self.alphabet, Workers(1)) for genome in self.genomes]
+        return [open_index(genome, self.alphabet, Workers(1)) for genome in self.both]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "indexes"}
@@ -88,13 +88,13 @@ class MermanEngine:
     def fit(self, batch: ReadBatch, kept: Int32s) -> None:
         """Merman learns nothing from the reads."""
 
-    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
+    def map(self, batch: ReadBatch, kept: Int32s) -> Mappings:
         best = self._best_hits(self._queries(batch, kept))
         before = kept[:, 0].astype(np.int64)
-        placements = self._placements(best, before, np.diff(batch.offsets) - before - best.symbols)
+        mappings = self._mappings(best, before, np.diff(batch.offsets) - before - best.symbols)
         if batch.mates == 2:
-            mark_proper_pairs(placements)
-        return placements
+            mark_proper_pairs(mappings)
+        return mappings
 
     def _queries(self, batch: ReadBatch, kept: Int32s) -> Queries:
         by_quality = self.settings.total_mismatches is None
@@ -124,7 +124,7 @@ class MermanEngine:
         # A runner-up that only ranks lower, while it fits the read as well, is as good a place.
         rivalled = found[1] & (clipped[1] <= clipped[0]) & (penalty[1] <= penalty[0])
         return _Best(
-            genome=np.where(found[0], order[0] // 2, UNPLACED),
+            genome=np.where(found[0], order[0] // 2, NO_CONTIG),
             anchor=both[0, :, ANCHOR].copy(),
             step=both[0, :, STEP].copy(),
             symbols=(reads.ends - reads.starts - clipped[0]) * found[0],
@@ -132,9 +132,9 @@ class MermanEngine:
             tied=rivalled,
         )
 
-    def _placements(self, best: _Best, before: Int64s, after: Int64s) -> Placements:
+    def _mappings(self, best: _Best, before: Int64s, after: Int64s) -> Mappings:
         """Of hits whose symbols are bases, with clips `before` and `after` them as sequenced."""
-        placements = Placements.unplaced(len(best.genome))
+        mappings = Mappings.unmapped(len(best.genome))
         lowest = np.where(best.step > 0, best.anchor, best.anchor - best.symbols + 1)
         first_contig = 0
         for number, index in enumerate(self.indexes):
@@ -142,22 +142,22 @@ class MermanEngine:
             crick = lowest[here] >= length // 2
             on_watson = np.where(crick, length - lowest[here] - best.symbols[here], lowest[here])
             contig = np.searchsorted(index.contig_starts, on_watson, side="right") - 1
-            placements.contig[here] = first_contig + contig
-            placements.position[here] = on_watson - index.contig_starts[contig]
-            placements.bottom[here] = crick
-            placements.reverse[here] = crick != (best.step[here] < 0)
-            first_contig += len(self.genomes[number].names)
-        placements.mismap[:] = np.where(best.tied, MISMAP_IF_TIED, MISMAP_IF_UNIQUE)
-        placements.tied[:] = best.tied
-        placements.score[:] = best.score
-        _write_cigars(placements, before, best.symbols, after)
-        return placements
+            mappings.contig[here] = first_contig + contig
+            mappings.position[here] = on_watson - index.contig_starts[contig]
+            mappings.bottom[here] = crick
+            mappings.reverse[here] = crick != (best.step[here] < 0)
+            first_contig += len(self.both[number].names)
+        mappings.mismap[:] = np.where(best.tied, MISMAP_IF_TIED, MISMAP_IF_UNIQUE)
+        mappings.tied[:] = best.tied
+        mappings.score[:] = best.score
+        _write_cigars(mappings, before, best.symbols, after)
+        return mappings
 
 
 class ColourEngine(MermanEngine):
     colours = True
 
-    def place_colours(self, batch: ReadBatch) -> tuple[ReadBatch, Placements, UInt8s, Int64s]:
+    def map_colours(self, batch: ReadBatch) -> tuple[ReadBatch, Mappings, UInt8s, Int64s]:
         """The decoded reads, their places, and each one's CS and CQ tags with their offsets."""
         lengths = np.diff(batch.offsets)
         reads = self._queries(batch, np.column_stack([np.minimum(lengths, _DROPPED), lengths]))
@@ -173,7 +173,7 @@ class ColourEngine(MermanEngine):
                 index.strands, reads, batch.qualities, chosen, best.anchor, best.step, decoded
             )
         no_clips = np.zeros_like(lengths)
-        return decoded, self._placements(inner, no_clips, no_clips), *_colour_tags(batch)
+        return decoded, self._mappings(inner, no_clips, no_clips), *_colour_tags(batch)
 
 
 @kernel
@@ -185,14 +185,14 @@ def _hash_names(names: UInt8s, offsets: Int64s) -> Int64s:
     return hashes
 
 
-def _write_cigars(placements: Placements, before: Int64s, aligned: Int64s, after: Int64s) -> None:
-    left = np.where(placements.reverse, after, before)
-    right = np.where(placements.reverse, before, after)
+def _write_cigars(mappings: Mappings, before: Int64s, aligned: Int64s, after: Int64s) -> None:
+    left = np.where(mappings.reverse, after, before)
+    right = np.where(mappings.reverse, before, after)
     operations = np.column_stack([left, aligned, right]) << LENGTH_SHIFT
     operations |= [SOFT_CLIP, MATCH, SOFT_CLIP]
     operations[left == 0] = np.roll(operations[left == 0], -1, axis=1)
-    placements.cigar[:, :3] = operations
-    placements.cigar_length[:] = (placements.contig != UNPLACED) * (1 + (left > 0) + (right > 0))
+    mappings.cigar[:, :3] = operations
+    mappings.cigar_length[:] = (mappings.contig != NO_CONTIG) * (1 + (left > 0) + (right > 0))
 
 
 @kernel

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
+from brimstone.align.mappings import NO_CONTIG, Mappings
 from brimstone.align.mates import insert_sizes
 from brimstone.align.native.index import Index, index_folder, open_index
-from brimstone.align.native.inserts import InsertSizes
+from brimstone.align.native.pairing import InsertSizes
 from brimstone.align.native.scores import DECIBEL
 from brimstone.align.native.search import Result, Task, search
-from brimstone.align.placements import UNPLACED, Placements
 from brimstone.core.arrays import Floats, Int32s, Int64s
 from brimstone.core.workers import Workers
 from brimstone.formats.read_batch import ReadBatch
@@ -39,9 +39,9 @@ class NativeEngine:
 
     def fit(self, batch: ReadBatch, kept: Int32s) -> None:
         if batch.mates == 2:
-            self.insert_sizes = InsertSizes.fitted(_fragment_lengths(self.place(batch, kept)))
+            self.insert_sizes = InsertSizes.fitted(_fragment_lengths(self.map(batch, kept)))
 
-    def place(self, batch: ReadBatch, kept: Int32s) -> Placements:
+    def map(self, batch: ReadBatch, kept: Int32s) -> Mappings:
         primary, alt = open_index(self.reference)
         everything = np.arange(len(kept) // batch.mates)
         best = self._search(batch, kept, everything, primary)
@@ -53,17 +53,17 @@ class NativeEngine:
         if self.controls is not None:
             poor = np.flatnonzero(best.lost > _DECISIVE)
             other = self._search(batch, kept, poor, open_index(self.controls)[0])
-            contigs = other.placements.contig
-            contigs[contigs != UNPLACED] += len(self.reference.names)
+            contigs = other.mappings.contig
+            contigs[contigs != NO_CONTIG] += len(self.reference.names)
             _keep_better(best, other, poor, np.zeros(len(everything)))
         if batch.mates == 2:
-            contigs = best.placements.contig.reshape(-1, 2)
-            together = (contigs[:, 0] == contigs[:, 1]) & (contigs[:, 0] != UNPLACED)
-            best.placements.proper[~together.repeat(2)] = False
-        return best.placements
+            contigs = best.mappings.contig.reshape(-1, 2)
+            together = (contigs[:, 0] == contigs[:, 1]) & (contigs[:, 0] != NO_CONTIG)
+            best.mappings.proper[~together.repeat(2)] = False
+        return best.mappings
 
     def _search(self, batch: ReadBatch, kept: Int32s, fragments: Int64s, index: Index) -> Result:
-        """Place some fragments on one index, as whichever strands the library has."""
+        """Map some fragments on one index, as whichever strands the library has."""
         both_strands = 2 * len(self.reference.bases)
         chance_score = round(10 * DECIBEL * math.log10(both_strands))
         pairing = self.insert_sizes.pairing(both_strands)
@@ -89,22 +89,22 @@ def _excess_of_gs(batch: ReadBatch, kept: Int32s) -> Int64s:
 
 def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -> None:
     """Take the fragments that `other` fits better despite a handicap. Close calls lose MAPQ."""
-    mates = len(best.placements.contig) // len(best.lost)
+    mates = len(best.mappings.contig) // len(best.lost)
     found = tried[other.lost[tried] < other.possible[tried]]
     lead = best.lost[found] - other.lost[found] - handicap[found]
     lead[best.lost[found] == best.possible[found]] = np.inf
     rows = found[:, None] * mates + np.arange(mates)
-    for column in Placements._fields:
-        taken = getattr(other.placements, column)[rows[lead > 0]]
-        getattr(best.placements, column)[rows[lead > 0]] = taken
+    for column in Mappings._fields:
+        taken = getattr(other.mappings, column)[rows[lead > 0]]
+        getattr(best.mappings, column)[rows[lead > 0]] = taken
     best.lost[found[lead > 0]] = other.lost[found[lead > 0]]
     odds = 10 ** (-abs(lead) / (10 * DECIBEL))
-    mismap = best.placements.mismap
+    mismap = best.mappings.mismap
     mismap[rows] = np.maximum(mismap[rows], (odds / (1 + odds))[:, None])
-    best.placements.tied[rows[lead == 0]] = True
+    best.mappings.tied[rows[lead == 0]] = True
 
 
-def _fragment_lengths(placements: Placements) -> Int64s:
-    """The lengths of the proper pairs that are surely placed."""
-    sure = (placements.proper & (placements.mismap < 0.01)).reshape(-1, 2).all(axis=1)
-    return insert_sizes(placements)[sure]
+def _fragment_lengths(mappings: Mappings) -> Int64s:
+    """The lengths of the proper pairs that are surely mapped."""
+    sure = (mappings.proper & (mappings.mismap < 0.01)).reshape(-1, 2).all(axis=1)
+    return insert_sizes(mappings)[sure]

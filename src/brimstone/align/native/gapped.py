@@ -6,12 +6,12 @@ stored: the traceback works out from them which move led to each cell.
 
 from brimstone.align.native.scores import CLIP, GAP_EXTEND, GAP_OPEN
 from brimstone.align.native.simd import (
-    LANES,
+    COLUMNS,
     LOWEST,
     chosen_by,
     fading_maximum,
     filled,
-    from_next_lane,
+    from_next_column,
     larger,
     plus,
     store_row,
@@ -25,7 +25,7 @@ from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_S
 from brimstone.formats.read_batch import LONGEST_READ
 
 # Row `i` has the scores after `i` bases of the read, and the last row each diagonal's best.
-MATRIX_SHAPE = LONGEST_READ + 2, LANES
+MATRIX_SHAPE = LONGEST_READ + 2, COLUMNS
 
 
 @lean_kernel
@@ -40,11 +40,11 @@ def extend_hits(read: Read, text: Int64s, matrix: Int16s, most: int) -> None:
             return
         hit = read.hits[number]
         hit.extended = True
-        first_diagonal = hit.start_diagonal - LANES // 2
+        first_diagonal = hit.start_diagonal - COLUMNS // 2
         fill_matrix(read, text, first_diagonal, matrix)
-        score, after, lane = _best_end(read, matrix)
+        score, after, column = _best_end(read, matrix)
         if score > hit.score:
-            _trace_back(read, text, first_diagonal, matrix, after, lane, hit)
+            _trace_back(read, text, first_diagonal, matrix, after, column, hit)
             note_score(read, hit.score)
             _drop_twins(read, number)
 
@@ -85,7 +85,7 @@ def fill_matrix(read: Read, text: Int64s, first_diagonal: int, matrix: Int16s) -
         match = read.matched[offset + 1] - read.matched[offset]
         wrong = _row_mismatches(read, text, first_diagonal, offset)
         inserting = larger(plus(scores, filled(-GAP_OPEN)), inserting)
-        inserting = plus(from_next_lane(inserting), filled(-GAP_EXTEND))
+        inserting = plus(from_next_column(inserting), filled(-GAP_EXTEND))
         scores = plus(scores, chosen_by(wrong, match - read.loss[offset], match))
         scores = larger(scores, larger(inserting, filled(-CLIP)))
         scores = larger(scores, plus(fading_maximum(scores, GAP_EXTEND), filled(-GAP_OPEN)))
@@ -96,50 +96,54 @@ def fill_matrix(read: Read, text: Int64s, first_diagonal: int, matrix: Int16s) -
 
 @inner_kernel
 def _best_end(read: Read, matrix: Int16s) -> tuple[int, int, int]:
-    """The best alignment's score, and the row and lane where it ends."""
-    score = after = end_lane = 0
-    for lane in range(LANES):
-        if matrix[read.length, lane] > score:
-            score, after, end_lane = matrix[read.length, lane], read.length, lane
-    for lane in range(LANES):
-        if matrix[-1, lane] - CLIP > score:
-            score, after, end_lane = matrix[-1, lane] - CLIP, 0, lane
-    while after < read.length and matrix[after, end_lane] != score + CLIP:
+    """The best alignment's score, and the row and column where it ends."""
+    score = after = end_column = 0
+    for column in range(COLUMNS):
+        if matrix[read.length, column] > score:
+            score, after, end_column = matrix[read.length, column], read.length, column
+    for column in range(COLUMNS):
+        if matrix[-1, column] - CLIP > score:
+            score, after, end_column = matrix[-1, column] - CLIP, 0, column
+    while after < read.length and matrix[after, end_column] != score + CLIP:
         after += 1
-    return score, after, end_lane
+    return score, after, end_column
 
 
 @inner_kernel
 def _trace_back(
-    read: Read, text: Int64s, first_diagonal: int, matrix: Int16s, row: int, lane: int, hit: Hit
+    read: Read, text: Int64s, first_diagonal: int, matrix: Int16s, row: int, column: int, hit: Hit
 ) -> None:
     """Make `hit` the alignment that ends at a cell. It starts late if it has too many gaps."""
-    hit.after, hit.end_diagonal, hit.operation_count = row, first_diagonal + lane, 0
-    end_score = matrix[row, lane] - (CLIP if row < read.length else 0)
+    hit.after, hit.end_diagonal, hit.operation_count = row, first_diagonal + column, 0
+    end_score = matrix[row, column] - (CLIP if row < read.length else 0)
     while row > 0:
-        score = matrix[row, lane]
+        score = matrix[row, column]
         step = read.matched[row] - read.matched[row - 1]
         step -= read.loss[row - 1] * (
-            _row_mismatches(read, text, first_diagonal, row - 1) >> lane & 1
+            _row_mismatches(read, text, first_diagonal, row - 1) >> column & 1
         )
-        if score == matrix[row - 1, lane] + step:
+        if score == matrix[row - 1, column] + step:
             _prepend(hit, MATCH, 1)
             row -= 1
             continue
         if score == -CLIP or hit.operation_count + 2 > len(hit.operations):
             break
-        for gap in range(1, LANES):
+        for gap in range(1, COLUMNS):
             opened_at = score + GAP_OPEN + gap * GAP_EXTEND
-            if gap <= lane and matrix[row, lane - gap] == opened_at:
+            if gap <= column and matrix[row, column - gap] == opened_at:
                 _prepend(hit, DELETION, gap)
-                lane -= gap
+                column -= gap
                 break
-            if gap <= row and lane + gap < LANES and matrix[row - gap, lane + gap] == opened_at:
+            if (
+                gap <= row
+                and column + gap < COLUMNS
+                and matrix[row - gap, column + gap] == opened_at
+            ):
                 _prepend(hit, INSERTION, gap)
-                row, lane = row - gap, lane + gap
+                row, column = row - gap, column + gap
                 break
-    hit.first, hit.start_diagonal = row, first_diagonal + lane
-    hit.score = end_score - matrix[row, lane] - (CLIP if row > 0 else 0)
+    hit.first, hit.start_diagonal = row, first_diagonal + column
+    hit.score = end_score - matrix[row, column] - (CLIP if row > 0 else 0)
 
 
 @inner_kernel

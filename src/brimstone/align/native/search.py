@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from brimstone.align.native.choice import choose_pair, choose_single, is_placed
-from brimstone.align.native.evidence import weigh_hits
+from brimstone.align.mappings import Mappings
+from brimstone.align.native.cigar import write_mapping
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import Index
-from brimstone.align.native.inserts import Pairing
 from brimstone.align.native.lookup import (
     SEEN_SLOTS,
     choose_seeds,
@@ -21,11 +20,10 @@ from brimstone.align.native.lookup import (
     list_candidates,
     locate_seeds,
 )
-from brimstone.align.native.placing import write_placement
-from brimstone.align.native.rescue import rescue
+from brimstone.align.native.mapq import choose_pair, choose_single, is_mapped, weigh_hits
+from brimstone.align.native.pairing import Pairing, rescue
 from brimstone.align.native.ungapped import check_candidates
 from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read
-from brimstone.align.placements import Placements
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.read_batch import ReadBatch
@@ -56,13 +54,13 @@ _SIGNIFICANT_SHARE = 0.15  # of the score that a read has beyond chance
 class Task(NamedTuple):
     batch: ReadBatch
     kept: Int32s
-    fragments: Int64s  # those to place
+    fragments: Int64s  # those to map
     copies: Bools  # by fragment: read 1 is a copy strand, with A for G
     chance_score: int  # that a random read has somewhere in the genome
 
 
 class Result(NamedTuple):
-    placements: Placements
+    mappings: Mappings
     possible: Int32s  # by fragment: the score if every base matched
     lost: Int32s  # by fragment: how far short of that it fell
 
@@ -75,7 +73,7 @@ class _Scratch(NamedTuple):
 def search(task: Task, index: Index, pairing: Pairing) -> Result:
     fragments = len(task.copies)
     scores = np.zeros((2, fragments), np.int32)
-    result = Result(Placements.unplaced(fragments * task.batch.mates), *scores)
+    result = Result(Mappings.unmapped(fragments * task.batch.mates), *scores)
     scratch = _Scratch(np.empty(MATRIX_SHAPE, np.int16), np.zeros((2, SEEN_SLOTS), np.int64))
     _search_all(task, index, pairing, np.zeros(_GROUP, READ), scratch, result)
     return result
@@ -115,11 +113,11 @@ def _search_all(
             row = fragment * mates + slot % mates
             result.possible[fragment] += read.matched[read.length]
             result.lost[fragment] += read.matched[read.length]
-            if is_placed(read):
+            if is_mapped(read):
                 result.lost[fragment] -= read.hits[read.chosen].score
                 length = batch.offsets[row + 1] - batch.offsets[row]
                 trimmed = task.kept[row, 0], length - task.kept[row, 1]
-                write_placement(read, index, trimmed, result.placements, row)
+                write_mapping(read, index, trimmed, result.mappings, row)
 
 
 @inner_kernel

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from brimstone.align.mappings import MOST_CIGAR_OPERATIONS
 from brimstone.align.native.scores import ERROR, LOSS, MATCH
 from brimstone.align.native.seeds import SEED
 from brimstone.align.native.text import WORD
-from brimstone.align.placements import MOST_CIGAR_OPERATIONS
 from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.read_batch import LONGEST_READ

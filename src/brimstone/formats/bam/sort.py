@@ -41,7 +41,7 @@ _SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ct
 _PIECE_MEMORY = 1 << 19
 
 _BLOCKS_AT_ONCE = 16
-_LAST = np.iinfo(np.int64).max  # the locus of unplaced records
+_LAST = np.iinfo(np.int64).max  # the locus of records with no position
 # Its first record's locus and its run, by which pieces sort, and its place in the scratch file.
 _PIECE = np.dtype([("locus", "i8"), ("run", "i4"), ("offset", "i8"), ("size", "i4")])
 

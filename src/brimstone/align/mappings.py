@@ -8,14 +8,14 @@ from brimstone.core.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.bam.cigar import CODE_MASK, DELETION, LENGTH_SHIFT, MATCH
 
-UNPLACED = -1
+NO_CONTIG = -1
 MOST_CIGAR_OPERATIONS = 32
 
 
-class Placements(NamedTuple):
+class Mappings(NamedTuple):
     """One row for each read of a batch."""
 
-    contig: Int32s  # the reference's contigs, then the controls'; or UNPLACED
+    contig: Int32s  # the reference's contigs, then the controls'; or NO_CONTIG
     position: Int32s  # of the leftmost aligned base, 0-based
     reverse: Bools  # the read's reverse complement is what aligns
     bottom: Bools  # it reports on reference Gs (OB, CTOB), not Cs (OT, CTOT)
@@ -27,9 +27,9 @@ class Placements(NamedTuple):
     cigar: UInt32s  # BAM's encoding, over the whole read: trimmed ends are soft clips
 
     @classmethod
-    def unplaced(cls, reads: int) -> "Placements":
+    def unmapped(cls, reads: int) -> "Mappings":
         return cls(
-            contig=np.full(reads, UNPLACED, np.int32),
+            contig=np.full(reads, NO_CONTIG, np.int32),
             position=np.zeros(reads, np.int32),
             reverse=np.zeros(reads, np.bool_),
             bottom=np.zeros(reads, np.bool_),
@@ -42,18 +42,18 @@ class Placements(NamedTuple):
         )
 
 
-def reference_spans(placements: Placements) -> Int32s:
-    """The reference bases that each read covers; 0 if it is unplaced."""
-    spans = np.zeros(len(placements.contig), np.int32)
-    _measure_spans(placements, spans)
+def reference_spans(mappings: Mappings) -> Int32s:
+    """The reference bases that each read covers; 0 if it is unmapped."""
+    spans = np.zeros(len(mappings.contig), np.int32)
+    _measure_spans(mappings, spans)
     return spans
 
 
 @lean_kernel
-def _measure_spans(placements: Placements, spans: Int32s) -> None:
+def _measure_spans(mappings: Mappings, spans: Int32s) -> None:
     for read in range(len(spans)):
-        if placements.contig[read] != UNPLACED:
-            for i in range(placements.cigar_length[read]):
-                operation = placements.cigar[read, i]
+        if mappings.contig[read] != NO_CONTIG:
+            for i in range(mappings.cigar_length[read]):
+                operation = mappings.cigar[read, i]
                 if operation & CODE_MASK == MATCH or operation & CODE_MASK == DELETION:
                     spans[read] += operation >> LENGTH_SHIFT

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from brimstone.align.targets import Targets
+from brimstone.align.genomes import Genomes
 from brimstone.core.version import VERSION
 from brimstone.formats.bam.read import encode_header
 from brimstone.library.kinds import Library
@@ -13,8 +13,8 @@ def read_group(sample: str, lane: int) -> str:
     return f"{_printable(sample)}.{lane + 1}"
 
 
-def bam_header(targets: Targets, sample: str, libraries: Sequence[Library], aligner: str) -> bytes:
-    contigs = list(zip(targets.names, targets.lengths.tolist(), strict=True))
+def bam_header(genomes: Genomes, sample: str, libraries: Sequence[Library], aligner: str) -> bytes:
+    contigs = list(zip(genomes.names, genomes.lengths.tolist(), strict=True))
     name = _printable(sample)
     lines = [
         "@HD\tVN:1.6\tSO:unsorted\tGO:query",

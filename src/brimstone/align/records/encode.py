@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.placements import MOST_CIGAR_OPERATIONS, Placements
-from brimstone.align.record_fields import Fields
-from brimstone.align.targets import TargetBases
+from brimstone.align.genomes import GenomeBases
+from brimstone.align.mappings import MOST_CIGAR_OPERATIONS, Mappings
+from brimstone.align.records.fields import Fields
 from brimstone.core.arrays import Int64s, UInt8s, UInt16s, UInt32s
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
@@ -55,23 +55,23 @@ class ExtraTags(NamedTuple):
 
 def encode_records(
     batch: ReadBatch,
-    placements: Placements,
+    mappings: Mappings,
     fields: Fields,
-    targets: TargetBases,
+    genomes: GenomeBases,
     read_group: str,
     unmapped: bool,
     extra: ExtraTags | None = None,
 ) -> UInt8s:
-    """The records of the placed reads, and with `unmapped` of the others too, in input order."""
-    reads = len(fields.placed)
+    """The records of the mapped reads, and with `unmapped` of the others too, in input order."""
+    reads = len(fields.mapped)
     extra = extra or ExtraTags(np.empty(0, np.uint8), np.zeros(reads + 1, np.int64))
     group = np.array(bytearray(f"RGZ{read_group}\0", "ascii"))
     room = reads * (_FIXED_BYTES + group.size) + batch.mates * batch.names.size + extra.text.size
     out = np.empty(room + _BYTES_PER_BASE * batch.bases.size + fields.spans.sum(), np.uint8)
-    chosen = np.flatnonzero(fields.placed | unmapped)
+    chosen = np.flatnonzero(fields.mapped | unmapped)
     scratch = np.empty(LONGEST_READ + 1, np.uint8), np.empty(LONGEST_READ + 1, np.uint16)
     return out[
-        : _write_records(out, chosen, batch, placements, fields, targets, group, extra, *scratch)
+        : _write_records(out, chosen, batch, mappings, fields, genomes, group, extra, *scratch)
     ]
 
 
@@ -80,9 +80,9 @@ def _write_records(
     out: UInt8s,
     chosen: Int64s,
     batch: ReadBatch,
-    placements: Placements,
+    mappings: Mappings,
     fields: Fields,
-    targets: TargetBases,
+    genomes: GenomeBases,
     group: UInt8s,
     extra: ExtraTags,
     oriented: UInt8s,
@@ -91,29 +91,29 @@ def _write_records(
     """Returns the bytes written. Like it, each helper takes and returns the end of `out`."""
     at = 0
     for read in chosen:
-        _prefetch_genome(targets, placements, min(read + _READS_AHEAD, len(fields.placed) - 1))
-        start, fragment, placed = at, read // batch.mates, fields.placed[read]
+        _prefetch_genome(genomes, mappings, min(read + _READS_AHEAD, len(fields.mapped) - 1))
+        start, fragment, mapped = at, read // batch.mates, fields.mapped[read]
         at = _put_bytes(out, at + 4, fields.core[read])
         name = batch.names[batch.name_offsets[fragment] : batch.name_offsets[fragment + 1]]
         at = _put_bytes(out, at, name)
         out[at] = 0
         at += 1
-        cigar = placements.cigar[read, : placements.cigar_length[read] * placed]
+        cigar = mappings.cigar[read, : mappings.cigar_length[read] * mapped]
         for operation in cigar:
             at = _put_integer(out, at, operation, 4)
         first, end = batch.offsets[read], batch.offsets[read + 1]
         bases, qualities = batch.bases[first:end], batch.qualities[first:end]
-        at = _put_sequence(out, at, bases, qualities, placed & placements.reverse[read], oriented)
+        at = _put_sequence(out, at, bases, qualities, mapped & mappings.reverse[read], oriented)
         at = _put_bytes(out, at, group)
-        if placed:
+        if mapped:
             at = _put_bytes(out, at, fields.tags[read])
-            contig = placements.contig[read]
-            genome = targets.reference if contig < targets.first_control else targets.controls
-            offset = targets.starts[contig] + placements.position[read]
-            at = _put_calls(out, at, oriented, cigar, genome, offset, placements.bottom[read])
+            contig = mappings.contig[read]
+            genome = genomes.reference if contig < genomes.first_control else genomes.controls
+            offset = genomes.starts[contig] + mappings.position[read]
+            at = _put_calls(out, at, oriented, cigar, genome, offset, mappings.bottom[read])
             at = _put_differences(out, at, oriented, cigar, genome[offset:], mismatches)
-        if batch.mates == 2 and fields.placed[read ^ 1]:
-            mate_cigar = placements.cigar[read ^ 1, : placements.cigar_length[read ^ 1]]
+        if batch.mates == 2 and fields.mapped[read ^ 1]:
+            mate_cigar = mappings.cigar[read ^ 1, : mappings.cigar_length[read ^ 1]]
             at = _put_mate(out, at, mate_cigar, fields.mapq[read ^ 1])
         at = _put_bytes(out, at, extra.text[extra.offsets[read] : extra.offsets[read + 1]])
         _put_integer(out, start, at - start - 4, 4)
@@ -121,10 +121,10 @@ def _write_records(
 
 
 @inner_kernel
-def _prefetch_genome(targets: TargetBases, placements: Placements, read: int) -> None:
-    offset = targets.starts[placements.contig[read]] + placements.position[read]
+def _prefetch_genome(genomes: GenomeBases, mappings: Mappings, read: int) -> None:
+    offset = genomes.starts[mappings.contig[read]] + mappings.position[read]
     for line in range(4):
-        prefetch(targets.reference, offset + 64 * line)
+        prefetch(genomes.reference, offset + 64 * line)
 
 
 @inner_kernel

@@ -1,9 +1,9 @@
 """Turns a read's chosen hit on the text into a place on a contig, with its CIGAR."""
 
+from brimstone.align.mappings import Mappings
 from brimstone.align.native.index import Index
 from brimstone.align.native.scores import DECIBEL
 from brimstone.align.native.workspace import Read
-from brimstone.align.placements import Placements
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.cigar import (
     CODE_MASK,
@@ -16,8 +16,8 @@ from brimstone.formats.bam.cigar import (
 
 
 @lean_kernel
-def write_placement(
-    read: Read, index: Index, trimmed: tuple[int, int], placements: Placements, row: int
+def write_mapping(
+    read: Read, index: Index, trimmed: tuple[int, int], mappings: Mappings, row: int
 ) -> None:
     """Fill a row. `trimmed` counts the bases cut from each end of the read as sequenced."""
     hit = read.hits[read.chosen]
@@ -32,7 +32,7 @@ def write_placement(
     offset += read.length - hit.after if bottom else hit.first
 
     # Matches beyond the contig's ends are clipped, and so are the gaps beside them.
-    cigar, count, written = placements.cigar[row], 0, 0
+    cigar, count, written = mappings.cigar[row], 0, 0
     for step in range(hit.operation_count):
         operation = hit.operations[step if bottom else hit.operation_count - 1 - step]
         code, length = operation & CODE_MASK, operation >> LENGTH_SHIFT
@@ -40,12 +40,12 @@ def write_placement(
         inside = min(position + length, contig_end) - position - skipped
         if code == MATCH and inside > 0:
             if written == 0:
-                placements.position[row] = position + skipped - contig_start
+                mappings.position[row] = position + skipped - contig_start
                 cigar[0] = (offset + skipped) << LENGTH_SHIFT | SOFT_CLIP
                 count = int(offset + skipped > 0)
             cigar[count] = inside << LENGTH_SHIFT | MATCH
             count += 1
-            placements.cigar_length[row], written = count, offset + skipped + inside
+            mappings.cigar_length[row], written = count, offset + skipped + inside
         elif code != MATCH:
             cigar[count] = operation
             count += 1
@@ -55,13 +55,13 @@ def write_placement(
         return
     clipped = trimmed[0] + read.length + trimmed[1] - written
     if clipped > 0:
-        cigar[placements.cigar_length[row]] = clipped << LENGTH_SHIFT | SOFT_CLIP
-        placements.cigar_length[row] += 1
+        cigar[mappings.cigar_length[row]] = clipped << LENGTH_SHIFT | SOFT_CLIP
+        mappings.cigar_length[row] += 1
     odds = read.rivalry + read.doubt
-    placements.contig[row], placements.mismap[row] = contig, odds / (1 + odds)
-    placements.reverse[row], placements.bottom[row] = reverse, bottom
-    placements.proper[row], placements.tied[row] = read.proper, read.tied
-    placements.score[row] = hit.score // DECIBEL
+    mappings.contig[row], mappings.mismap[row] = contig, odds / (1 + odds)
+    mappings.reverse[row], mappings.bottom[row] = reverse, bottom
+    mappings.proper[row], mappings.tied[row] = read.proper, read.tied
+    mappings.score[row] = hit.score // DECIBEL
 
 
 @inner_kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.placements import UNPLACED, Placements, reference_spans
+from brimstone.align.mappings import NO_CONTIG, Mappings, reference_spans
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.formats.bam.records import (
     MATE_UNMAPPED,
@@ -52,7 +52,7 @@ _XR, _XG = np.strings.add(b"XRZ", _CONVERSIONS), np.strings.add(b"XGZ", _CONVERS
 class Fields(NamedTuple):
     """One row for each read."""
 
-    placed: Bools
+    mapped: Bools
     mapq: UInt8s
     spans: Int32s  # the reference bases covered
     template_length: Int32s
@@ -60,50 +60,50 @@ class Fields(NamedTuple):
     tags: UInt8s  # the bytes of XR, XG, XP and AS
 
 
-def record_fields(batch: ReadBatch, placements: Placements) -> Fields:
-    placed = placements.contig != UNPLACED
-    chance = np.maximum(placements.mismap, 10 ** (-HIGHEST_MAPQ / 10))
+def record_fields(batch: ReadBatch, mappings: Mappings) -> Fields:
+    mapped = mappings.contig != NO_CONTIG
+    chance = np.maximum(mappings.mismap, 10 ** (-HIGHEST_MAPQ / 10))
     # A tie has MAPQ 0 in other aligners, and users filter on that.
-    mapq = (np.rint(-10 * np.log10(chance)) * (placed & ~placements.tied)).astype(np.uint8)
-    spans = reference_spans(placements)
+    mapq = (np.rint(-10 * np.log10(chance)) * (mapped & ~mappings.tied)).astype(np.uint8)
+    spans = reference_spans(mappings)
 
-    core = np.zeros(len(placed), _CORE)
-    core["contig"] = placements.contig
-    core["position"] = np.where(placed, placements.position, -1)
+    core = np.zeros(len(mapped), _CORE)
+    core["contig"] = mappings.contig
+    core["position"] = np.where(mapped, mappings.position, -1)
     core["name_length"] = np.repeat(np.diff(batch.name_offsets) + 1, batch.mates)
     core["mapq"] = mapq
-    core["cigar_length"] = placements.cigar_length * placed
-    core["flag"] = np.where(placed, placements.reverse * REVERSE, UNMAPPED)
+    core["cigar_length"] = mappings.cigar_length * mapped
+    core["flag"] = np.where(mapped, mappings.reverse * REVERSE, UNMAPPED)
     core["length"] = np.diff(batch.offsets)
     core["mate_contig"] = core["mate_position"] = -1
     if batch.mates == 2:
-        _add_mates(core, placements, placed, spans)
+        _add_mates(core, mappings, mapped, spans)
     core["bin"] = _bins(core["position"], core["position"] + np.maximum(spans - 1, 0))
 
-    tags = np.empty(len(placed), _TAGS)
-    tags["XR"] = _XR.take(placements.bottom != placements.reverse)
-    tags["XG"] = _XG.take(placements.bottom)
-    tags["XP"], tags["mismap"] = b"XPf", placements.mismap
-    tags["AS"], tags["score"] = b"ASi", placements.score
+    tags = np.empty(len(mapped), _TAGS)
+    tags["XR"] = _XR.take(mappings.bottom != mappings.reverse)
+    tags["XG"] = _XG.take(mappings.bottom)
+    tags["XP"], tags["mismap"] = b"XPf", mappings.mismap
+    tags["AS"], tags["score"] = b"ASi", mappings.score
     return Fields(
-        placed, mapq, spans, core["template_length"].copy(), _as_bytes(core), _as_bytes(tags)
+        mapped, mapq, spans, core["template_length"].copy(), _as_bytes(core), _as_bytes(tags)
     )
 
 
-def _add_mates(core: np.ndarray, placements: Placements, placed: Bools, spans: Int32s) -> None:
+def _add_mates(core: np.ndarray, mappings: Mappings, mapped: Bools, spans: Int32s) -> None:
     mate = np.arange(len(core)) ^ 1
-    is_first, both = mate % 2 == 1, placed & placed[mate]
+    is_first, both = mate % 2 == 1, mapped & mapped[mate]
     core["flag"] |= (
         PAIRED
         | np.where(is_first, _FIRST_MATE, SECOND_MATE)
-        | (placements.proper & both) * PROPER
-        | np.where(placed[mate], placements.reverse[mate] * _MATE_REVERSE, MATE_UNMAPPED)
+        | (mappings.proper & both) * PROPER
+        | np.where(mapped[mate], mappings.reverse[mate] * _MATE_REVERSE, MATE_UNMAPPED)
     ).astype(np.uint16)
     for field in ("contig", "position"):
-        # By convention an unplaced read sits with its mate.
-        core[field] = np.where(placed, core[field], core[field][mate])
+        # By convention an unmapped read sits with its mate.
+        core[field] = np.where(mapped, core[field], core[field][mate])
         core[f"mate_{field}"] = core[field][mate]
-    start, end, reverse = placements.position, placements.position + spans, placements.reverse
+    start, end, reverse = mappings.position, mappings.position + spans, mappings.reverse
     extent = np.maximum(end, end[mate]) - np.minimum(start, start[mate])
     wins_tie = np.where(reverse == reverse[mate], is_first, ~reverse)
     leftmost = np.where(start == start[mate], wins_tie, start < start[mate])

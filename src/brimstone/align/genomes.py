@@ -1,4 +1,4 @@
-"""The contigs that reads are placed on: the reference's, and then the controls'."""
+"""The contigs that reads are mapped on: the reference's, and then the controls'."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from brimstone.core.files import StrPath
 from brimstone.genome.reference import Reference, load_reference
 
 
-class TargetBases(NamedTuple):
+class GenomeBases(NamedTuple):
     """Both genomes as kernels take them. A contig starts at `starts[contig]` in its own genome."""
 
     reference: UInt8s
@@ -22,39 +22,39 @@ class TargetBases(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Targets:
+class Genomes:
     reference: Reference
     controls: Reference | None = None
 
     @classmethod
-    def load(cls, reference: StrPath, controls: StrPath | None) -> "Targets":
-        targets = cls(load_reference(reference), load_reference(controls) if controls else None)
-        for name in targets.controls.names if targets.controls else ():
-            if name in targets.reference.contig_numbers:
+    def load(cls, reference: StrPath, controls: StrPath | None) -> "Genomes":
+        genomes = cls(load_reference(reference), load_reference(controls) if controls else None)
+        for name in genomes.controls.names if genomes.controls else ():
+            if name in genomes.reference.contig_numbers:
                 raise InputError(
                     str(controls),
                     f"the reference already has a contig named {name}",
                     "Remove it from the controls, or leave --controls out.",
                 )
-        return targets
+        return genomes
 
     @property
-    def genomes(self) -> list[Reference]:
+    def both(self) -> list[Reference]:
         return [self.reference, self.controls] if self.controls else [self.reference]
 
     @property
     def names(self) -> list[str]:
-        return [name for genome in self.genomes for name in genome.names]
+        return [name for genome in self.both for name in genome.names]
 
     @property
     def lengths(self) -> Int64s:
-        return np.concatenate([genome.lengths for genome in self.genomes])
+        return np.concatenate([genome.lengths for genome in self.both])
 
     @cached_property
     def _starts(self) -> Int64s:
-        return np.concatenate([genome.starts for genome in self.genomes])
+        return np.concatenate([genome.starts for genome in self.both])
 
     @property
-    def bases(self) -> TargetBases:
-        first, last = self.reference, self.genomes[-1]
-        return TargetBases(first.bases, last.bases, len(first.names), self._starts)
+    def bases(self) -> GenomeBases:
+        first, last = self.reference, self.both[-1]
+        return GenomeBases(first.bases, last.bases, len(first.names), self._starts)
