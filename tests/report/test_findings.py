@@ -26,7 +26,7 @@ def found(records, tiles, measures=None, covariates=(), call=None):
         for it, own in zip(records, measures, strict=True)
     ]
     comparison = Comparison("", "brimstone", [], covariates=list(covariates))
-    findings = check_samples(RunRecord("sheet.csv", records, comparison), samples, tiles)
+    findings = check_samples(RunRecord("sheet.csv", records, [comparison]), samples, tiles)
     return [(it.kind, sorted(it.samples), it.is_warning) for it in findings]
 
 

@@ -29,6 +29,15 @@ def read_json(path):
     return json.loads(Path(path).read_text())
 
 
+def assert_holds(now, before):
+    """Keys may have been added, at any depth."""
+    if isinstance(before, dict):
+        for key, value in before.items():
+            assert_holds(now[key], value)
+    else:
+        assert now == before
+
+
 @pytest.mark.parametrize(
     ("kind", "path"),
     [
@@ -62,7 +71,7 @@ def test_every_read_of_a_bam_is_called(bam):
 def test_the_report_says_what_it_said(folder):
     before = read_json(f"{folder}/summary.json")
     page = brimstone.write_report(folder).read_text()
-    assert read_json(f"{folder}/summary.json") == before | {"brimstone": brimstone.__version__}
+    assert_holds(read_json(f"{folder}/summary.json"), before | {"brimstone": brimstone.__version__})
     assert before["dmrs"]["found"] > 0
     assert "analysed with brimstone 0.1.0" in page
     assert ("levels by BSmooth" in page) == (folder == "bsmooth")

@@ -7,6 +7,7 @@ import numpy as np
 
 from brimstone.align.mappings import Mappings
 from brimstone.align.records.fields import Fields
+from brimstone.core import migrations
 from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.formats.read_batch import ReadBatch
@@ -46,7 +47,7 @@ class AlignmentSummary:
     inserts: Counter[int] = field(default_factory=Counter)  # proper pairs, in steps of INSERT_STEP
     placed_mates: int = 0  # mapped reads that have a mate, mapped or not
     on_controls: int = 0
-    aligners: list[str] = field(default_factory=list)  # such as "bowtie2 2.5.0"; none in 0.1.0
+    aligners: list[str] = field(default_factory=list)  # such as "bowtie2 2.5.0"
     libraries: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was seen in the first reads
     warnings: list[str] = field(default_factory=list)
@@ -122,7 +123,7 @@ class AlignmentSummary:
 
     @classmethod
     def read(cls, path: StrPath) -> "AlignmentSummary":
-        content = {"aligners": [], **read_summary(path)}
+        content = migrations.alignment_summary(read_summary(path))
         content["inserts"] = {int(size): pairs for size, pairs in content["inserts"].items()}
         values = [content[it.name] for it in fields(cls)]
         return cls(*(Counter(it) if isinstance(it, dict) else it for it in values))  # type: ignore[arg-type]

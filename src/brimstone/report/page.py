@@ -17,26 +17,30 @@ from brimstone.report.page_figures import draw_page_figures
 from brimstone.report.page_tables import dmr_table, sample_table
 from brimstone.report.results import Results, gather_results, total_length
 from brimstone.study.folder import ResultsFolder
-from brimstone.study.record import RunRecord
+from brimstone.study.results import RunResults
 from brimstone.study.view import genes_of_run, open_view
 
 
 def write_report(folder: StrPath, *, threads: int | None = None) -> Path:
     """Write the report of a finished run, and warn of any sample that looks wrong."""
-    run, workers = ResultsFolder(Path(folder)), Workers.local(threads)
-    record = RunRecord.read(run)
-    check_output(run.report, ())
-    with open_view(folder, workers, genes=genes_of_run(record)) as view:
-        results = gather_results(run, record, view, workers)
+    run = RunResults.read(ResultsFolder(Path(folder)))
+    check_output(run.folder.report, ())
+    build_report(run, run.folder, Workers.local(threads))
+    return run.folder.report
+
+
+def build_report(run: RunResults, into: ResultsFolder, workers: Workers) -> None:
+    """Write the page, the summary and the MultiQC files, in a folder that need not be the run's."""
+    with open_view(run, workers, genes=genes_of_run(run.record)) as view:
+        results = gather_results(run, view, workers)
         page = _render(results, workers)
-    write_run_summary(results, run.summary)
-    write_multiqc(results, run.multiqc)
-    with atomic_output(run.report) as unfinished:
+    write_run_summary(results, into.summary)
+    write_multiqc(results, into.multiqc)
+    with atomic_output(into.report) as unfinished:
         unfinished.write_text(page, encoding="utf-8")
     for finding in results.findings:
         if finding.is_warning:
             warn(f"{finding.headline}: {listed(finding.samples)}. {finding.detail}")
-    return run.report
 
 
 def _render(results: Results, workers: Workers) -> str:

@@ -7,13 +7,12 @@ from functools import cached_property
 import polars as pl
 
 from brimstone.core.workers import Workers
-from brimstone.dmr.regions import SIGNIFICANCE, blocks_path, significant
-from brimstone.formats.regions import read_regions
+from brimstone.dmr.regions import SIGNIFICANCE, significant
 from brimstone.qc.findings import Finding, check_samples
 from brimstone.qc.measures import SampleQuality, read_quality
 from brimstone.qc.survey import Survey, survey_study
-from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
+from brimstone.study.results import RunResults
 from brimstone.study.view import StudyView
 
 
@@ -52,19 +51,17 @@ class Results:
         return higher, self.found.height - higher
 
 
-def gather_results(
-    folder: ResultsFolder, record: RunRecord, view: StudyView, workers: Workers
-) -> Results:
+def gather_results(run: RunResults, view: StudyView, workers: Workers) -> Results:
+    folder, record = run.folder, run.record
     samples = [read_quality(folder, sample, record.context) for sample in record.samples]
     survey = survey_study(view, workers)
-    blocks = blocks_path(folder.dmrs)
     return Results(
         record,
         view,
         samples,
         survey,
         check_samples(record, samples, survey.tiles),
-        significant(read_regions(blocks)) if record.comparison and blocks.exists() else None,
+        None if run.blocks is None else significant(run.blocks),
     )
 
 

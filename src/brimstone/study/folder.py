@@ -14,6 +14,14 @@ class ResultsFolder:
         return self.root / "dmrs.tsv"
 
     @property
+    def blocks(self) -> Path:
+        return self.root / "dmrs.blocks.tsv"
+
+    @property
+    def gene_sets(self) -> Path:
+        return self.root / "dmrs.gene_sets.tsv"
+
+    @property
     def dmr_bed(self) -> Path:
         return self.root / "dmrs.bed"
 
@@ -45,6 +53,11 @@ class ResultsFolder:
     @property
     def state(self) -> Path:
         return self.root / ".brimstone"
+
+    @property
+    def outdated(self) -> Path:
+        """Exists while a run has replaced some counts, but not yet the DMRs and the report."""
+        return self.state / "outdated"
 
     @property
     def run_lock(self) -> Path:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from brimstone.core import migrations
 from brimstone.core.errors import InputError
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.core.version import VERSION
@@ -26,7 +27,7 @@ class SampleRecord:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The search for DMRs. An overall test or a trend has no control and no case."""
+    """One search for DMRs, in one context. An overall test or a trend has no control or case."""
 
     design: str  # in words
     method: str
@@ -37,6 +38,10 @@ class Comparison:
     covariates: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)  # those in force, by option name
     notes: list[str] = field(default_factory=list)
+    label: str = ""  # as in the table's column `comparison`
+    context: str = "CG"
+    fitted: dict[str, Any] = field(default_factory=dict)  # what the method learnt from the data
+    error: str | None = None  # why it failed
 
     @property
     def variable(self) -> str | None:
@@ -50,16 +55,26 @@ class RunRecord:
 
     sheet: str
     samples: list[SampleRecord]
-    comparison: Comparison | None = None
-    context: str = "CG"
+    comparisons: list[Comparison] = field(default_factory=list)
+    contexts: list[str] = field(default_factory=lambda: ["CG"])
     reference: str | None = None
     genes: str | None = None
     align_settings: dict[str, Any] = field(default_factory=dict)
     call_settings: dict[str, Any] = field(default_factory=dict)
     version: str = VERSION  # of the run, which may be older than that of the report
 
+    @property
+    def comparison(self) -> Comparison | None:
+        """The first, which is the one meant where none is named."""
+        return self.comparisons[0] if self.comparisons else None
+
+    @property
+    def context(self) -> str:
+        return self.contexts[0]
+
     def write(self, folder: ResultsFolder) -> None:
-        write_summary(asdict(self), folder.record)
+        first = {"comparison": self.comparison and asdict(self.comparison), "context": self.context}
+        write_summary(asdict(self) | first, folder.record)
 
     @classmethod
     def read(cls, folder: ResultsFolder) -> "RunRecord":
@@ -69,8 +84,8 @@ class RunRecord:
                 "this is not the folder of a finished run",
                 "Name the --output folder of `brimstone run`, and let that command finish first.",
             )
-        fields = read_summary(folder.record)
+        fields = migrations.run_record(read_summary(folder.record))
+        del fields["comparison"], fields["context"]
         fields["samples"] = [SampleRecord(**sample) for sample in fields["samples"]]
-        fields["comparison"] = fields["comparison"] and Comparison(**fields["comparison"])
-        fields.pop("notes", None)  # Version 0.1.0 wrote an empty list.
+        fields["comparisons"] = [Comparison(**it) for it in fields["comparisons"]]
         return cls(**fields)

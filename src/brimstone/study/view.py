@@ -22,6 +22,7 @@ from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.reference import load_reference
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
+from brimstone.study.results import RunResults
 from brimstone.study.sheet import read_sheet
 
 _BROWSER_PLACE = re.compile(r"(\S+?)(?:\s*:\s*|\s+)(\d+)(?:(?:\s*[-\N{EN DASH}]\s*|\.\.)(\d+))?")
@@ -132,7 +133,7 @@ Source = StrPath | StudyView
 
 @contextmanager
 def open_view(
-    source: Source,
+    source: Source | RunResults,
     workers: Workers,
     *,
     samples: Sequence[str] = (),
@@ -149,8 +150,13 @@ def open_view(
         else:
             if reference := reading.pop("reference", None):
                 reading["reference"] = load_reference(reference)
-            opener = _open_run if Path(source).is_dir() else _open_sheet
-            view = opener(Path(source), scratch=scratch, workers=workers, **reading)
+            reading |= {"scratch": scratch, "workers": workers}
+            if isinstance(source, RunResults):
+                view = _open_run(source, **reading)
+            elif Path(source).is_dir():
+                view = _open_run(RunResults.read(ResultsFolder(Path(source))), **reading)
+            else:
+                view = _open_sheet(Path(source), **reading)
         contigs = view.cohort.contigs
         if dmrs is not None:
             view = replace(view, dmrs=on_contigs_of(read_regions(dmrs), contigs, dmrs))
@@ -166,16 +172,18 @@ def genes_of_run(record: RunRecord) -> str | None:
     return record.genes
 
 
-def _open_run(root: Path, **options: Any) -> StudyView:
-    folder = ResultsFolder(root)
-    record = RunRecord.read(folder)
+def _open_run(run: RunResults, **options: Any) -> StudyView:
+    folder, record = run.folder, run.record
     stores = {sample.name: [folder.store(sample.name)] for sample in record.samples}
     cohort = open_cohort(stores, **{"context": record.context, **options})
     comparison = record.comparison
     if comparison is None:
         return StudyView(cohort, {sample.name: sample.group for sample in record.samples})
     ordered = sorted(record.samples, key=lambda sample: sample.group != comparison.control)
-    view = StudyView(cohort, {it.name: it.group for it in ordered}, read_regions(folder.dmrs))
+    dmrs = run.regions
+    if dmrs is not None and "context" in dmrs.columns and cohort.context in record.contexts:
+        dmrs = dmrs.filter(context=cohort.context)
+    view = StudyView(cohort, {it.name: it.group for it in ordered}, dmrs)
     if comparison.method != "bsmooth":
         return view
     return replace(view, bsmooth=comparison.settings)

@@ -150,6 +150,8 @@ class FinalSteps:
             covariates=list(settings.dmr.covariate),
             settings=settings.dmr.in_force(),
             notes=notes,
+            label=design.label,
+            context=settings.dmr.contexts[0],
         )
 
     def _record(self, notes: list[str]) -> RunRecord:
@@ -157,8 +159,8 @@ class FinalSteps:
         return RunRecord(
             sheet=str(self.study.sheet),
             samples=[SampleRecord.of(sample) for sample in samples],
-            comparison=self._comparison(self.design, notes) if self.design else None,
-            context=settings.dmr.contexts[0],
+            comparisons=[self._comparison(self.design, notes)] if self.design else [],
+            contexts=list(settings.dmr.contexts),
             reference=str(settings.reference) if settings.reference else None,
             genes=str(settings.genes) if settings.genes else None,
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},
