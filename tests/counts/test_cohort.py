@@ -241,7 +241,7 @@ def test_small_contigs_load_together_as_they_do_alone(
         exclude=save(tmp_path / "a.bed", "s3\t0\t9000000000\ns4\t0\t15\ns7\t0\t15\n"),
     )
     found = {sample: [] for sample in truth}
-    batches = [it.partitions for it in cohort.batches(100)]
+    batches = [it.partitions for it in cohort.shards(100)]
     assert len(batches) < 20
     for batch in batches:
         for part, sites in zip(batch, cohort.load_all(batch), strict=True):
@@ -258,7 +258,7 @@ def test_parts_of_a_contig_are_not_joined_again_where_samples_cover_different_si
         return "".join(f"chr1\t{9000 + 10 * site}\t5\t1\n" for site in range(first, 1000, 10))
 
     cohort = cohort_of({f"s{first}": every_tenth(first) for first in range(10)})
-    loads = [cohort.load_all(batch.partitions) for batch in cohort.batches(100)]
+    loads = [cohort.load_all(batch.partitions) for batch in cohort.shards(100)]
     sizes = [sum(part.position.size for part in parts) for parts in loads]
     assert sum(sizes) == 1000 and max(sizes) <= 100
 

@@ -116,7 +116,7 @@ class Pickling(Executor):
 @pytest.mark.parametrize(
     "options", [{"method": it} for it in PAPERS] + [{"method": "bsmooth", "permutations": 3}]
 )
-def test_results_depend_on_neither_workers_nor_batches(options, study, tmp_path, monkeypatch):
+def test_results_depend_on_neither_workers_nor_shards(options, study, tmp_path, monkeypatch):
     expected = find_dmrs(study, threads=1, **options)
     assert find_dmrs(study, threads=3, **options).equals(expected)
     settings = DmrSettings.from_options(**options)
@@ -136,7 +136,7 @@ def test_results_depend_on_neither_workers_nor_batches(options, study, tmp_path,
         {"method": "fisher", "bin_width": 730, "min_width": 500, "min_sites": 4},
     ],
 )
-def test_contigs_of_one_batch_give_what_each_gives_alone(options, tmp_path, monkeypatch):
+def test_contigs_of_one_shard_give_what_each_gives_alone(options, tmp_path, monkeypatch):
     rng = np.random.default_rng(3)
 
     def counts_of(number):

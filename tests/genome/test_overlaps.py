@@ -17,7 +17,7 @@ def test_pairs_agree_with_trying_them_all():
             (i, j, shared)
             for i, (chrom, start, end) in enumerate(left.rows())
             for j, (other, first, after) in enumerate(right.rows())
-            if chrom == other and (shared := min(end, after) - max(start, first)) > 0
+            if chrom == other and (shared := min(end, after) - max(start, first, 0)) > 0
         ]
         assert overlapping_pairs(left, right).rows() == expected
         whole = [it for it in expected if it[2] == left["end"][it[0]] - left["start"][it[0]]]

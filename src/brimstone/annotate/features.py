@@ -5,7 +5,7 @@ import polars as pl
 
 from brimstone.formats.bed import overlap_bases, rename_contigs
 from brimstone.formats.gtf import transcription_starts
-from brimstone.genome.overlaps import on_one_line, overlapping_pairs
+from brimstone.genome.overlaps import as_loci, overlapping_pairs
 
 PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
 # A region takes the first of these that it overlaps.
@@ -50,7 +50,7 @@ def widened(intervals: pl.DataFrame, reach: int) -> pl.DataFrame:
 
 
 def _nearest_start(regions: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
-    (first, after), (tss, _) = on_one_line(regions, starts)
+    (first, after), (tss, _) = as_loci(regions, starts)
     order = np.argsort(tss, kind="stable")
     # The TSS nearest to a region's middle is also the nearest to its edges.
     following = np.searchsorted(tss[order], (first + after) // 2)

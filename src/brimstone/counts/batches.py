@@ -1,7 +1,4 @@
-"""Sites of many contigs on one axis, so that tiny contigs are handled in bulk.
-
-On that axis a site's position is its key: the number of its contig << 32 | its own position.
-"""
+"""Sites of many contigs together, with loci for positions, so that tiny contigs go in bulk."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -11,7 +8,11 @@ import numpy as np
 
 from brimstone.core.arrays import Int64s
 from brimstone.counts.sites import SiteBlock, is_new, join_blocks
-from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
+from brimstone.genome.loci import (
+    by_contig,
+    contig_of,
+    position_of,
+)
 
 Item = TypeVar("Item")
 
@@ -21,15 +22,15 @@ LONGEST_RUN = 200
 
 class SiteBatch(NamedTuple):
     contigs: Sequence[str]  # by number; some may have no site here
-    sites: SiteBlock  # with keys for positions
+    sites: SiteBlock  # with loci for positions
 
     @property
     def contig(self) -> Int64s:
-        return self.sites.position >> CONTIG_SHIFT
+        return contig_of(self.sites.position)
 
     @property
     def position(self) -> Int64s:
-        return self.sites.position & POSITION_MASK
+        return position_of(self.sites.position)
 
     def blocks(self) -> Iterator[SiteBlock]:
         """A block for each contig that has sites."""
@@ -39,16 +40,6 @@ class SiteBatch(NamedTuple):
             yield SiteBlock._make(
                 [self.contigs[contig[start]], *(it[start:end] for it in sites[1:])]
             )
-
-
-def keys(position: Int64s) -> Int64s:
-    """The keys of a position on each contig in turn."""
-    return (np.arange(position.size) << CONTIG_SHIFT) + position
-
-
-def shifted(position: Int64s, shifts: Int64s, sizes: Int64s) -> Int64s:
-    """Positions with a shift added to each of their consecutive parts."""
-    return position + (shifts if shifts.size == 1 else np.repeat(shifts, sizes))
 
 
 def rows_between(starts: Int64s, ends: Int64s) -> Int64s | slice:
@@ -80,7 +71,7 @@ def in_batches(blocks: Iterable[SiteBlock], rows: int) -> Iterator[SiteBatch]:
         numbers: dict[str, int] = {}
         contig = np.array([numbers.setdefault(piece.chrom, len(numbers)) for piece in group])
         sites, sizes = join_blocks(group), np.array([piece.position.size for piece in group])
-        key = shifted(sites.position, contig << CONTIG_SHIFT, sizes)
+        key = by_contig(contig, sizes, sites.position)
         yield SiteBatch(list(numbers), sites._replace(position=key))
 
 

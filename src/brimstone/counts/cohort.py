@@ -18,25 +18,31 @@ from brimstone.core.files import StrPath
 from brimstone.core.progress import tell
 from brimstone.core.wording import listed
 from brimstone.core.workers import Workers
-from brimstone.counts.batches import grouped, keys, rows_between
+from brimstone.counts.batches import grouped, rows_between
 from brimstone.counts.exclusions import read_exclusions
-from brimstone.counts.importing import import_lanes, in_order
-from brimstone.counts.lane import Lane, Partition, Ranges, common_windows, in_windows
-from brimstone.counts.pairing import compare_lanes, find_bottom_strands
+from brimstone.counts.importing import in_order, store_files
+from brimstone.counts.pairing import compare_files, find_bottom_strands
 from brimstone.counts.sites import SiteCounts, context_codes, is_new
+from brimstone.counts.stored_file import Partition, Ranges, StoredFile, common_windows, in_windows
 from brimstone.counts.strands import narrowed, union
 from brimstone.formats.bed import inside
 from brimstone.genome.contexts import BOTTOM, CG
 from brimstone.genome.contig_names import is_spike_in
-from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK, is_among
+from brimstone.genome.loci import (
+    contig_of,
+    is_among,
+    on_each_contig,
+    position_of,
+    to_loci,
+)
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
 
 _SURVEY_ROWS = 1 << 20
 _CONTIGS_TO_COMPARE = 100
-_GROUPED_SITES = 125_000  # enough to spread a batch's overhead; more would leave workers idle
+_GROUPED_SITES = 125_000  # enough to spread a shard's overhead; more would leave workers idle
 
 
-class Batch(NamedTuple):
+class Shard(NamedTuple):
     """One partition, or several small ones, for `load_all`."""
 
     number: int
@@ -48,8 +54,8 @@ class Batch(NamedTuple):
         return tuple(it.chrom for it in self.partitions)
 
 
-class _LaneSites(NamedTuple):
-    """One lane's distinct sites in some ranges, in as few bytes as can be."""
+class _FileSites(NamedTuple):
+    """One file's distinct sites in some ranges, in as few bytes as can be."""
 
     sample: str
     key: Int32s | Int64s
@@ -66,8 +72,8 @@ class Cohort:
     contigs: tuple[str, ...]  # with a site in any sample, in the reference's or in natural order
     scratch: Path
     notes: tuple[str, ...]  # how each file was read
-    lanes: tuple[Lane, ...]
-    bottom_strands: Lane | None  # where the rows of lanes that lack strands are on a G
+    files: tuple[StoredFile, ...]
+    bottom_strands: StoredFile | None  # where the rows of files that lack strands are on a G
     excluded: Mapping[str, tuple[Int64s, Int64s]]  # starts and ends
 
     def select(self, samples: Iterable[str]) -> "Cohort":
@@ -75,8 +81,8 @@ class Cohort:
         samples = dict.fromkeys(samples)
         if unknown := samples.keys() - self.samples:
             raise OptionError(f"There is no sample {listed(sorted(unknown))}.")
-        lanes = tuple(lane for lane in self.lanes if lane.sample in samples)
-        return replace(self, samples=tuple(samples), lanes=lanes)
+        files = tuple(file for file in self.files if file.sample in samples)
+        return replace(self, samples=tuple(samples), files=files)
 
     def without(self, contigs: Iterable[str]) -> "Cohort":
         unwanted = set(contigs)
@@ -84,7 +90,7 @@ class Cohort:
 
     def has_sites(self) -> bool:
         """Whether exclusions leave any site. It reads only until it meets one."""
-        windows = in_windows(self.lanes, self.contigs, _SURVEY_ROWS)
+        windows = in_windows(self.files, self.contigs, _SURVEY_ROWS)
         return any(sites.key.size for ranges in windows for sites in self._read(ranges))
 
     def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
@@ -109,10 +115,10 @@ class Cohort:
             if sample in filled:
                 hits, reads = hits + all_hits[rows], reads + all_reads[rows]
                 if (reads < all_reads[rows]).any():
-                    raise OptionError(f"The lanes of {sample} have over 2^32 reads at one site.")
+                    raise OptionError(f"The files of {sample} have over 2^32 reads at one site.")
             all_hits[rows], all_reads[rows] = hits, reads
             filled.add(sample)
-        position, firsts = key & POSITION_MASK, key.searchsorted(keys(ranges.start)).tolist()
+        position, firsts = position_of(key), key.searchsorted(on_each_contig(ranges.start)).tolist()
         return [
             SiteCounts(chrom, position[first:last], methylated[first:last], coverage[first:last])
             for chrom, (first, last) in zip(ranges.chroms, pairwise([*firsts, None]), strict=True)
@@ -135,11 +141,11 @@ class Cohort:
             for ends in pairwise([*cuts.get(chrom, [0]), extent])
         ]
 
-    def batches(self, most_sites: int, workers: Workers | None = None) -> list[Batch]:
+    def shards(self, most_sites: int, workers: Workers | None = None) -> list[Shard]:
         """The partitions, with those of small contigs together."""
         partitions = self.partitions(most_sites, workers)
         parts = Counter(it.chrom for it in partitions)
-        fullest = dict(_totals(self.lanes).group_by("chrom").agg(pl.max("sites")).iter_rows())
+        fullest = dict(_totals(self.files).group_by("chrom").agg(pl.max("sites")).iter_rows())
         # Samples that cover different sites have more together than any has alone. So a group is
         # filled by half, and the parts of a cut contig count as at least half full.
         sizes = {
@@ -149,13 +155,13 @@ class Cohort:
         room = min(most_sites, _GROUPED_SITES) // 2
         groups = grouped(((it, sizes[it.chrom]) for it in partitions), room)
         return [
-            Batch(number, tuple(group), sum(sizes[it.chrom] for it in group))
+            Shard(number, tuple(group), sum(sizes[it.chrom] for it in group))
             for number, group in enumerate(groups)
         ]
 
     def stretches(self, chrom: str, rows: int) -> list[Partition]:
         """A contig in parts of roughly so many rows a sample, found with no scan."""
-        *others, last = common_windows(self.lanes, chrom, rows)
+        *others, last = common_windows(self.files, chrom, rows)
         return [*others, last._replace(end=self.extent(chrom))]
 
     def extent(self, chrom: str) -> int:
@@ -165,10 +171,10 @@ class Cohort:
     def contig_totals(self) -> pl.DataFrame:
         """Each sample's sites, methylated calls and coverage on each contig, with no scan.
 
-        Excluded regions count. Of a sample's lanes, the one with the most sites gives their number.
+        Excluded regions count. Of a sample's files, the one with the most sites gives their number.
         """
         totals = (
-            _totals(self.lanes)
+            _totals(self.files)
             .group_by("sample", "chrom")
             .agg(pl.max("sites"), pl.sum("methylated", "coverage"))
         )
@@ -180,22 +186,22 @@ class Cohort:
     def _most_sites(self) -> dict[str, int]:
         """How many sites each contig may have."""
         # Doubled, since rows that a store counts as one CpG may stay apart in the cohort.
-        return dict(_totals(self.lanes).group_by("chrom").agg(2 * pl.sum("sites")).iter_rows())
+        return dict(_totals(self.files).group_by("chrom").agg(2 * pl.sum("sites")).iter_rows())
 
     def _extents(self, chroms: Sequence[str]) -> list[int]:
-        return np.max([lane.ends(chroms) for lane in self.lanes], axis=0).tolist()
+        return np.max([file.ends(chroms) for file in self.files], axis=0).tolist()
 
-    def _read(self, ranges: Ranges) -> Iterator[_LaneSites]:
-        """Each lane's sites in some ranges, with a CpG's strands pooled at its C."""
+    def _read(self, ranges: Ranges) -> Iterator[_FileSites]:
+        """Each file's sites in some ranges, with a CpG's strands pooled at its C."""
         with_gs, excluded = ranges.widened(0, 1), self._excluded_keys(ranges)
-        edges = keys(ranges.start), keys(np.maximum(ranges.start, ranges.end))
+        edges = on_each_contig(ranges.start), on_each_contig(np.maximum(ranges.start, ranges.end))
         gs = self.bottom_strands.read(with_gs) if self.bottom_strands else None
-        for lane in self.lanes:
-            block = lane.read(with_gs)
+        for file in self.files:
+            block = file.read(with_gs)
             key = block.position
-            if gs and lane.lacks_strands:
+            if gs and file.lacks_strands:
                 key = key - is_among(key, gs.position)
-            elif lane.context == CG:
+            elif file.context == CG:
                 key = key - (block.strand == BOTTOM)
             key, methylated, coverage = _add_pairs(
                 key, block.methylated, block.methylated + block.unmethylated
@@ -203,12 +209,12 @@ class Cohort:
             rows = rows_between(*key.searchsorted(edges))
             if excluded.size:
                 rows = np.flatnonzero(inside(key, *edges) & ~inside(key, *excluded))
-            yield _LaneSites(lane.sample, narrowed(key[rows]), methylated[rows], coverage[rows])
+            yield _FileSites(file.sample, narrowed(key[rows]), methylated[rows], coverage[rows])
 
     def _excluded_keys(self, ranges: Ranges) -> Int64s:
         """The starts and the ends of the regions that are excluded on the ranges' contigs."""
         spans = (
-            np.minimum(self.excluded[chrom], LONGEST_CONTIG) + (number << CONTIG_SHIFT)
+            to_loci(number, np.array(self.excluded[chrom]))
             for number, chrom in enumerate(ranges.chroms)
             if chrom in self.excluded
         )
@@ -216,7 +222,7 @@ class Cohort:
 
     def _emptied(self, contigs: Ranges) -> set[str]:
         """Those of some whole contigs of which every site is excluded."""
-        left = union(sites.key >> np.int64(CONTIG_SHIFT) for sites in self._read(contigs))
+        left = union(contig_of(sites.key.astype(np.int64)) for sites in self._read(contigs))
         return set(contigs.chroms).difference(contigs.chroms[number] for number in left)
 
     def _find_cuts(self, most_sites: int, chrom: str) -> list[int]:
@@ -243,7 +249,7 @@ def open_cohort(
     scratch: Path,
     workers: Workers | None = None,
 ) -> Cohort:
-    """Put samples side by side. `counts` maps each sample to the files of its lanes.
+    """Put samples side by side. `counts` maps each sample to its files.
 
     Tables become stores in `scratch`, which must outlive the cohort; stores are used in place.
     `exclude` holds BED files and names of contigs. Spike-in controls are always left out.
@@ -251,26 +257,26 @@ def open_cohort(
     (code,), workers = context_codes([context]), workers or Workers.local()
     scratch.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix="counts-", dir=scratch)).absolute()
-    lanes, notes = import_lanes(counts, code, reference, layout, folder, workers)
+    files, notes = store_files(counts, code, reference, layout, folder, workers)
     already_said = len(notes)
 
-    totals = _totals(lanes)
+    totals = _totals(files)
     known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
     unwanted, excluded = read_exclusions(exclude or (), known)
     totals = totals.filter(pl.col("sites") > 0)
-    contigs = tuple(name for name in in_order(lanes, reference) if not is_spike_in(name, known))
+    contigs = tuple(name for name in in_order(files, reference) if not is_spike_in(name, known))
     if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
         notes.append(f"Left out as spike-ins or as not in the reference: {listed(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
-    _check_shared_contigs(lanes, totals)
+    _check_shared_contigs(files, totals)
     if contigs and unwanted.issuperset(contigs):
         raise OptionError("--exclude leaves no contig. Exclude fewer.")
 
     bottom_strands = None
     if code == CG and contigs and reference is None:
-        lanes = compare_lanes(lanes, _busiest_contigs(totals))
-    if any(lane.lacks_strands for lane in lanes):
-        bottom_strands = find_bottom_strands(lanes, contigs, folder / "gs.parquet", workers)
+        files = compare_files(files, _busiest_contigs(totals))
+    if any(file.lacks_strands for file in files):
+        bottom_strands = find_bottom_strands(files, contigs, folder / "gs.parquet", workers)
         notes.append(
             "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
             "sample shows stays a site of its own; --reference would place every row."
@@ -282,7 +288,7 @@ def open_cohort(
         contigs,
         scratch,
         tuple(notes),
-        tuple(lanes),
+        tuple(files),
         bottom_strands,
         excluded,
     ).without(unwanted)
@@ -304,8 +310,8 @@ def _add_pairs(
     )
 
 
-def _totals(lanes: Iterable[Lane]) -> pl.DataFrame:
-    return pl.concat([lane.totals() for lane in lanes])
+def _totals(files: Iterable[StoredFile]) -> pl.DataFrame:
+    return pl.concat([file.totals() for file in files])
 
 
 def _busiest_contigs(totals: pl.DataFrame) -> list[str]:
@@ -313,16 +319,16 @@ def _busiest_contigs(totals: pl.DataFrame) -> list[str]:
     return sites.sort("sites", "chrom", descending=True)["chrom"][:_CONTIGS_TO_COMPARE].to_list()
 
 
-def _check_shared_contigs(lanes: list[Lane], totals: pl.DataFrame) -> None:
+def _check_shared_contigs(files: list[StoredFile], totals: pl.DataFrame) -> None:
     is_shared = pl.col("sample").n_unique().over("chrom") > 1
     alone = totals.filter(~is_shared).join(totals.filter(is_shared), "sample", "anti")
     if alone.height and totals["sample"].n_unique() > 1:
-        lane = next(lane for lane in reversed(lanes) if lane.sample in alone["sample"])
-        is_own = pl.col("sample") == lane.sample
+        file = next(file for file in reversed(files) if file.sample in alone["sample"])
+        is_own = pl.col("sample") == file.sample
         own = listed(totals.filter(is_own)["chrom"].unique(maintain_order=True).to_list())
         others = listed(totals.filter(~is_own)["chrom"].unique(maintain_order=True).to_list())
         raise InputError(
-            lane.source,
+            file.source,
             f"it shares no contig with the other samples: it has {own}, and they have {others}",
             "Use counts from one reference, or rename the contigs.",
         )

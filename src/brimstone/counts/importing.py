@@ -1,4 +1,4 @@
-"""Makes a lane of each count file of a study: a store, with one spelling for each contig."""
+"""Makes a store of each count file of a study, with one spelling for each contig."""
 
 import os
 from collections import Counter
@@ -19,7 +19,6 @@ from brimstone.counts.batches import SiteBatch
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import SiteReader
 from brimstone.counts.importers.reference_check import rename_to
-from brimstone.counts.lane import Lane, Ranges, in_windows
 from brimstone.counts.levels import Levels, add_levels, stored_levels
 from brimstone.counts.sites import (
     MANY_CONTIGS,
@@ -29,6 +28,7 @@ from brimstone.counts.sites import (
     join_blocks,
 )
 from brimstone.counts.store import Store, is_parquet, open_store, write_store
+from brimstone.counts.stored_file import Ranges, StoredFile, in_windows
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import match_contigs, natural_order
 from brimstone.genome.reference import Reference
@@ -44,7 +44,7 @@ class CountFile(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    lane: Lane
+    stored: StoredFile
     summary: str
     warnings: list[str]
     levels: Levels  # empty for a store that is used in place
@@ -63,28 +63,28 @@ def list_count_files(counts: Mapping[str, Sequence[StrPath]]) -> list[CountFile]
     return files
 
 
-def import_lanes(
+def store_files(
     counts: Mapping[str, Sequence[StrPath]],
     context: int,
     reference: Reference | None,
     layout: str | None,
     folder: Path,
     workers: Workers,
-) -> tuple[list[Lane], list[str]]:
-    """A study's lanes, and what was said of them. Stores made from tables go in `folder`."""
-    lanes, notes = [], []
-    make_lane = partial(_make_lane, context, reference, layout, folder)
-    files = list(enumerate(list_count_files(counts)))
-    has_tables = not all(is_parquet(file.path) for _, file in files)
-    for outcome in workers.track("Reading counts", make_lane, files):
-        lanes.append(outcome.lane)
-        was_read = has_tables or outcome.lane.store.path != outcome.lane.source
+) -> tuple[list[StoredFile], list[str]]:
+    """A study's files as stores, and what was said of them. New stores go in `folder`."""
+    stored, notes = [], []
+    store_file = partial(_store_file, context, reference, layout, folder)
+    listed = list(enumerate(list_count_files(counts)))
+    has_tables = not all(is_parquet(it.path) for _, it in listed)
+    for outcome in workers.track("Reading counts", store_file, listed):
+        stored.append(outcome.stored)
+        was_read = has_tables or outcome.stored.store.path != outcome.stored.source
         summary = [outcome.summary] if was_read else []
         tell(summary, outcome.warnings)
         notes += summary + outcome.warnings
-    lanes, renamings = _name_contigs_alike(lanes, reference)
+    stored, renamings = _name_contigs_alike(stored, reference)
     tell(renamings)
-    return lanes, notes + renamings
+    return stored, notes + renamings
 
 
 def import_counts(
@@ -98,32 +98,32 @@ def import_counts(
     """Add up one sample's files in a store. Returns how each was read, and warnings."""
     (code,) = context_codes([context])
     with scratch_folder(store.parent) as folder:
-        outcomes = [_make_lane(code, reference, layout, folder, it) for it in enumerate(files)]
+        outcomes = [_store_file(code, reference, layout, folder, it) for it in enumerate(files)]
         accounts = [outcome.summary for outcome in outcomes]
         warnings = [warning for outcome in outcomes for warning in outcome.warnings]
-        lanes, _ = _name_contigs_alike([outcome.lane for outcome in outcomes], reference)
-        windows = in_windows(lanes, in_order(lanes, reference), _WINDOW_ROWS)
-        blocks = (block for ranges in windows for block in _add_up(lanes, ranges).blocks())
-        levels = add_levels([it.levels or stored_levels(it.lane.store) for it in outcomes])
+        stored, _ = _name_contigs_alike([outcome.stored for outcome in outcomes], reference)
+        windows = in_windows(stored, in_order(stored, reference), _WINDOW_ROWS)
+        blocks = (block for ranges in windows for block in _add_up(stored, ranges).blocks())
+        levels = add_levels([it.levels or stored_levels(it.stored.store) for it in outcomes])
         provenance = {"step": "import", "read": accounts, "warnings": warnings, "levels": levels}
         write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
     return accounts, warnings
 
 
-def in_order(lanes: list[Lane], reference: Reference | None) -> list[str]:
+def in_order(stored: list[StoredFile], reference: Reference | None) -> list[str]:
     """The contigs with sites that the reference has, in its order, or else all in natural order."""
-    totals = pl.concat(lane.totals() for lane in lanes)
+    totals = pl.concat(it.totals() for it in stored)
     contigs = dict.fromkeys(totals.filter(pl.col("sites") > 0)["chrom"].unique(maintain_order=True))
     if reference:
         return [name for name in reference.names if name in contigs]
-    if len(contigs) > MANY_CONTIGS and lanes[0].store.lengths.any():
+    if len(contigs) > MANY_CONTIGS and stored[0].store.lengths.any():
         return list(contigs)  # in the order of the reference that the store was made on
     return sorted(contigs, key=natural_order)
 
 
-def _add_up(lanes: list[Lane], ranges: Ranges) -> SiteBatch:
-    """The lanes' sites in some ranges. The counts of a merged CpG add to those of its C."""
-    rows = join_blocks([lane.read(ranges) for lane in lanes])
+def _add_up(stored: list[StoredFile], ranges: Ranges) -> SiteBatch:
+    """The files' sites in some ranges. The counts of a merged CpG add to those of its C."""
+    rows = join_blocks([it.read(ranges) for it in stored])
     rows = rows.take(np.argsort(rows.position, kind="stable"))
     first = np.flatnonzero(is_new(rows.position))
     methylated, unmethylated = (
@@ -132,7 +132,7 @@ def _add_up(lanes: list[Lane], ranges: Ranges) -> SiteBatch:
     )
     if (methylated + unmethylated).max(initial=0) > MOST_READS:
         raise OptionError(
-            f"The lanes of {lanes[0].sample} have over {MOST_READS:,} reads at a site."
+            f"The files of {stored[0].sample} have over {MOST_READS:,} reads at a site."
         )
     rows = rows.take(first)._replace(
         methylated=methylated.astype(np.uint32), unmethylated=unmethylated.astype(np.uint32)
@@ -140,7 +140,7 @@ def _add_up(lanes: list[Lane], ranges: Ranges) -> SiteBatch:
     return SiteBatch(ranges.chroms, rows)
 
 
-def _make_lane(
+def _store_file(
     code: int,
     reference: Reference | None,
     layout: str | None,
@@ -151,19 +151,19 @@ def _make_lane(
     reader = SiteReader(file.path, reference, [context], layout, file.listing)
     account = reader.account
     if is_parquet(file.path) and _serves_in_place(open_store(file.path), context, reference):
-        lane = Lane(file.sample, file.path, open_store(file.path), code)
+        stored = StoredFile(file.sample, file.path, open_store(file.path), code)
         summary = f"{file.path.name}: read as a brimstone store."
-        if not lane.totals()["sites"].sum():
+        if not stored.totals()["sites"].sum():
             account.doubts.append(f"it has no covered {context} site")
     else:
         path = folder / f"{number}.parquet"
         write_store(reader.blocks(folder), path, reference, [context], {})
         reader.refuse_if_empty()
-        lane = Lane(file.sample, file.path, open_store(path), code)
+        stored = StoredFile(file.sample, file.path, open_store(path), code)
         summary = account.summary()
     if file.is_repeat and not (file.listing and reader.layout == "commet-2"):
         account.doubts.append(f"{file.sample} shares it with another sample, so is not independent")
-    return _Outcome(lane, summary, account.warnings(), account.calls.levels())
+    return _Outcome(stored, summary, account.warnings(), account.calls.levels())
 
 
 def _serves_in_place(store: Store, context: str, reference: Reference | None) -> bool:
@@ -184,22 +184,22 @@ def _serves_in_place(store: Store, context: str, reference: Reference | None) ->
 
 
 def _name_contigs_alike(
-    lanes: list[Lane], reference: Reference | None
-) -> tuple[list[Lane], list[str]]:
-    """Spell each contig as the reference does, or else as the first lane that has it."""
+    stored: list[StoredFile], reference: Reference | None
+) -> tuple[list[StoredFile], list[str]]:
+    """Spell each contig as the reference does, or else as the first file that has it."""
     known = dict.fromkeys(reference.names if reference else ())
     renamed, notes = [], []
-    for lane in lanes:
-        contigs = lane.store.contigs
+    for file in stored:
+        contigs = file.store.contigs
         if contigs.keys() <= known.keys():
-            renamed.append(lane)
+            renamed.append(file)
             continue
-        names = rename_to(lane.source, contigs, known)
+        names = rename_to(file.source, contigs, known)
         own_names = {name: own for own, name in names.items() if name != own}
-        renamed.append(replace(lane, own_names=own_names))
+        renamed.append(replace(file, own_names=own_names))
         if reference is None:
             known.update(dict.fromkeys(name for name in contigs if name not in names))
         if own_names:
             name, own = next(iter(own_names.items()))
-            notes.append(f"{lane.source.name} names contigs differently: {own} is taken as {name}.")
+            notes.append(f"{file.source.name} names contigs differently: {own} is taken as {name}.")
     return renamed, notes

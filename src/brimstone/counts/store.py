@@ -19,12 +19,16 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
-from brimstone.counts.batches import SiteBatch, in_batches, rows_between, shifted
+from brimstone.counts.batches import SiteBatch, in_batches, rows_between
 from brimstone.counts.parquet import scan_file, write_parquet
 from brimstone.counts.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
 from brimstone.counts.strands import cpg_starts
 from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
-from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
+from brimstone.genome.loci import (
+    by_contig,
+    position_of,
+    to_loci,
+)
 from brimstone.genome.reference import Reference
 
 STORE_FORMAT = 1
@@ -175,20 +179,20 @@ class Store:
         """
         if not (held := np.flatnonzero(contig >= 0)).size:
             return NO_SITES
-        contig, origin = contig[held], contig[held] << CONTIG_SHIFT
-        low, high = origin + np.maximum([start[held], end[held]], 0)
+        contig = contig[held]
+        low, high = to_loci(contig, start[held]), to_loci(contig, end[held])
         first_page = self._page_keys.searchsorted(low, "right") - 1
         last_page = self._page_keys.searchsorted(high)
         first = np.maximum(first_page * self._page_rows, self._first_rows[contig])
         last = np.minimum(last_page * self._page_rows, self._first_rows[contig + 1])
         # Ranges that follow each other in the file share one read of it.
         is_far = (first[1:] < first[:-1]) | (first[1:] > last[:-1] + self._page_rows)
-        shift, parts = (held << CONTIG_SHIFT) - origin, []
+        parts = []
         for run in starmap(slice, pairwise([0, *(np.flatnonzero(is_far) + 1), held.size])):
             block = self._read_context(int(first[run].min()), int(last[run].max()), context)
             starts, ends = block.position.searchsorted([low[run], np.maximum(low, high)[run]])
             block = block.take(rows_between(starts, ends))
-            key = shifted(block.position, shift[run], ends - starts)
+            key = by_contig((held - contig)[run], ends - starts, block.position)
             parts.append(block._replace(position=key))
         return join_blocks(parts)
 
@@ -205,7 +209,7 @@ class Store:
         """Positions that part a numbered contig into ranges of about so many rows."""
         first, last = -(-self._first_rows[contig : contig + 2] // self._page_rows)
         step = max(rows // self._page_rows, 1)
-        return (self._page_keys[first + step : last : step] & POSITION_MASK).tolist()
+        return position_of(self._page_keys[first + step : last : step]).tolist()
 
     def _keys(self, rows: Int64s, position: Int64s) -> Int64s:
         """The keys of some rows of the file, in its order, given their positions."""
@@ -213,7 +217,7 @@ class Store:
             return position
         first, last = self._first_rows.searchsorted(rows[[0, -1]], "right") - 1
         sizes = np.diff(rows.searchsorted(self._first_rows[first : last + 2]))
-        return shifted(position, np.arange(first, last + 1) << CONTIG_SHIFT, sizes)
+        return by_contig(np.arange(first, last + 1), sizes, position)
 
     def _read_context(self, first: int, last: int, context: int) -> SiteBlock:
         """At least these rows, where they are in a context."""

@@ -12,7 +12,10 @@ from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.counts.batches import LONGEST_RUN, SiteBatch, in_batches
 from brimstone.counts.sites import UNKNOWN_STRAND, SiteBlock, is_new
 from brimstone.genome.contexts import BOTTOM, CG, POOLED
-from brimstone.genome.loci import POSITION_MASK, is_among
+from brimstone.genome.loci import (
+    is_among,
+    position_of,
+)
 
 # In a table of merged CpGs only errors lie 1 bp apart. One by strands has 5% to 50% of such rows.
 MOST_NEIGHBOURS_IF_MERGED = 0.005
@@ -60,7 +63,7 @@ def find_gs(position: Int64s, known_cs: Int64s) -> Bools:
 def cpg_starts(block: SiteBlock) -> Int64s:
     """Each site's position, moved from the G to the C where it is the bottom strand of a CpG."""
     is_cpg = block.context == CG
-    has_base_before = (block.position & POSITION_MASK) > 0
+    has_base_before = position_of(block.position) > 0
     start = block.position - (is_cpg & (block.strand == BOTTOM) & has_base_before)
     if (unknown := is_cpg & (block.strand == UNKNOWN_STRAND)).any():
         start[unknown] -= find_gs(block.position[unknown], np.empty(0, np.int64))

@@ -1,4 +1,4 @@
-"""A batch's partitions laid end to end on one axis, so that tiny contigs are handled in bulk."""
+"""A shard's partitions laid end to end on one axis, so that tiny contigs are handled in bulk."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,15 @@ from numpy.typing import NDArray
 from brimstone.core.arrays import Bools, Floats, Int64s, UInt32s
 from brimstone.counts.sites import SiteCounts
 from brimstone.genome.contexts import site_width
+from brimstone.genome.loci import (
+    POSITION_MASK,
+    by_contig,
+    contig_of,
+    on_each_contig,
+    position_of,
+    to_loci,
+)
 from brimstone.genome.reference import LONGEST_CONTIG
-
-# Each part starts this far after the last, which no memory or correlation survives.
-_PART_SPACING = 1 << 40
 
 
 class Runs(NamedTuple):
@@ -55,22 +60,21 @@ class Axis:
     """Sites in order, on one or more parts of the genome."""
 
     chroms: tuple[str, ...]  # of each part
-    coordinate: Int64s
+    coordinate: Int64s  # loci, in which each part is a contig
 
     def __len__(self) -> int:
         return len(self.coordinate)
 
     def position(self, sites: slice | Int64s) -> Int64s:
         """Where some sites are on their own contigs."""
-        return self.coordinate[sites] & (_PART_SPACING - 1)
+        return position_of(self.coordinate[sites])
 
     def first_site_from(self, part: Int64s, position: Int64s) -> Int64s:
-        position = np.minimum(position, _PART_SPACING - 1)
-        return np.searchsorted(self.coordinate, part * _PART_SPACING + position)
+        return np.searchsorted(self.coordinate, to_loci(part, position))
 
     def parts(self) -> list[slice]:
         """The sites of each part, which may have none."""
-        starts = np.arange(len(self.chroms) + 1) * _PART_SPACING
+        starts = on_each_contig(np.zeros(len(self.chroms) + 1, np.int64))
         edges = np.searchsorted(self.coordinate, starts).tolist()
         return list(map(slice, edges, edges[1:]))
 
@@ -81,7 +85,7 @@ class Axis:
 
     def locate(self, runs: Runs, context: str, /, **columns: Any) -> pl.DataFrame:
         """The chrom, start and end of runs of sites, with further columns."""
-        part = self.coordinate[runs.first] // _PART_SPACING
+        part = contig_of(self.coordinate[runs.first])
         places = {
             "chrom": pl.Series(self.chroms, dtype=pl.String).gather(part),
             "start": self.position(runs.first),
@@ -93,10 +97,11 @@ class Axis:
 def end_to_end(parts: Sequence[SiteCounts]) -> tuple[Int64s, UInt32s, UInt32s]:
     """The coordinates of the parts' sites, with their methylated reads and their coverage."""
     _, positions, methylated, coverage = zip(*parts, strict=True)
-    origins = np.repeat(np.arange(len(parts)) * _PART_SPACING, list(map(len, positions)))
-    return np.concatenate(positions) + origins, np.concatenate(methylated), np.concatenate(coverage)
+    sizes = np.array(list(map(len, positions)))
+    loci = by_contig(np.arange(len(parts)), sizes, np.concatenate(positions))
+    return loci, np.concatenate(methylated), np.concatenate(coverage)
 
 
 def after_gaps(coordinate: Int64s, gap: int) -> Bools:
     """Which sites lie more than `gap` bases after the one before, or are the first of a part."""
-    return np.diff(coordinate, prepend=-_PART_SPACING) > min(gap, LONGEST_CONTIG)
+    return np.diff(coordinate, prepend=-POSITION_MASK) > min(gap, LONGEST_CONTIG)

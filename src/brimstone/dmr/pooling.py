@@ -8,7 +8,7 @@ import polars as pl
 
 from brimstone.core.arrays import Bools, Floats, Int64s, UInt32s
 from brimstone.core.errors import OptionError
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.axis import Axis, Runs, end_to_end
 from brimstone.dmr.regions import by_group, directions
@@ -39,9 +39,9 @@ class GroupSums:
             total[rows] += values[:, 0]
 
 
-def each_sample(cohort: Cohort, batch: Batch) -> Iterator[list[SiteCounts]]:
-    """A batch's partitions, loaded for one sample after another."""
-    return (cohort.select([sample]).load_all(batch.partitions) for sample in cohort.samples)
+def each_sample(cohort: Cohort, shard: Shard) -> Iterator[list[SiteCounts]]:
+    """A shard's partitions, loaded for one sample after another."""
+    return (cohort.select([sample]).load_all(shard.partitions) for sample in cohort.samples)
 
 
 class Pooled(NamedTuple):
@@ -81,12 +81,12 @@ class Pooled(NamedTuple):
         )
 
 
-def pool_groups(cohort: Cohort, design: Design, batch: Batch) -> Pooled:
+def pool_groups(cohort: Cohort, design: Design, shard: Shard) -> Pooled:
     totals = GroupSums(design)
-    for sample, parts in enumerate(each_sample(cohort, batch)):
+    for sample, parts in enumerate(each_sample(cohort, shard)):
         totals.add(sample, *end_to_end(parts))
     shared = totals.sums[1].all(axis=0)
-    axis = Axis(batch.chroms, totals.coordinate[shared])
+    axis = Axis(shard.chroms, totals.coordinate[shared])
     return Pooled(axis, *totals.sums.compress(shared, axis=-1))
 
 

@@ -82,14 +82,14 @@ def directions(sign: Floats) -> pl.Series:
 
 
 def best_first(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Join the batches' regions, by falling score. Ties stay in the genome's order."""
+    """Join the shards' regions, by falling score. Ties stay in the genome's order."""
     return pl.concat(parts).sort("score", descending=True, maintain_order=True)
 
 
 def write_site_tables(
     outcomes: Iterable[tuple[Result, pl.DataFrame | None]], path: StrPath | None
 ) -> list[Result]:
-    """Keep each batch's result, while its table of single sites, if any, goes to `path`."""
+    """Keep each shard's result, while its table of single sites, if any, goes to `path`."""
     if path is None:
         return [result for result, _ in outcomes]
     results = []

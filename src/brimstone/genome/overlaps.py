@@ -4,26 +4,22 @@ import numpy as np
 import polars as pl
 
 from brimstone.core.arrays import Int64s
-
-# Contigs are laid so far apart on one line that no window reaches from one into the next.
-CONTIG_STRIDE = 1 << 40
+from brimstone.genome.loci import to_loci
 
 
-def on_one_line(*tables: pl.DataFrame) -> list[tuple[Int64s, Int64s]]:
-    """Each table's starts and ends as coordinates that hold across contigs."""
+def as_loci(*tables: pl.DataFrame) -> list[tuple[Int64s, Int64s]]:
+    """Each table's starts and ends as loci, with contigs numbered alike."""
     contigs = pl.Enum(pl.concat([table["chrom"] for table in tables]).unique().sort())
-    origins = [
-        t["chrom"].cast(contigs).to_physical().cast(pl.Int64) * CONTIG_STRIDE for t in tables
-    ]
+    numbers = (table["chrom"].cast(contigs).to_physical().to_numpy() for table in tables)
     return [
-        ((origin + table["start"]).to_numpy(), (origin + table["end"]).to_numpy())
-        for table, origin in zip(tables, origins, strict=True)
+        (to_loci(contig, table["start"].to_numpy()), to_loci(contig, table["end"].to_numpy()))
+        for table, contig in zip(tables, numbers, strict=True)
     ]
 
 
 def overlapping_pairs(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     """The row numbers `left` and `right` of each overlapping pair, and the `bases` they share."""
-    (left_start, left_end), (right_start, right_end) = on_one_line(left, right)
+    (left_start, left_end), (right_start, right_end) = as_loci(left, right)
     # Of two intervals that overlap, one starts inside the other.
     left_outer, right_inner = _points_within(right_start, left_start, left_end)
     right_outer, left_inner = _points_within(left_start, right_start + 1, right_end)

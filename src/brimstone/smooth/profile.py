@@ -52,14 +52,14 @@ def smooth_counts(
             scratch=scratch,
             workers=workers,
         )
-        batches = [batch.partitions for batch in cohort.batches(PARTITION_SITES, workers)]
-        if not batches:
+        shards = [shard.partitions for shard in cohort.shards(PARTITION_SITES, workers)]
+        if not shards:
             raise InputError(counts, f"no {settings.context} site is covered", "Check --context.")
         if reference and settings.all_sites:
-            batches = [part for batch in batches for part in _split_by_length(batch, reference)]
-        ends = {it.chrom: it.end for batch in batches for it in batch}
+            shards = [part for shard in shards for part in _split_by_length(shard, reference)]
+        ends = {it.chrom: it.end for shard in shards for it in shard}
         profile = _Profile(cohort, settings, reference, ends)
-        tables = _with_tally(workers.track("Smoothing", profile.smooth, batches), settings)
+        tables = _with_tally(workers.track("Smoothing", profile.smooth, shards), settings)
         if regions is not None:
             tables = [_summarise(tables, regions, cohort.contigs)]
         if not output:
@@ -70,10 +70,10 @@ def smooth_counts(
 
 
 def _split_by_length(
-    batch: tuple[Partition, ...], reference: Reference
+    shard: tuple[Partition, ...], reference: Reference
 ) -> Iterable[tuple[Partition, ...]]:
-    """A panel's few covered sites fit one batch, but all sites of its chromosomes don't."""
-    sized = ((it, int(reference.lengths[reference.contig_numbers[it.chrom]])) for it in batch)
+    """A panel's few covered sites fit one shard, but all sites of its chromosomes don't."""
+    sized = ((it, int(reference.lengths[reference.contig_numbers[it.chrom]])) for it in shard)
     return map(tuple, grouped(sized, PARTITION_SITES))
 
 
@@ -84,14 +84,14 @@ class _Profile:
     reference: Reference | None
     ends: dict[str, int]  # of each contig's last partition
 
-    def smooth(self, batch: tuple[Partition, ...]) -> pl.DataFrame:
-        fits = list(map(self._fit, batch, self.cohort.load_all(batch)))
+    def smooth(self, shard: tuple[Partition, ...]) -> pl.DataFrame:
+        fits = list(map(self._fit, shard, self.cohort.load_all(shard)))
         contig = np.repeat(np.arange(len(fits)), [len(fit[0]) for fit in fits])
         position, methylated, coverage, logit, error = map(np.concatenate, zip(*fits, strict=True))
         del fits
         margin = NormalDist().inv_cdf((1 + self.settings.confidence) / 2) * error
         columns = {
-            "chrom": pl.Series([it.chrom for it in batch]).gather(contig),
+            "chrom": pl.Series([it.chrom for it in shard]).gather(contig),
             "start": position,
             "end": position + site_width(self.settings.context),
             "level": expit(logit),

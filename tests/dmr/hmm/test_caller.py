@@ -10,7 +10,7 @@ import pytest
 from brimstone.call.pipeline import call_methylation
 from brimstone.core.errors import BrimstoneError
 from brimstone.dmr.find import analyse_study
-from brimstone.dmr.hmm import batches
+from brimstone.dmr.hmm import shards
 from brimstone.dmr.regions import significant
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.counts import simulate_counts
@@ -81,7 +81,7 @@ def test_a_block_keeps_its_sharp_dmrs_however_the_genome_is_cut(study, monkeypat
     levels[2500:2520, 3:], levels[3500:3520, 3:] = 0.1, 0.97
     made = study(levels)
     whole = analyse_study(made)
-    monkeypatch.setattr(batches, "_MOST_SITES", 3000)
+    monkeypatch.setattr(shards, "_MOST_SITES", 3000)
     cut = analyse_study(made, threads=1)
     for result in (whole, cut):
         assert spans(result.blocks) == near((2000, 4500), within=25)
@@ -195,7 +195,7 @@ def test_given_regions_get_the_same_values_however_the_genome_is_cut(study, tmp_
     (bed := tmp_path / "r.bed").write_text("".join(f"1\t{it}\t{it + 9000}\n" for it in starts))
     made = study(flat())
     whole = analyse_study(made, regions=bed).regions.sort("start")
-    monkeypatch.setattr(batches, "_MOST_SITES", 300)
+    monkeypatch.setattr(shards, "_MOST_SITES", 300)
     cut = analyse_study(made, regions=bed).regions.sort("start")
     assert cut["start"].to_list() == starts.tolist()
     assert cut["sites"].equals(whole["sites"])

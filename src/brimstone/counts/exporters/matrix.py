@@ -23,8 +23,8 @@ _NOWHERE = (Partition("", 0, 0),)
 def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
     """Write chrom, start, end and each sample's two counts, as Parquet or else with tabs."""
     most_sites = _CELLS_AT_ONCE // max(len(cohort.samples), 8)
-    batches = [it.partitions for it in cohort.batches(most_sites, workers)] or [_NOWHERE]
-    frames = workers.track("Writing the matrix", partial(_frame, cohort), batches)
+    shards = [it.partitions for it in cohort.shards(most_sites, workers)] or [_NOWHERE]
+    frames = workers.track("Writing the matrix", partial(_frame, cohort), shards)
     if output.suffix.lower() != ".parquet":
         write_table(frames, output)
         return

@@ -10,7 +10,9 @@ from brimstone.counts.sites import SiteBlock
 from brimstone.genome.bases import COMPLEMENT, decode
 from brimstone.genome.contexts import BOTTOM, UNKNOWN_CONTEXT
 from brimstone.genome.cytosines import find_cytosines
-from brimstone.genome.loci import is_among
+from brimstone.genome.loci import (
+    is_among,
+)
 from brimstone.genome.reference import Reference
 
 _WINDOW_BASES = 1 << 20

@@ -23,7 +23,10 @@ from brimstone.genome.contexts import (
 )
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.cytosines import describe_offsets
-from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
+from brimstone.genome.loci import (
+    contig_of,
+    position_of,
+)
 from brimstone.genome.reference import Reference
 
 # Variants and indels put under 1% of rows out of place; a shift or another build, 25% or more.
@@ -36,7 +39,7 @@ def describe_by_reference(
     sites: SiteBlock, numbers: Int64s, reference: Reference
 ) -> tuple[SiteBlock, Bools]:
     """A batch's sites with the reference's strands and contexts, and which are where they claim."""
-    contig, position = numbers[sites.position >> CONTIG_SHIFT], sites.position & POSITION_MASK
+    contig, position = numbers[contig_of(sites.position)], position_of(sites.position)
     is_inside = (contig >= 0) & (position < reference.lengths[contig])
     offset = reference.starts[contig] + np.where(is_inside, position, 0)
     strand, context = describe_offsets(reference, offset)
@@ -67,7 +70,7 @@ def rename_to(path: Path, contigs: Iterable[str], known: Iterable[str]) -> dict[
     for name, match in names.items():
         if (twin := seen.setdefault(match, name)) != name:
             cause = f"it has both {twin} and {name}, which name one contig"
-            raise InputError(path, cause, "List files from different sources as separate lanes.")
+            raise InputError(path, cause, "List files from different sources in separate rows.")
     return names
 
 
@@ -108,8 +111,8 @@ class ReferenceCheck:
             self._refuse_many_misfits()
         return SiteBatch(self._contigs, found.take(fits))
 
-    def _place(self, key: int) -> str:
-        return f"{self._contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1:,}"
+    def _place(self, key: Int64s) -> str:
+        return f"{self._contigs[contig_of(key)]}:{position_of(key) + 1:,}"
 
     def _refuse_past_the_end(self, misfits: SiteBatch) -> None:
         length = self.reference.lengths[self._numbers[misfits.contig]]

@@ -14,7 +14,9 @@ from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.layouts import COUNT_ROLES, Layout
 from brimstone.counts.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
 from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
-from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.genome.loci import (
+    to_loci,
+)
 from brimstone.genome.reference import LONGEST_CONTIG
 
 _STRANDS = {"+": TOP, "F": TOP, "C": TOP, "-": BOTTOM, "R": BOTTOM, "G": BOTTOM}
@@ -75,7 +77,7 @@ class RowDecoder:
             wanted = self._translate(fields, "modification", _is_methylation).astype(np.bool_)
             self.left_out["for other modifications"] += int((~wanted).sum())
             fields = fields.filter(wanted)
-        key = self._contig_numbers(fields) << CONTIG_SHIFT | self._positions(fields)
+        key = to_loci(self._contig_numbers(fields), self._positions(fields))
         methylated, unmethylated = self._counts(fields)
         sites = pl.DataFrame(
             {

@@ -19,7 +19,11 @@ from brimstone.counts.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
 from brimstone.counts.strands import MOST_NEIGHBOURS_IF_MERGED, could_be_cpgs, neighbour_share
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, UNKNOWN_CONTEXT
 from brimstone.genome.contig_names import natural_order
-from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.genome.loci import (
+    contig_of,
+    position_of,
+    to_loci,
+)
 from brimstone.genome.reference import Reference
 
 
@@ -78,12 +82,14 @@ class Table:
         if reference:
             order = np.argsort(reference.numbers_of(self.contigs), kind="stable")
             self.contigs = [self.contigs[number] for number in order]
-        new_numbers = pl.Series([self.decoder.contigs[name] for name in self.contigs]).arg_sort()
-        key, stride = pl.col("key"), 1 << CONTIG_SHIFT
-        new_key = pl.lit(new_numbers.cast(pl.Int64)).gather(key // stride) * stride + key % stride
-        renumbered = (frame.with_columns(key=new_key) for frame in frames)
+        new_numbers = np.argsort([self.decoder.contigs[name] for name in self.contigs])
+
+        def renumber(frame: pl.DataFrame) -> pl.DataFrame:
+            key = frame["key"].to_numpy()
+            return frame.with_columns(key=to_loci(new_numbers[contig_of(key)], position_of(key)))
+
         (folder / "again").mkdir()
-        return merge_runs(sort_into_runs(renumbered, folder / "again"))
+        return merge_runs(sort_into_runs(map(renumber, frames), folder / "again"))
 
     def _without_repeats(self, sites: pl.DataFrame) -> pl.DataFrame:
         repeated = ~is_new(sites["key"].to_numpy())
@@ -98,7 +104,7 @@ class Table:
             raise InputError(
                 self.path,
                 f"the row repeats the site of line {sites['line'][row - 1]}",
-                "Remove duplicate rows. To add up lanes, keep each in a file of its own "
+                "Remove duplicate rows. To add up sequencing runs, keep each in a file of its own "
                 "and give each a row of the sample sheet.",
                 sites["line"][row],
             )

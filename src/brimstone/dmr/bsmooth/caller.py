@@ -1,6 +1,6 @@
 """Runs BSmooth over a cohort.
 
-The first pass smooths each batch and leaves its levels on disk. The cutoffs then come from the
+The first pass smooths each shard and leaves its levels on disk. The cutoffs then come from the
 statistics of the whole genome, and the second pass finds regions, also under each relabelling.
 """
 
@@ -15,8 +15,8 @@ import polars as pl
 from brimstone.core.arrays import Float32s
 from brimstone.core.files import scratch_folder
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
-from brimstone.dmr.bsmooth.levels import Smoothed, smooth_batch
+from brimstone.counts.cohort import Cohort, Shard
+from brimstone.dmr.bsmooth.levels import Smoothed, smooth_shard
 from brimstone.dmr.bsmooth.model import Model
 from brimstone.dmr.bsmooth.permutations import Front, family_wise_rates, relabel
 from brimstone.dmr.bsmooth.quantiles import file_quantile
@@ -37,7 +37,7 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class _Search:
-    """The work on one batch, at one scale."""
+    """The work on one shard, at one scale."""
 
     cohort: Cohort
     design: Design
@@ -48,17 +48,17 @@ class _Search:
     size: str = "sites"  # the column in which, besides the score, relabellings must do as well
     cutoffs: tuple[float, float] = (-math.inf, math.inf)
 
-    def smooth(self, batch: Batch) -> tuple[Float32s, set[str]]:
+    def smooth(self, shard: Shard) -> tuple[Float32s, set[str]]:
         """Leave the levels for `find`. Return the sites' statistics, and the contigs with any."""
-        smooth_batch(self.cohort, self.design, self.settings, batch, self._path(batch))
-        smoothed = self._open(batch)
+        smooth_shard(self.cohort, self.design, self.settings, shard, self._path(shard))
+        smoothed = self._open(shard)
         values = compute_statistics(smoothed, self.model, self.settings).value
         known, axis = ~np.isnan(values), smoothed.axis
         parts = zip(axis.chroms, axis.parts(), strict=True)
         return values[known].astype(np.float32), {it for it, sites in parts if known[sites].any()}
 
-    def find(self, batch: Batch) -> tuple[tuple[pl.DataFrame, list[Front]], pl.DataFrame | None]:
-        smoothed = self._open(batch)
+    def find(self, shard: Shard) -> tuple[tuple[pl.DataFrame, list[Front]], pl.DataFrame | None]:
+        smoothed = self._open(shard)
         fronts = [self._front(smoothed, model) for model in self.relabelled]
         statistics = compute_statistics(smoothed, self.model, self.settings)
         regions = find_regions(smoothed.axis.coordinate, statistics, self.cutoffs, self.settings)
@@ -72,11 +72,11 @@ class _Search:
         size = regions.width if self.size == "width" else regions.runs.sites
         return Front.of(np.abs(regions.area), size)
 
-    def _path(self, batch: Batch) -> Path:
-        return self.folder / str(batch.number)
+    def _path(self, shard: Shard) -> Path:
+        return self.folder / str(shard.number)
 
-    def _open(self, batch: Batch) -> Smoothed:
-        return Smoothed.open(self._path(batch), batch, len(self.cohort.samples))
+    def _open(self, shard: Shard) -> Smoothed:
+        return Smoothed.open(self._path(shard), shard, len(self.cohort.samples))
 
 
 def call_regions(
@@ -87,13 +87,13 @@ def call_regions(
     model = Model.of(design, variance)
     even_cutoffs = sum(settings.cutoffs or ()) == 0
     relabelled = relabel(model, settings.permutations, even_cutoffs and variance != "control")
-    batches = cohort.batches(PARTITION_SITES, workers)
+    shards = cohort.shards(PARTITION_SITES, workers)
     with scratch_folder(cohort.scratch) as folder:
         search = _Search(cohort, design, settings, model, relabelled, folder)
-        found, blocks = _run(search, batches, workers), None
+        found, blocks = _run(search, shards, workers), None
         if settings.blocks:
             wide = replace(search, settings=settings.for_blocks(), size="width")
-            blocks = _run(wide, batches, workers)
+            blocks = _run(wide, shards, workers)
     fitted = {
         "variance": variance,
         "cutoffs": [cutoff if math.isfinite(cutoff) else None for cutoff in found.cutoffs],
@@ -104,17 +104,17 @@ def call_regions(
     return DmrResult(found.regions, blocks.regions if blocks else None, notes, fitted)
 
 
-def _run(search: _Search, batches: list[Batch], workers: Workers) -> _Found:
+def _run(search: _Search, shards: list[Shard], workers: Workers) -> _Found:
     statistics, tested_sites = search.folder / "statistics", 0
-    untested = {chrom for batch in batches for chrom in batch.chroms}
+    untested = {chrom for shard in shards for chrom in shard.chroms}
     with statistics.open("wb") as stream:
-        for values, contigs in workers.track("Smoothing", search.smooth, batches):
+        for values, contigs in workers.track("Smoothing", search.smooth, shards):
             stream.write(values.data)
             tested_sites += len(values)
             untested -= contigs
     if tested_sites:
         search = replace(search, cutoffs=_cutoffs(statistics, search))
-    outcomes = workers.track("Finding regions", search.find, batches)
+    outcomes = workers.track("Finding regions", search.find, shards)
     tables, fronts = zip(*write_site_tables(outcomes, search.settings.sites), strict=True)
     regions = best_first(tables)
     if search.relabelled:

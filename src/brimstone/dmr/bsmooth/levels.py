@@ -1,4 +1,4 @@
-"""A batch's smoothed levels, at the sites that pass the coverage filter.
+"""A shard's smoothed levels, at the sites that pass the coverage filter.
 
 Smoothing takes all sites of one sample, and a test all samples at one site. So the levels pass
 through a file, and memory doesn't grow with the samples.
@@ -14,7 +14,7 @@ import numpy as np
 
 from brimstone.core.arrays import Float32s
 from brimstone.core.files import atomic_output
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Axis, end_to_end
 from brimstone.dmr.bsmooth.settings import BSmoothSettings
 from brimstone.dmr.pooling import GroupSums, each_sample
@@ -25,7 +25,7 @@ _CELLS_AT_ONCE = 4_000_000  # a cell is one site in one sample
 
 
 class Smoothed(NamedTuple):
-    """A file from `smooth_batch`: these coordinates and depths, then each sample's levels."""
+    """A file from `smooth_shard`: these coordinates and depths, then each sample's levels."""
 
     axis: Axis
     depths: Float32s  # groups by sites: the mean coverage of a sample
@@ -34,9 +34,9 @@ class Smoothed(NamedTuple):
     levels_start: int  # in bytes
 
     @classmethod
-    def open(cls, path: Path, batch: Batch, samples: int) -> "Smoothed":
+    def open(cls, path: Path, shard: Shard, samples: int) -> "Smoothed":
         with path.open("rb") as stream:
-            axis = Axis(batch.chroms, np.load(stream))
+            axis = Axis(shard.chroms, np.load(stream))
             return cls(axis, np.load(stream), samples, path, stream.tell())
 
     def levels(self) -> Iterator[tuple[slice, Float32s]]:
@@ -51,12 +51,12 @@ class Smoothed(NamedTuple):
                 yield slice(first, first + step), levels
 
 
-def smooth_batch(
-    cohort: Cohort, design: Design, settings: BSmoothSettings, batch: Batch, path: Path
+def smooth_shard(
+    cohort: Cohort, design: Design, settings: BSmoothSettings, shard: Shard, path: Path
 ) -> None:
     """Smooth each sample over all of its sites, and only then filter them, as the paper does."""
     with TemporaryFile(dir=path.parent) as curves:
-        axis, depths = _fit_and_filter(cohort, design, settings, batch, curves)
+        axis, depths = _fit_and_filter(cohort, design, settings, shard, curves)
         positions = [axis.position(sites) for sites in axis.parts()]
         curves.seek(0)
         with atomic_output(path) as unfinished, unfinished.open("wb") as stream:
@@ -68,11 +68,11 @@ def smooth_batch(
 
 
 def _fit_and_filter(
-    cohort: Cohort, design: Design, settings: BSmoothSettings, batch: Batch, curves: IO[bytes]
+    cohort: Cohort, design: Design, settings: BSmoothSettings, shard: Shard, curves: IO[bytes]
 ) -> tuple[Axis, Float32s]:
     """Write each sample's curves, and return the sites to keep with each group's depth there."""
     totals = GroupSums(design)
-    for sample, parts in enumerate(each_sample(cohort, batch)):
+    for sample, parts in enumerate(each_sample(cohort, shard)):
         columns = ((it.position, it.methylated[:, 0], it.coverage[:, 0]) for it in parts)
         pickle.dump([fit_curve(*counts, settings) for counts in columns], curves)
         coordinate, _, coverage = end_to_end(parts)
@@ -80,4 +80,4 @@ def _fit_and_filter(
     reads, deep_samples = totals.sums
     sizes = design.membership.sum(axis=1)[:, None]
     kept = (deep_samples >= np.minimum(sizes, settings.min_samples)).all(axis=0)
-    return Axis(batch.chroms, totals.coordinate[kept]), (reads[:, kept] / sizes).astype(np.float32)
+    return Axis(shard.chroms, totals.coordinate[kept]), (reads[:, kept] / sizes).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Runs ComMet over a cohort: trains on a sample of the genome, then searches each batch."""
+"""Runs ComMet over a cohort: trains on a sample of the genome, then searches each shard."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +9,7 @@ import polars as pl
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Runs, end_to_end
 from brimstone.dmr.commet.chain import (
     DENSE,
@@ -54,7 +54,7 @@ def call_regions(
     """Compare two groups, each pooled, with a hidden Markov model."""
     fitted = _fit(_training_pieces(cohort, design, workers), settings, cohort.context)
     search = partial(_search, cohort, design, settings, fitted)
-    outcomes = workers.track("Finding regions", search, cohort.batches(_PARTITION_SITES, workers))
+    outcomes = workers.track("Finding regions", search, cohort.shards(_PARTITION_SITES, workers))
     regions = best_first(write_site_tables(outcomes, settings.sites))
     notes = ["ComMet ranks regions by a log likelihood ratio, but gives them no error rate."]
     if design.residual_df:
@@ -63,8 +63,8 @@ def call_regions(
 
 
 def _training_pieces(cohort: Cohort, design: Design, workers: Workers) -> list[_Piece]:
-    batches = cohort.batches(_TRAINING_PIECE, workers)
-    shuffled = [batches[i] for i in np.random.default_rng(_SEED).permutation(len(batches))]
+    shards = cohort.shards(_TRAINING_PIECE, workers)
+    shuffled = [shards[i] for i in np.random.default_rng(_SEED).permutation(len(shards))]
     pieces, sites = [], 0
     for piece in workers.map(partial(_read_piece, cohort, design), shuffled):
         pieces.append(piece)
@@ -74,15 +74,15 @@ def _training_pieces(cohort: Cohort, design: Design, workers: Workers) -> list[_
     return pieces
 
 
-def _read_piece(cohort: Cohort, design: Design, batch: Batch) -> _Piece:
-    _, methylated, coverage = end_to_end(cohort.load_all(batch.partitions))
+def _read_piece(cohort: Cohort, design: Design, shard: Shard) -> _Piece:
+    _, methylated, coverage = end_to_end(cohort.load_all(shard.partitions))
     observations = []
     for members in design.membership:
         # The samples take turns along the sites, so that there is one observation for each.
         cells = np.arange(len(coverage)), np.resize(np.flatnonzero(members), len(coverage))
         seen = np.array([methylated[cells], coverage[cells]], int)
         observations.append(seen[:, seen[1] > 0])
-    return _Piece(pool_groups(cohort, design, batch), observations)
+    return _Piece(pool_groups(cohort, design, shard), observations)
 
 
 def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitted:
@@ -112,9 +112,9 @@ def _fit(pieces: list[_Piece], settings: CommetSettings, context: str) -> _Fitte
 
 
 def _search(
-    cohort: Cohort, design: Design, settings: CommetSettings, fitted: _Fitted, batch: Batch
+    cohort: Cohort, design: Design, settings: CommetSettings, fitted: _Fitted, shard: Shard
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    pooled = pool_groups(cohort, design, batch)
+    pooled = pool_groups(cohort, design, shard)
     coordinate = pooled.axis.coordinate
     track = Track(
         fitted.emissions.log_emissions(pooled.methylated, pooled.coverage),

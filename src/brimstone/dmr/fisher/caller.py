@@ -7,7 +7,7 @@ import polars as pl
 
 from brimstone.core.arrays import Bools
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Axis, Runs
 from brimstone.dmr.fisher.bins import find_dense_runs
 from brimstone.dmr.fisher.exact import exact_pvalues, log2_odds_ratios
@@ -25,7 +25,7 @@ def call_regions(
 ) -> DmrResult:
     """Compare two groups, each pooled, site by site."""
     search = partial(_search, cohort, design, settings)
-    outcomes = workers.track("Testing sites", search, cohort.batches(PARTITION_SITES, workers))
+    outcomes = workers.track("Testing sites", search, cohort.shards(PARTITION_SITES, workers))
     notes = ["The Fisher finder ranks regions, but gives them no error rate."]
     if design.residual_df:
         notes.append(POOLING_NOTE)
@@ -33,9 +33,9 @@ def call_regions(
 
 
 def _search(
-    cohort: Cohort, design: Design, settings: FisherSettings, batch: Batch
+    cohort: Cohort, design: Design, settings: FisherSettings, shard: Shard
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    pooled = pool_groups(cohort, design, batch)
+    pooled = pool_groups(cohort, design, shard)
     pvalue = exact_pvalues(pooled.methylated, pooled.coverage)
     change = np.sign(np.diff(pooled.methylated / pooled.coverage, axis=0)[0])
     surprise = -np.log10(np.maximum(pvalue, _LEAST_PVALUE))

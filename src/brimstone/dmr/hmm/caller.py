@@ -5,11 +5,11 @@ import numpy as np
 from brimstone.core.errors import OptionError
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort
-from brimstone.dmr.hmm.batches import load_sample, plan_batches
 from brimstone.dmr.hmm.given_regions import judge_regions, read_regions
 from brimstone.dmr.hmm.model import Model, fit_model
 from brimstone.dmr.hmm.scan import scan
 from brimstone.dmr.hmm.settings import HmmSettings
+from brimstone.dmr.hmm.shards import load_sample, plan_shards
 from brimstone.dmr.hmm.single_sites import write_single_sites
 from brimstone.dmr.regions import DmrResult
 from brimstone.study.design import Design
@@ -22,8 +22,8 @@ def call_regions(
 ) -> DmrResult:
     """Find DMRs and blocks, or test the regions that the settings name."""
     given = read_regions(settings.regions, cohort) if settings.regions else None
-    batches = plan_batches(cohort, workers)
-    sample = load_sample(cohort, batches, workers) if batches else None
+    shards = plan_shards(cohort, workers)
+    sample = load_sample(cohort, shards, workers) if shards else None
     if not sample:
         raise OptionError(
             f"No {cohort.context} site has reads in two samples. Check --context and --exclude, "
@@ -32,12 +32,12 @@ def call_regions(
     model = fit_model(sample, design, settings.max_gap)
     del sample
     if given is None:
-        regions, blocks = scan(cohort, batches, model, settings, workers)
+        regions, blocks = scan(cohort, shards, model, settings, workers)
     else:
-        regions = judge_regions(given, cohort, batches, model, settings.min_difference, workers)
+        regions = judge_regions(given, cohort, shards, model, settings.min_difference, workers)
         blocks = None
     if settings.sites:
-        write_single_sites(settings.sites, cohort, batches, model, workers)
+        write_single_sites(settings.sites, cohort, shards, model, workers)
     return DmrResult(regions, blocks, _notes(model), model.fitted())
 
 

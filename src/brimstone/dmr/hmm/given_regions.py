@@ -9,12 +9,12 @@ from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Runs
-from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
+from brimstone.dmr.hmm.shards import load_shard
 from brimstone.formats.bed import read_intervals, rename_contigs
 
 
@@ -32,14 +32,14 @@ def read_regions(bed: StrPath, cohort: Cohort) -> pl.DataFrame:
 def judge_regions(
     regions: pl.DataFrame,
     cohort: Cohort,
-    batches: list[Batch],
+    shards: list[Shard],
     model: Model,
     min_difference: float,
     workers: Workers,
 ) -> pl.DataFrame:
     """Every region, best first. One with no data, or too small a difference, has no q-value."""
     numbered = regions.select("chrom", "start", "end").with_row_index("region")
-    tasks = ((batch, _overlapping(numbered, batch)) for batch in batches)
+    tasks = ((shard, _overlapping(numbered, shard)) for shard in shards)
     tables, owners, pieces = zip(*workers.map(partial(_measure, cohort, model), tasks), strict=True)
     # The rest lie across a cut, or where there are no counts.
     rest = np.setdiff1d(np.arange(len(regions)), pl.concat(tables)["region"].to_numpy())
@@ -59,18 +59,18 @@ def judge_regions(
     return table.sort("qvalue", "pvalue", nulls_last=True, maintain_order=True)
 
 
-def _overlapping(regions: pl.DataFrame, batch: Batch) -> pl.DataFrame:
-    parts = pl.DataFrame(batch.partitions, ["chrom", "from", "to"], orient="row")
+def _overlapping(regions: pl.DataFrame, shard: Shard) -> pl.DataFrame:
+    parts = pl.DataFrame(shard.partitions, ["chrom", "from", "to"], orient="row")
     pairs = regions.join(parts.with_row_index("part"), "chrom", maintain_order="left_right")
     return pairs.filter(pl.col("start") < pl.col("to"), pl.col("end") > pl.col("from"))
 
 
 def _measure(
-    cohort: Cohort, model: Model, task: tuple[Batch, pl.DataFrame]
+    cohort: Cohort, model: Model, task: tuple[Shard, pl.DataFrame]
 ) -> tuple[pl.DataFrame, Int64s, Measures]:
-    """Describe the regions that lie whole in a batch. Of the others, give numbers and pieces."""
-    batch, regions = task
-    stretch = load_batch(cohort, batch, margin=0)
+    """Describe the regions that lie whole in a shard. Of the others, give numbers and pieces."""
+    shard, regions = task
+    stretch = load_shard(cohort, shard, margin=0)
     part, start, end, numbers = regions.select("part", "start", "end", "region").to_numpy().T
     runs = Runs(stretch.first_site_from(part, start), stretch.first_site_from(part, end))
     whole = (start >= regions["from"].to_numpy()) & (end <= regions["to"].to_numpy())

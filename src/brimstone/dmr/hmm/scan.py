@@ -1,4 +1,4 @@
-"""Searches every batch for the real question and its decoys, and merges what they find."""
+"""Searches every shard for the real question and its decoys, and merges what they find."""
 
 from functools import partial
 from typing import NamedTuple
@@ -8,22 +8,22 @@ import polars as pl
 
 from brimstone.core.arrays import Floats
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.background import LEAST_BLOCK
-from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import false_by_bound, false_by_decoys, region_qvalues
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.evidence import TYPICAL_SITES
 from brimstone.dmr.hmm.model import Model
 from brimstone.dmr.hmm.search import Found, Search
 from brimstone.dmr.hmm.settings import HmmSettings
+from brimstone.dmr.hmm.shards import load_shard
 from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.dmr.regions import best_first, directions
 from brimstone.formats.bed import overlap_bases
 
 _MARGIN = LEAST_BLOCK + 10_000  # so that a DMR, or enough of a block, is seen whole
-# A large genome gives plenty of decoy regions from a few decoys, which take turns by batch.
+# A large genome gives plenty of decoy regions from a few decoys, which take turns by shard.
 _DECOY_SITES, _LEAST_DECOYS = 2_000_000, 4
 
 
@@ -37,13 +37,13 @@ class _Findings(NamedTuple):
 
 
 def scan(
-    cohort: Cohort, batches: list[Batch], model: Model, settings: HmmSettings, workers: Workers
+    cohort: Cohort, shards: list[Shard], model: Model, settings: HmmSettings, workers: Workers
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The regions and the blocks, each best first."""
-    wanted = max(_DECOY_SITES // max(sum(batch.sites for batch in batches), 1), _LEAST_DECOYS)
+    wanted = max(_DECOY_SITES // max(sum(shard.sites for shard in shards), 1), _LEAST_DECOYS)
     decoys = min(wanted, len(model.decoys))
-    search = partial(_scan_batch, cohort, model, settings, decoys)
-    findings = list(workers.track("Finding regions", search, batches))
+    search = partial(_scan_shard, cohort, model, settings, decoys)
+    findings = list(workers.track("Finding regions", search, shards))
     sites = sum(found.sites for found in findings)
 
     def ranked(table: pl.DataFrame, null: list[Floats]) -> pl.DataFrame:
@@ -63,12 +63,12 @@ def scan(
     return regions.with_columns(in_block=overlap_bases(regions, blocks) > 0), blocks
 
 
-def _scan_batch(
-    cohort: Cohort, model: Model, settings: HmmSettings, decoys: int, batch: Batch
+def _scan_shard(
+    cohort: Cohort, model: Model, settings: HmmSettings, decoys: int, shard: Shard
 ) -> _Findings:
-    stretch = load_batch(cohort, batch, _MARGIN)
+    stretch = load_shard(cohort, shard, _MARGIN)
     search, context = Search(stretch, model, settings), cohort.context
-    turns = [model.decoys[(batch.number * decoys + k) % len(model.decoys)] for k in range(decoys)]
+    turns = [model.decoys[(shard.number * decoys + k) % len(model.decoys)] for k in range(decoys)]
 
     def owned(found: Found) -> Found:
         return found.take(stretch.owned[found.runs.first])

@@ -9,12 +9,12 @@ import polars as pl
 from brimstone.core.arrays import Int64s
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Batch, Cohort
+from brimstone.counts.cohort import Cohort, Shard
 from brimstone.dmr.axis import Runs
-from brimstone.dmr.hmm.batches import load_batch
 from brimstone.dmr.hmm.error_rates import benjamini_hochberg
 from brimstone.dmr.hmm.estimates import Measures, describe
 from brimstone.dmr.hmm.model import Model
+from brimstone.dmr.hmm.shards import load_shard
 from brimstone.formats.tables import write_table
 
 # P-values are rounded up to this grid, in steps of 0.7%, so that q-values need only a histogram.
@@ -23,19 +23,19 @@ _SITES_AT_ONCE = 25_000
 
 
 def write_single_sites(
-    output: StrPath, cohort: Cohort, batches: list[Batch], model: Model, workers: Workers
+    output: StrPath, cohort: Cohort, shards: list[Shard], model: Model, workers: Workers
 ) -> None:
     """Write a row for each site that can be tested, in the genome's order."""
     with scratch_folder(cohort.scratch) as folder:
-        test = partial(_test_batch, cohort, model, folder)
-        tests = reduce(np.add, workers.track("Testing sites", test, batches))
+        test = partial(_test_shard, cohort, model, folder)
+        tests = reduce(np.add, workers.track("Testing sites", test, shards))
         qvalues = benjamini_hochberg(_PVALUES, tests)
-        tables = (pl.read_parquet(_path(folder, batch)) for batch in batches)
+        tables = (pl.read_parquet(_path(folder, shard)) for shard in shards)
         write_table((t.with_columns(qvalue=qvalues[_steps(t)]) for t in tables), output)
 
 
-def _test_batch(cohort: Cohort, model: Model, folder: Path, batch: Batch) -> Int64s:
-    whole, tables = load_batch(cohort, batch, margin=0), []
+def _test_shard(cohort: Cohort, model: Model, folder: Path, shard: Shard) -> Int64s:
+    whole, tables = load_shard(cohort, shard, margin=0), []
     for first in range(0, max(len(whole), 1), _SITES_AT_ONCE):
         stretch = whole.take(slice(first, first + _SITES_AT_ONCE))
         sites = Runs.of_single_sites(len(stretch))
@@ -43,7 +43,7 @@ def _test_batch(cohort: Cohort, model: Model, folder: Path, batch: Batch) -> Int
         places = stretch.locate(sites, cohort.context)
         tables.append(places.hstack(describe(measures, model, intervals=False).drop("sites")))
     table = pl.concat(tables).drop_nulls("pvalue")
-    table.write_parquet(_path(folder, batch))
+    table.write_parquet(_path(folder, shard))
     return np.bincount(_steps(table), minlength=len(_PVALUES))
 
 
@@ -51,5 +51,5 @@ def _steps(table: pl.DataFrame) -> Int64s:
     return np.searchsorted(_PVALUES, table["pvalue"].to_numpy())
 
 
-def _path(folder: Path, batch: Batch) -> Path:
-    return folder / f"{batch.number}.parquet"
+def _path(folder: Path, shard: Shard) -> Path:
+    return folder / f"{shard.number}.parquet"

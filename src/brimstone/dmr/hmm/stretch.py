@@ -1,4 +1,4 @@
-"""A batch's levels and coverage, as the default method sees them."""
+"""A shard's levels and coverage, as the default method sees them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

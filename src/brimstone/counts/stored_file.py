@@ -39,7 +39,7 @@ class Ranges(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lane:
+class StoredFile:
     """A store seen in one context. Its methods take and give the cohort's names of contigs."""
 
     sample: str
@@ -81,19 +81,19 @@ class Lane:
         return np.array([self.store.contigs.get(name, -1) for name in own], np.int64)
 
 
-def common_windows(lanes: Sequence[Lane], chrom: str, rows: int) -> list[Partition]:
-    """Ranges that cover a contig, each with about so many rows of the lane that has most."""
-    cuts = max((lane.cuts(chrom, rows) for lane in lanes), key=len)
+def common_windows(files: Sequence[StoredFile], chrom: str, rows: int) -> list[Partition]:
+    """Ranges that cover a contig, each with about so many rows of the file that has most."""
+    cuts = max((file.cuts(chrom, rows) for file in files), key=len)
     return [Partition(chrom, *ends) for ends in pairwise([0, *cuts, LONGEST_CONTIG])]
 
 
-def in_windows(lanes: Sequence[Lane], contigs: Sequence[str], rows: int) -> list[Ranges]:
+def in_windows(files: Sequence[StoredFile], contigs: Sequence[str], rows: int) -> list[Ranges]:
     """All of some contigs, about so many rows at a time: a part of one, or many small ones."""
     windows: list[tuple[Partition, int]] = []
-    sizes = np.max([lane.rows(contigs) for lane in lanes], axis=0).tolist()
+    sizes = np.max([file.rows(contigs) for file in files], axis=0).tolist()
     for chrom, size in zip(contigs, sizes, strict=True):
         if size > rows:
-            windows += ((window, size) for window in common_windows(lanes, chrom, rows))
+            windows += ((window, size) for window in common_windows(files, chrom, rows))
         else:
             windows.append((Partition(chrom, 0, LONGEST_CONTIG), size))
     return list(map(Ranges.of, grouped(windows, rows)))
