@@ -17,6 +17,7 @@ from brimstone.align.settings import AlignSettings
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.formats.fastq_slices import Slice
+from brimstone.genome.copies import describe_copies
 
 _PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 30_000_000
 
@@ -65,7 +66,10 @@ def plan_alignment(
         settings.sample or _sample_name(chunks[0].files[0]),
         settings.unmapped,
         tuple(plans),
-        notes=[label + note for label, plan in labelled for note in plan.notes],
+        notes=[
+            *(label + note for label, plan in labelled for note in plan.notes),
+            *describe_copies(genomes.reference),
+        ],
         warnings=[label + warning for label, plan in labelled for warning in plan.warnings],
     )
 

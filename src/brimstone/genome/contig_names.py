@@ -15,6 +15,8 @@ _UNMETHYLATED, _METHYLATED, _SPIKE_IN = (
 _CHLOROPLAST = re.compile(r"pt|pltd|cp|.*chloroplast.*|.*plastid.*|nc_000932(\.\d+)?")
 # Where chromosomes go by letters or Roman numerals, chrC and chrL follow one of these.
 _PREDECESSORS = {"chrc": ("b", "xcix"), "chrl": ("k", "xlix")}
+# GRCh38's alternate haplotypes, patches and HLA alleles, and hg19's haplotypes.
+_ALTERNATE = re.compile(r".*_(alt|fix|hap\d)|HLA-.*\*.*|(CHR_)?(HSCHR.*_CTG.*|HG.*_PATCH)")
 _SEX = re.compile(r"[xyzw](_.*)?|nc_0000(23|24|86|87)\.\d+")
 
 
@@ -85,6 +87,10 @@ def _names_chloroplast(name: str) -> bool:
 def _is_in_series(name: str, contigs: Collection[str]) -> bool:
     before = _PREDECESSORS.get(name.casefold())
     return before is not None and any(contig_key(other) in before for other in contigs)
+
+
+def is_alternate(name: str) -> bool:
+    return bool(_ALTERNATE.fullmatch(name))
 
 
 def is_mitochondrion(name: str) -> bool:

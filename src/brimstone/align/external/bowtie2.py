@@ -32,7 +32,7 @@ from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.reference import Reference
 from brimstone.library.kinds import Library
 
-_INDEX_FOLDER = "bowtie2-v1"
+_INDEX_FOLDER = "bowtie2-v2"
 _STRANDS = ("watson", "crick")
 _PAIRING = ("--ff", "--dovetail", "--no-discordant", "--maxins", str(LONGEST_INSERT))
 _ALIGN = ("bowtie2", "--norc", *_PAIRING, "--mm", "--quiet", "--no-head", "--12", "-")

@@ -13,6 +13,7 @@ from brimstone.core.arrays import Int32s, UInt8s
 from brimstone.formats.bam.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH, SOFT_CLIP
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import COMPLEMENT
+from brimstone.genome.copies import without_copies
 from brimstone.genome.reference import Reference
 from brimstone.library.kinds import Library
 
@@ -38,7 +39,8 @@ def index_genomes(
     build: Callable[[Reference, Path], None],
 ) -> list[Indexed]:
     def indexed(genome: Reference, first_contig: int) -> Indexed:
-        return Indexed(genome, genome.derived(name, lambda it: build(genome, it)), first_contig)
+        folder = genome.derived(name, lambda it: build(without_copies(genome), it))
+        return Indexed(genome, folder, first_contig)
 
     return [indexed(reference, 0), *([indexed(controls, len(reference.names))] if controls else [])]
 

@@ -32,7 +32,7 @@ from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.reference import Reference
 from brimstone.library.kinds import Library
 
-_INDEX_FOLDER = "last-v1"
+_INDEX_FOLDER = "last-v2"
 _SCHEMES = ("BISF", "BISR")  # for the top strand, and for the bottom
 _FRAGMENTS_TO_FIT = 500
 _LEAST_PAIRS_TO_FIT = 20

@@ -20,9 +20,10 @@ from brimstone.core.kernels import inner_kernel, kernel, lean_kernel
 from brimstone.core.mapped import damaged_index, map_array
 from brimstone.core.progress import say
 from brimstone.core.workers import Workers
+from brimstone.genome.copies import without_copies
 from brimstone.genome.reference import Reference
 
-FORMAT = 2
+FORMAT = 3
 SEED_LENGTH = 28
 SEED_MISMATCHES = 2
 SEED_COLUMNS = 24
@@ -102,8 +103,9 @@ def _build(reference: Reference, alphabet: Alphabet, workers: Workers, folder: P
     say(f"Building Merman's index of {reference.fasta.name}, which is done only once.")
     length, masks = text_length(reference.bases.size), range(len(MASKS))
     _check_size(reference, [length // STRIDE] * len(MASKS), folder)
-    write_text(reference.bases, folder / "text")
-    write_strands(reference.bases, alphabet.all_c, folder / "strands")
+    bases = without_copies(reference).bases
+    write_text(bases, folder / "text")
+    write_strands(bases, alphabet.all_c, folder / "strands")
     text, strands = map_array(folder / "text", np.int64), map_array(folder / "strands", np.uint8)
     file_seeds = partial(_file_seeds, text, strands, alphabet)
 

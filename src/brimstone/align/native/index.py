@@ -2,11 +2,10 @@
 
 A key's first bits number its bucket. An entry is the rest of the key, then the seed's position in
 the text, in 63 bits. A longer text takes more bits for the position and has more buckets, so one
-layout serves a plasmid and a genome past 4 Gb. ALT contigs have a table of their own.
+layout serves a plasmid and a genome past 4 Gb. Alternate loci and the reference's other copies
+have a table of their own.
 """
 
-import re
-from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,18 +14,17 @@ import numpy as np
 
 from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
 from brimstone.align.native.text import MARGIN, text_length, write_text
-from brimstone.core.arrays import Bools, Int64s, UInt16s
+from brimstone.core.arrays import Int64s, UInt16s
 from brimstone.core.mapped import damaged_index, map_array
 from brimstone.core.progress import progress, say
 from brimstone.core.workers import Workers
 from brimstone.genome.bases import reverse_complement
+from brimstone.genome.copies import copy_offsets
 from brimstone.genome.reference import Reference
 
-INDEX_FOLDER = "index-v1"
+INDEX_FOLDER = "index-v2"
 ENTRY_BITS = 63
 
-# GRCh38's alternate haplotypes, patches and HLA alleles, and hg19's haplotypes.
-_ALT_NAME = re.compile(r".*_(alt|fix|hap\d)|HLA-.*\*.*|(CHR_)?(HSCHR.*_CTG.*|HG.*_PATCH)")
 _SPAN = 1 << 24  # bases that one task finds the seeds of
 _PART_BITS = 16  # A part, which one task sorts, is 2**16 buckets.
 
@@ -58,7 +56,7 @@ def index_folder(reference: Reference, workers: Workers) -> Path:
 
 @lru_cache(maxsize=4)
 def open_index(reference: Reference) -> tuple[Index, Index | None]:
-    """Map the index of the primary contigs, and that of any ALT contigs, once in a process."""
+    """Map the index of the primary sequence, and that of any copies, once in a process."""
     folder = index_folder(reference, Workers.local())
     position_bits, seed_bits = _bits(reference)
     text, starts = map_array(folder / "text", np.int64), reference.starts + MARGIN
@@ -88,16 +86,21 @@ def _buckets(reference: Reference) -> int:
 def _build(reference: Reference, workers: Workers, folder: Path) -> None:
     say(f"Indexing {reference.fasta.name}, which is done only once.")
     write_text(reference.bases, folder / "text")
-    alt = np.array([bool(_ALT_NAME.fullmatch(name)) for name in reference.names])
-    if alt.all() or not alt.any():
-        _write_table(reference, np.ones_like(alt), workers, folder / "primary")
-    else:
-        _write_table(reference, ~alt, workers, folder / "primary")
-        _write_table(reference, alt, workers, folder / "alt")
+    copies = copy_offsets(reference)
+    ends = reference.starts[0], reference.starts[-1] + reference.lengths[-1]
+    between = np.concatenate([ends[:1], copies.ravel(), ends[1:]]).reshape(-1, 2)
+    _write_table(reference, between, workers, folder / "primary")
+    if len(copies):
+        _write_table(reference, copies, workers, folder / "alt")
 
 
-def _write_table(reference: Reference, contigs: Bools, workers: Workers, stem: Path) -> None:
-    spans = list(_spans(reference, contigs))
+def _write_table(reference: Reference, stretches: Int64s, workers: Workers, stem: Path) -> None:
+    spans = [
+        (start, min(start + _SPAN, end), reverse)
+        for first, end in stretches.tolist()
+        for start in range(first, end, _SPAN)
+        for reverse in (False, True)
+    ]
     parts = _buckets(reference) >> _PART_BITS
     found, written = [], 0
     with (
@@ -115,16 +118,6 @@ def _write_table(reference: Reference, contigs: Bools, workers: Workers, stem: P
             advance(1 / parts)
         buckets_file.write(np.int64(written).tobytes())
         entries_file.write(bytes(8))  # so that a search may read one entry past the last
-
-
-def _spans(reference: Reference, contigs: Bools) -> Iterator[tuple[int, int, bool]]:
-    """Start, end and strand of pieces that cover the chosen contigs. Neighbours share a piece."""
-    edges = np.flatnonzero(np.diff(contigs, prepend=False, append=False))
-    for first, after in edges.reshape(-1, 2):
-        end = reference.starts[after - 1] + reference.lengths[after - 1]
-        for start in range(reference.starts[first], end, _SPAN):
-            for reverse in False, True:
-                yield start, min(start + _SPAN, end), reverse
 
 
 def _seeds_of_span(reference: Reference, span: tuple[int, int, bool]) -> _Seeds:
