@@ -92,6 +92,10 @@ def test_true_paralogues_are_no_copies(tmp_path, name, bases):
     assert copies(tmp_path, one=ONE, **{name: bases}) == []
 
 
+def test_the_scaffolds_of_a_draft_are_no_copies_of_each_other(tmp_path):
+    assert copies(tmp_path, rest="N" * 3_000_000, a=ONE[:12_000], b=ONE[2000:8000]) == []
+
+
 @pytest.mark.parametrize("aligner", ["brimstone", "bowtie2", "last", "merman"])
 def test_reads_stay_on_the_chromosome_and_paralogues_stay_ties(tmp_path, program, aligner):
     if aligner in ("bowtie2", "last"):

@@ -30,6 +30,8 @@ _FOLDER = "copies-v1"
 # The share of markers that two stretches have in common, if they are ...
 _ALLELES = 0.7  # as alike as two haplotypes: 99% of bases
 _SAME_CLONE = 0.98  # one sequence, written twice
+# Of the reference. What two scaffolds of a draft assembly share is more likely a duplication.
+_LEAST_CHROMOSOME = 0.005
 _LEAST_MARKERS = 5
 _SHORTEST_END = 1000  # bases
 _VOTERS = 32  # markers at a contig's end that point to its original
@@ -144,13 +146,16 @@ class _Search:
                 yield Copy(names[contig], *span, "pseudoautosomal region", original)
 
     def _vote(self, voters: Int64s) -> int | None:
-        """The middle one of the markers' twins on the contig that has most of them."""
+        """The middle one of the markers' twins on the chromosome that has most of them."""
         twins = np.sort(self.twin[voters])
         twins = twins[twins != _NOWHERE]
         if len(twins) < max(_LEAST_MARKERS, len(voters) // 2):
             return None
         contigs, votes = np.unique(self.contig[twins], return_counts=True)
-        twins = twins[self.contig[twins] == contigs[votes.argmax()]]
+        chosen = contigs[votes.argmax()]
+        if self.reference.lengths[chosen] < _LEAST_CHROMOSOME * self.reference.bases.size:
+            return None
+        twins = twins[self.contig[twins] == chosen]
         return int(twins[len(twins) // 2])
 
     def _shared(self, own: Int64s, place: int) -> Bools:
