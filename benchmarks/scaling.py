@@ -24,7 +24,7 @@ MEGABYTES = 750  # so little that the larger sort spills to disk
 
 _EXPORT = """
 import sys, pathlib
-from brimstone.workflow.counting import export_store
+from brimstone.workflow.steps.counting import export_store
 export_store(pathlib.Path(sys.argv[1]), "CG", *map(pathlib.Path, sys.argv[2:]))
 """
 

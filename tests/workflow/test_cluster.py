@@ -11,8 +11,9 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import BrimstoneError
-from brimstone.workflow import alignment, counting, machines
+from brimstone.workflow import machines
 from brimstone.workflow.run import run_study
+from brimstone.workflow.steps import alignment, counting
 from tests.workflow.runs import results_in
 
 distributed = pytest.importorskip("distributed")

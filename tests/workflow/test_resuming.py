@@ -12,7 +12,7 @@ import pytest
 from brimstone.workflow.run import run_study
 from tests.workflow.runs import RUN, results_in, start_run, steps_in
 
-ALIGNED, SORTING = "pathlib.Path.rename", "brimstone.workflow.alignment.sort_alignments"
+ALIGNED, SORTING = "pathlib.Path.rename", "brimstone.workflow.steps.alignment.sort_alignments"
 
 
 def started_steps(process, count):

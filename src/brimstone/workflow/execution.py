@@ -13,7 +13,7 @@ from brimstone.core.workers import Workers
 from brimstone.study.folder import ResultsFolder
 from brimstone.workflow.ledger import Ledger
 from brimstone.workflow.machines import Machines
-from brimstone.workflow.steps import Step
+from brimstone.workflow.step import Step
 
 # Locally one sample at a time has all the threads; on a cluster, samples go side by side.
 SAMPLES_AT_ONCE_ON_A_CLUSTER = 64

@@ -13,7 +13,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import digest_file
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.core.version import VERSION
-from brimstone.workflow.steps import Step
+from brimstone.workflow.step import Step
 
 
 class Ledger:

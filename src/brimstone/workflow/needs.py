@@ -8,7 +8,7 @@ from pathlib import Path
 
 from brimstone.call.settings import CallSettings
 from brimstone.core.files import check_file, open_input
-from brimstone.workflow.steps import Needs
+from brimstone.workflow.step import Needs
 
 GB = 1e9
 PROCESS = 0.4 * GB  # Python, its libraries and a few threads' batches

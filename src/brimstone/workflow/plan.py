@@ -13,11 +13,11 @@ from brimstone.dmr.comparisons import plan_comparison
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample, Study
 from brimstone.workflow import needs
-from brimstone.workflow.alignment import alignment_steps
-from brimstone.workflow.counting import call_step, export_step, import_step
-from brimstone.workflow.results import FinalSteps
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.steps import Step
+from brimstone.workflow.step import Step
+from brimstone.workflow.steps.alignment import alignment_steps
+from brimstone.workflow.steps.counting import call_step, export_step, import_step
+from brimstone.workflow.steps.report import FinalSteps
 
 
 def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> list[Step]:

@@ -17,7 +17,7 @@ from brimstone.study.samples import Sample
 from brimstone.workflow import needs
 from brimstone.workflow.machines import Machines
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.steps import Step, recipe
+from brimstone.workflow.step import Step, recipe
 
 
 def call_step(

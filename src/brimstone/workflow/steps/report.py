@@ -26,7 +26,7 @@ from brimstone.study.samples import Study
 from brimstone.workflow import needs
 from brimstone.workflow.machines import Machines
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.steps import Step
+from brimstone.workflow.step import Step
 
 
 @dataclass(frozen=True)

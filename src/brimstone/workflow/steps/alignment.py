@@ -23,7 +23,7 @@ from brimstone.study.samples import Sample
 from brimstone.workflow import needs
 from brimstone.workflow.machines import Machines
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.steps import Step, recipe
+from brimstone.workflow.step import Step, recipe
 
 # A minute or two of one core: long enough to hide a task's start, and little to lose with a worker.
 FRAGMENTS_PER_CHUNK = 4_000_000
