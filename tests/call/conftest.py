@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from brimstone.call import batches
+from brimstone.call.input import windows
 from brimstone.call.pipeline import call_methylation, summary_path
 from brimstone.call.summary import CallSummary
 from tests.call.made_up import random_bases, write_alignments, write_fasta
@@ -59,7 +59,7 @@ def small_batches(monkeypatch):
     """Makes a small file meet many cuts, and piles."""
 
     def shrink(records, pile):
-        monkeypatch.setattr(batches, "BATCH_RECORDS", records)
-        monkeypatch.setattr(batches, "PILE_RECORDS", pile)
+        monkeypatch.setattr(windows, "WINDOW_RECORDS", records)
+        monkeypatch.setattr(windows, "PILE_RECORDS", pile)
 
     return shrink

@@ -62,8 +62,9 @@ def _unmasked(read, top, mask):
         query += size * (letter in "MIS=X")
         position += size * (letter in "MDN=X")
     forward = (read.get_tag("XR") == "CT") == top if read.has_tag("XR") else read.is_forward
+    code, size = (read.cigartuples or [(0, 0)])[0 if forward else -1]
     for at, position in aligned:
-        from_start = at if forward else query - 1 - at
+        from_start = size * (code == pysam.CHARD_CLIP) + (at if forward else query - 1 - at)
         from_end = aligned[-1][0] - at if forward else at - aligned[0][0]
         if from_start >= mask[0] and from_end >= mask[1]:
             yield at, position

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from brimstone.call.input.sample import Sample
 from brimstone.call.memory import threads_that_count
-from brimstone.call.sample import Sample
 from brimstone.call.settings import CallSettings
 from brimstone.formats.bam.read import open_bam
 from brimstone.genome.reference import load_reference

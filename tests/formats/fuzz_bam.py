@@ -12,7 +12,7 @@ import numpy as np
 import pysam
 import pytest
 
-from brimstone.call.names import hash_bytes
+from brimstone.call.decode.names import hash_bytes
 from brimstone.call.pipeline import call_sample
 from brimstone.call.settings import CallSettings
 from brimstone.core.errors import InputError

@@ -1,16 +1,15 @@
-"""Makes the summary of a finished count, with its notes and warnings in words."""
+"""Makes the summary of a finished sample, with its notes and warnings in words."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from brimstone.call.bias import SHORTEST_IN_CLASS, TOLERANCE, BiasTables
-from brimstone.call.counting import Count
-from brimstone.call.evidence import FAR
+from brimstone.call.end_bias import TOLERANCE, given_masks, widen_masks
 from brimstone.call.fates import FATE_NAMES, FILLED_IN
-from brimstone.call.plan import better_masks, given_masks
-from brimstone.call.settings import AMPLICON, RRBS
-from brimstone.call.strands import FLAGS_HOLD, FLAGS_INVERTED
+from brimstone.call.filters.duplicates import removes_by_position, removes_by_umi
+from brimstone.call.fragment_calls import FAR
+from brimstone.call.sinks.mbias import SHORTEST_IN_CLASS, BiasTables
+from brimstone.call.sinks.outputs import Outputs
 from brimstone.call.summary import (
     COUNTED,
     NON_CPG_SITES,
@@ -28,6 +27,7 @@ from brimstone.genome.contig_names import (
     is_methylated_control,
     is_unmethylated_control,
 )
+from brimstone.library.kinds import AMPLICON, DIRECTIONAL, PBAT, RRBS, SHOTGUN
 
 _NON_CPG = CONTEXT_NAMES[1:]
 _FEWEST_CONTROL_CALLS = 200
@@ -35,41 +35,44 @@ _HEAVY_LOSS = 0.5
 _EXPECTED_LOSSES = ("off target", "mate overlap")
 
 
-def summarise(count: Count) -> CallSummary:
-    sample, tallies, finisher = count.sample, count.tallies, count.finisher
+def summarise(outputs: Outputs) -> CallSummary:
+    sample, tallies, counts = outputs.sample, outputs.tallies, outputs.counts
     names, written = sample.contigs.names, sample.settings.context_codes
     levels = {
-        name: Calls(*(finisher if context in written else tallies).levels[context].tolist())
+        name: Calls(
+            *(counts.levels if context in written else outputs.levels.genome)[context].tolist()
+        )
         for context, name in enumerate(CONTEXT_NAMES)
     }
-    controls = _control_levels(count)
+    controls = _control_levels(outputs)
     conversion, source = _conversion(controls, levels)
     usable = int(tallies.on_target.sum())
     summary = CallSummary(
         inputs=[str(bam.source) for bam in sample.bams],
         settings=sample.settings.in_force(),
-        protocol=count.plan.protocol,
-        deduplication=_deduplication(count),
+        protocol=outputs.profile.fragmentation,
+        deduplication=_deduplication(outputs),
         umis=dict(sorted(tallies.umis.items())),
         reads=_by_fate(tallies.reads),
         bases=_by_fate(tallies.bases),
-        calls=_by_fate(tallies.calls + finisher.moved_calls),
+        calls=_by_fate(counts.calls),
         skipped_contigs={names[contig]: reads for contig, reads in sorted(tallies.skipped.items())},
-        on_target=int(tallies.on_target[1]) / usable if usable else None,
+        on_target=int(tallies.on_target[1]) / usable if usable and sample.targets else None,
         levels=levels,
-        bias=list(_curves(tallies.bias, sample.lanes.names)),
-        masks=list(_masks(count)),
-        sites={CONTEXT_NAMES[context]: int(finisher.sites[context]) for context in written},
-        depths=np.trim_zeros(finisher.depths, "b").tolist(),
-        variants=dict(finisher.variants),
+        bias=list(_curves(outputs.bias.tables, sample.read_groups.names)),
+        masks=list(_masks(outputs)),
+        sites={CONTEXT_NAMES[context]: int(counts.sites[context]) for context in written},
+        depths=np.trim_zeros(counts.depths, "b").tolist(),
+        variants=dict(counts.variants.by_source),
         conversion=conversion,
         conversion_source=source,
         controls=controls,
         notes=[],
         warnings=[],
+        profile=outputs.profile.decisions(),
     )
-    summary.notes.extend([*_library_notes(summary, count), *_result_notes(summary)])
-    summary.warnings.extend(_warnings(summary, count))
+    summary.notes.extend([*_library_notes(summary, outputs), *_result_notes(summary)])
+    summary.warnings.extend(_warnings(summary, outputs))
     return summary
 
 
@@ -78,23 +81,21 @@ def _by_fate(tally: Int64s) -> dict[str, int]:
     return {fate: number for fate, number in named if number or fate == COUNTED}
 
 
-def _deduplication(count: Count) -> str:
-    settings = count.sample.settings
-    if count.tallies.umis and count.plan.removes_by_umi(settings):
+def _deduplication(outputs: Outputs) -> str:
+    settings = outputs.sample.settings
+    if outputs.tallies.umis and removes_by_umi(settings, outputs.profile):
         return "position and UMI"
-    if count.plan.removes_by_position(settings):
+    if removes_by_position(settings, outputs.profile):
         return "position"
     return "flags" if settings.duplicates == "flagged" else "none"
 
 
-def _control_levels(count: Count) -> dict[str, dict[str, Calls]]:
-    calls, contigs = count.tallies.control_calls, count.sample.contigs
+def _control_levels(outputs: Outputs) -> dict[str, dict[str, Calls]]:
     return {
-        contigs.names[contig]: {
-            name: Calls(calls[contig, context, 0], calls[contig, context, 1])
-            for context, name in enumerate(CONTEXT_NAMES)
+        outputs.sample.contigs.names[contig]: {
+            name: Calls(*calls) for name, calls in zip(CONTEXT_NAMES, levels.tolist(), strict=True)
         }
-        for contig in contigs.controls
+        for contig, levels in outputs.levels.controls.items()
     }
 
 
@@ -119,11 +120,11 @@ def _conversion(
     return None, None
 
 
-def _curves(tables: BiasTables, lanes: list[str]) -> Iterator[BiasCurve]:
-    raw, reach = tables.by_lane[..., :2], tables.longest_read
-    for lane, origin, context in np.argwhere(raw[..., :reach, :].any(axis=(3, 4))):
-        states = _trimmed(raw[lane, origin, context, :reach])
-        yield BiasCurve(ORIGINS[origin], CONTEXT_NAMES[context], lanes[lane], None, *states)
+def _curves(tables: BiasTables, groups: list[str]) -> Iterator[BiasCurve]:
+    raw, reach = tables.by_group[..., :2], tables.longest_read
+    for group, origin, context in np.argwhere(raw[..., :reach, :].any(axis=(3, 4))):
+        states = _trimmed(raw[group, origin, context, :reach])
+        yield BiasCurve(ORIGINS[origin], CONTEXT_NAMES[context], groups[group], None, *states)
     shortest = [*SHORTEST_IN_CLASS.tolist(), FAR + 1]
     for length, mate in np.argwhere(tables.by_length.any(axis=(2, 3))):
         lengths = [max(shortest[length], 1), shortest[length + 1] - 1]
@@ -135,33 +136,37 @@ def _trimmed(curve: Int64s) -> list[list[int]]:
     return curve[: np.flatnonzero(curve.any(axis=1))[-1] + 1].T.tolist()
 
 
-def _masks(count: Count) -> Iterator[Mask]:
-    given = given_masks(count.sample)
-    for masks, automatic in ((given, False), (count.plan.masks & ~given, True)):
+def _masks(outputs: Outputs) -> Iterator[Mask]:
+    given = given_masks(outputs.sample)
+    for masks, automatic in ((given, False), (outputs.profile.masks & ~given, True)):
         edges = np.argwhere(np.diff(masks, prepend=False, append=False)).tolist()
-        for (lane, origin, start), (_, _, end) in zip(edges[::2], edges[1::2], strict=True):
-            yield Mask(count.sample.lanes.names[lane], ORIGINS[origin], start, end, automatic)
+        for (group, origin, start), (_, _, end) in zip(edges[::2], edges[1::2], strict=True):
+            yield Mask(
+                outputs.sample.read_groups.names[group], ORIGINS[origin], start, end, automatic
+            )
 
 
-def _library_notes(summary: CallSummary, count: Count) -> Iterator[str]:
+def _library_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
     if summary.protocol in (RRBS, AMPLICON):
         kind = "RRBS" if summary.protocol == RRBS else "amplicons"
         kept = ", so none was taken for a duplicate" if summary.deduplication == "none" else ""
         yield f"Treated as {kind}: fragments share their ends by design{kept}."
     if filled_in := summary.calls.get(FATE_NAMES[FILLED_IN]):
         yield f"Left out {filled_in:,} calls at cytosines that end repair filled in."
-    if summary.umis and not count.sample.settings.ignore_umis:
+    if summary.umis and not outputs.sample.settings.ignore_umis:
         forms = "; ".join(
             f"{form} of {number:,} fragments" for form, number in summary.umis.items()
         )
-        unused = "" if count.plan.use_umis else " Nearly all are the same, so they were not used."
+        unused = (
+            "" if outputs.profile.use_umis else " Nearly all are the same, so they were not used."
+        )
         yield f"UMIs: {forms}.{unused}"
     if summary.deduplication != "none":
         yield f"Duplicates, by {summary.deduplication}: {summary.duplicate_rate:.1%} of reads."
-    if count.plan.flag_rule != FLAGS_HOLD:
-        kind = "PBAT" if count.plan.flag_rule == FLAGS_INVERTED else "non-directional"
+    if outputs.profile.flags != DIRECTIONAL:
+        kind = "PBAT" if outputs.profile.flags == PBAT else "non-directional"
         yield f"Reads have no strand tags and look {kind}, so conversions gave their strands."
-    lanes_by_stretch: dict[str, list[str]] = {}
+    groups_by_stretch: dict[str, list[str]] = {}
     for mask in summary.masks:
         bases = (
             f"bases {mask.start + 1}-{mask.end}"
@@ -169,10 +174,10 @@ def _library_notes(summary: CallSummary, count: Count) -> Iterator[str]:
             else f"base {mask.end}"
         )
         stretch = f"{bases} from the {mask.origin}{' as biased' if mask.automatic else ''}"
-        lanes_by_stretch.setdefault(stretch, []).append(mask.lane)
-    for stretch, lanes in lanes_by_stretch.items():
-        everywhere = len(lanes) == len(count.sample.lanes.names)
-        yield f"Masked {stretch}{'' if everywhere else ' in ' + ', '.join(lanes)}."
+        groups_by_stretch.setdefault(stretch, []).append(mask.lane)
+    for stretch, groups in groups_by_stretch.items():
+        everywhere = len(groups) == len(outputs.sample.read_groups.names)
+        yield f"Masked {stretch}{'' if everywhere else ' in ' + ', '.join(groups)}."
 
 
 def _result_notes(summary: CallSummary) -> Iterator[str]:
@@ -197,7 +202,7 @@ def _levels_in_words(levels: dict[str, Calls]) -> str:
     return ", ".join(f"{name} {calls.level:.1%}" for name, calls in levels.items() if calls.total)
 
 
-def _warnings(summary: CallSummary, count: Count) -> Iterator[str]:
+def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
     if skipped := summary.skipped_contigs:
         yield (
             f"Skipped {sum(skipped.values()):,} reads on {len(skipped):,} contigs that the FASTA "
@@ -213,5 +218,6 @@ def _warnings(summary: CallSummary, count: Count) -> Iterator[str]:
         yield "No call was counted."
     if summary.conversion_warning:
         yield summary.conversion_warning
-    if better_masks(count.plan, count.tallies) is not None:
+    unmasked = outputs.profile.fragmentation == SHOTGUN and not outputs.sample.settings.finds_masks
+    if unmasked and widen_masks(outputs.profile.masks, outputs.bias.tables) is not None:
         yield f"Some positions in the reads are still biased by over {TOLERANCE}: see the M-bias."

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from brimstone.call.batches import PILE_RECORDS
-from brimstone.call.sample import Sample
+from brimstone.call.input.sample import Sample
+from brimstone.call.input.windows import PILE_RECORDS
 from brimstone.call.settings import CallSettings
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers

@@ -1,30 +1,34 @@
-"""Alignments in, counts for each cytosine out."""
+"""Alignments in, counts for each cytosine out.
+
+A first pass on a sample of the records makes the library's profile. The main pass then takes all
+of them once: `input/` cuts them into windows, `decode/` makes `FragmentCalls` of each, `filters/`
+thins those out, and `sinks/` makes the outputs.
+"""
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from brimstone.call.batches import UnsortedError
-from brimstone.call.counting import Count, PlanChangedError
 from brimstone.call.describe import summarise
-from brimstone.call.memory import threads_that_convert, warn_if_under_floor
-from brimstone.call.plan import first_plan
-from brimstone.call.sample import Sample
+from brimstone.call.fates import NOT_MAPPED
+from brimstone.call.first_pass import profile_library
+from brimstone.call.input.sample import Sample
+from brimstone.call.input.sources import open_sample, open_streams
+from brimstone.call.main_pass import Caller, feed_sinks
+from brimstone.call.memory import threads_that_count, warn_if_under_floor
 from brimstone.call.settings import CallSettings
+from brimstone.call.sinks.outputs import Outputs
 from brimstone.call.summary import CallSummary
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, scratch_folder
-from brimstone.core.progress import say, tell
+from brimstone.core.progress import progress, say, tell
 from brimstone.core.workers import Workers
 from brimstone.counts.exporters.output_formats import choose_format
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.sites import SiteBlock
-from brimstone.formats.bam.read import BamFile, is_bam, open_bam, read_header
-from brimstone.formats.bam.samtools import convert_to_bam
-from brimstone.formats.bam.sort import write_sorted
+from brimstone.formats.bam.read import BamFile, read_header, shared_threads
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
 
@@ -46,8 +50,8 @@ def call_methylation(
     if choose_format(output, options.get("format")) == "cx-report":
         options.setdefault("contexts", CONTEXT_NAMES)
     settings = CallSettings.from_options(**options)
-    lanes = [alignments] if isinstance(alignments, str | PathLike) else alignments
-    paths = [check_input(lane) for lane in lanes]
+    files = [alignments] if isinstance(alignments, str | PathLike) else alignments
+    paths = [check_input(file) for file in files]
     _check_files(Path(reference), paths, output, settings)
     summary = call_sample(load_reference(reference), paths, output, settings, threads)
     summary.write(summary_path(output))
@@ -67,34 +71,23 @@ def call_sample(
     threads = Workers.local(threads).count
     warn_if_under_floor(settings)
     with scratch_folder(output.parent) as scratch:
-
-        def convert(number: int) -> BamFile:
-            copy = scratch / f"converted-{number}.bam"
-            fitting = min(threads, threads_that_convert(settings))
-            convert_to_bam(bams[number], reference.fasta, copy, fitting)
-            return open_bam(copy, bams[number])
-
-        # A pipe can be read only once. A file's header is checked before it is converted.
-        opened = [read_header(it) if it.is_file() else convert(at) for at, it in enumerate(bams)]
-        sample = Sample.open(opened, reference, settings)
-        opened = [bam if is_bam(bam.path) else convert(at) for at, bam in enumerate(opened)]
-        sample = replace(sample, bams=tuple(opened))
-        plan = first_plan(sample)
-        while True:
-            count = Count(sample, plan, threads, scratch)
-            try:
-                _write_counts(count, output)
-            except PlanChangedError as change:
-                plan = change.plan
-            except UnsortedError as unsorted:
-                bam, copy = opened[unsorted.number], scratch / f"sorted-{unsorted.number}.bam"
-                # Counting so far has left memory that the process will not give back.
-                write_sorted([bam.path], copy, threads, settings.memory * 2 // 3)
-                opened[unsorted.number] = open_bam(copy, bam.source)
-                sample = replace(sample, bams=tuple(opened))
-                plan = first_plan(sample)
-            else:
-                return summarise(count)
+        sample = open_sample(bams, reference, settings, threads, scratch)
+        with shared_threads(min(threads, threads_that_count(sample))) as workers:
+            profile = profile_library(sample, workers, scratch)
+            outputs = Outputs(sample, profile, variants_path(output), scratch)
+            with closing(_site_blocks(outputs, workers, scratch)) as blocks:
+                write_sites(
+                    blocks,
+                    output,
+                    format=settings.format,
+                    reference=reference,
+                    contexts=settings.contexts,
+                    provenance={
+                        "alignments": [bam.source.name for bam in sample.bams],
+                        "settings": settings.in_force(),
+                    },
+                )
+        return summarise(outputs)
 
 
 def check_alignments(reference: Reference, bams: Sequence[Path], settings: CallSettings) -> None:
@@ -120,34 +113,32 @@ def _beside(output: Path, ending: str) -> Path:
     return output.with_name(f"{name.stem}.{ending}")
 
 
-def _write_counts(count: Count, output: Path) -> None:
-    settings = count.sample.settings
-
-    def blocks_then_side_tables() -> Generator[SiteBlock, None, None]:
-        yield from count.blocks()
-        count.finisher.write_side_tables(variants_path(output))  # The counts appear last.
-
-    with closing(blocks_then_side_tables()) as blocks:
-        write_sites(
-            blocks,
-            output,
-            format=settings.format,
-            reference=count.sample.contigs.reference,
-            contexts=settings.contexts,
-            provenance={
-                "alignments": [bam.source.name for bam in count.sample.bams],
-                "settings": settings.in_force(),
-            },
-        )
+def _site_blocks(
+    outputs: Outputs, workers: Workers, scratch: Path
+) -> Generator[SiteBlock, None, None]:
+    """Run the main pass, as the writer of the counts asks for more."""
+    bams, caller = outputs.sample.bams, Caller(outputs.sample, outputs.profile)
+    with (
+        progress("Counting", sum(bam.path.stat().st_size for bam in bams)) as advance,
+        open_streams(bams, workers, advance=advance) as streams,
+        closing(feed_sinks(caller, streams, outputs.sinks, workers, scratch)) as windows,
+    ):
+        for _ in windows:
+            yield from outputs.counts.ready
+            outputs.counts.ready.clear()
+    outputs.tallies.reads[NOT_MAPPED] += sum(stream.unmapped_reads for stream in streams)
+    outputs.tallies.bases[NOT_MAPPED] += sum(stream.unmapped_bases for stream in streams)
+    for sink in outputs.sinks:
+        sink.finish()
 
 
-def _check_files(reference: Path, lanes: list[Path], output: Path, settings: CallSettings) -> None:
-    if not lanes:
+def _check_files(reference: Path, files: list[Path], output: Path, settings: CallSettings) -> None:
+    if not files:
         raise OptionError("Name at least one file of alignments.")
-    if len({lane.resolve() for lane in lanes}) < len(lanes):
-        raise OptionError("A file of alignments is named twice. Name each lane once.")
+    if len({file.resolve() for file in files}) < len(files):
+        raise OptionError("A file of alignments is named twice. Name each once.")
     given = (reference, settings.targets, settings.controls, settings.known_variants)
-    inputs = [*lanes, *(check_input(path) for path in given if path)]
+    inputs = [*files, *(check_input(path) for path in given if path)]
     tables = (settings.evidence, settings.evidence_sites, settings.bsf_levels)
     outputs = [output, variants_path(output), summary_path(output), *filter(None, tables)]
     if len({check_output(path, inputs).resolve() for path in outputs}) < len(outputs):

@@ -10,11 +10,11 @@ from brimstone.core.wording import option_name
 from brimstone.formats.bam.sort import DEFAULT_MEMORY
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.library.kinds import FRAGMENTATIONS
 
 AUTO = "auto"
-SHOTGUN, RRBS, AMPLICON = PROTOCOLS = ("shotgun", "rrbs", "amplicon")
 CHOICES = {
-    "protocol": (AUTO, *PROTOCOLS),
+    "protocol": (AUTO, *FRAGMENTATIONS),
     "duplicates": (AUTO, "remove", "flagged", "keep"),
     "overlap": ("best", "first", "both"),
     "bsf_formula": ("paper", "ratio"),

@@ -1,6 +1,6 @@
 """What calling saw and did in one sample, as plain data that is stored as JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from brimstone.core.files import StrPath
@@ -20,6 +20,7 @@ ORIGINS = (
     "fragment start",
     "fragment end",
 )
+FRAGMENT_START, FRAGMENT_END = ORIGINS.index("fragment start"), ORIGINS.index("fragment end")
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class BiasCurve:
 
     origin: str  # one of ORIGINS
     context: str
-    lane: str | None  # None in the curves by read length, which pool the lanes
-    read_lengths: list[int] | None  # shortest and longest; None in the curves by lane
+    lane: str | None  # the read group; None in the curves by read length, which pool them
+    read_lengths: list[int] | None  # shortest and longest; None in the curves by read group
     methylated: list[int]
     unmethylated: list[int]
 
@@ -52,7 +53,7 @@ class BiasCurve:
 class Mask:
     """Calls at `start <= distance < end` from an origin were left out."""
 
-    lane: str
+    lane: str  # the read group
     origin: str
     start: int
     end: int
@@ -88,6 +89,9 @@ class CallSummary:
 
     notes: list[str]  # what was decided, in sentences
     warnings: list[str]
+
+    # Each automatic decision's `value` and `evidence`.
+    profile: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def duplicate_rate(self) -> float:

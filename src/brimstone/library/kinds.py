@@ -1,13 +1,18 @@
-"""Kinds of bisulfite library, and how a BAM header records them."""
+"""Kinds of library, and how a BAM header records them."""
 
 from dataclasses import dataclass
 from typing import Any
 
 # The strands that read 1 comes from: OT and OB, their copies CTOT and CTOB, or all four.
 DIRECTIONAL, PBAT, NON_DIRECTIONAL = STRANDS = ("directional", "pbat", "non-directional")
-# EM-seq reads look like whole-genome bisulfite reads, and are treated alike.
-WGBS, EM_SEQ, RRBS, SWIFT = PROTOCOLS = ("wgbs", "em-seq", "rrbs", "swift")
+BISULFITE = "bisulfite"
+SHOTGUN, RRBS, AMPLICON = FRAGMENTATIONS = ("shotgun", "rrbs", "amplicon")
+WGBS, EM_SEQ, SWIFT = "wgbs", "em-seq", "swift"
+# Each protocol that --library takes, and how it makes its fragments.
+PROTOCOLS = {WGBS: SHOTGUN, EM_SEQ: SHOTGUN, RRBS: RRBS, SWIFT: SHOTGUN}
 
+# Below this share, reads of the other kind are contamination rather than a part of the library.
+_LEAST_STRAND_SHARE = 0.04
 _PREFIX = "library="
 
 
@@ -26,9 +31,20 @@ class Library:
         """Whether read 1 may be a copy strand (G read as A), and so read 2 the original."""
         return self.strands != DIRECTIONAL
 
+    @property
+    def fragmentation(self) -> str:
+        return PROTOCOLS[self.protocol]
+
     def header_field(self) -> str:
         """The value of DS in a read group's header line."""
         return f"{_PREFIX}{self.strands},{self.protocol}"
+
+
+def recognise_strands(originals: int, copies: int) -> str:
+    """From the first reads that are of an original strand, and of a copy."""
+    if min(originals, copies) >= max(_LEAST_STRAND_SHARE * (originals + copies), 1):
+        return NON_DIRECTIONAL
+    return PBAT if copies > originals else DIRECTIONAL
 
 
 def libraries_in_header(header: dict[str, Any]) -> list[Library]:

@@ -7,30 +7,26 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.formats.read_batch import ReadBatch
-from brimstone.genome.bases import A, C, G, N, T
+from brimstone.genome.bases import C, G, N, T
 from brimstone.library.conversion import Conversions, classify_reads, copy_strands
+from brimstone.library.fragmentation import ENZYMES, is_digest
 from brimstone.library.kinds import (
     DIRECTIONAL,
     EM_SEQ,
     NON_DIRECTIONAL,
-    PBAT,
     RRBS,
     SWIFT,
     WGBS,
     Library,
+    recognise_strands,
 )
 from brimstone.library.settings import LibrarySettings
 from brimstone.trim.adapters import Adapter, find_lane_adapters
 from brimstone.trim.settings import TrimSettings
 from brimstone.trim.spans import RRBS_FILL_IN, Trimming
 
-# Below this share, reads of the other kind are contamination rather than a part of the library.
-_LEAST_STRAND_SHARE = 0.04
 _MOST_UNCONVERTED = 0.75
 _LEAST_READS = 10
-# Random fragments start so in 2 to 5% of reads; digests with diversity bases in 25%.
-_LEAST_CUT_SITE_SHARE = 0.2
-_CUT_SITES = {"MspI": G, "TaqI": A}  # by a read's third base; the first two are CG or TG
 # A primer may start like a cut site, but only a digest goes on from there in many ways.
 _START_BASES, _LEAST_STARTS = 12, 4
 # A copy strand has almost no G outside CpGs, unless it starts with an adaptase tail.
@@ -105,24 +101,23 @@ def _mostly_unconverted(conversions: Conversions) -> bool:
 def _find_strands(conversions: Conversions, mates: int) -> _Finding:
     originals, copies = conversions.original[::mates].sum(), conversions.copy[::mates].sum()
     telling = originals + copies
-    is_mixed = min(originals, copies) >= _LEAST_STRAND_SHARE * telling
+    verdict = recognise_strands(originals, copies)
+    is_mixed = verdict == NON_DIRECTIONAL
     # A few unconverted reads lean each way by chance, but heavily methylated ones lean one way.
     if telling == 0 or (_mostly_unconverted(conversions) and (is_mixed or telling < _LEAST_READS)):
         return _Finding(None, "the reads show no strand")
     evidence = f"{originals / telling:.0%} of first reads lack C and {copies / telling:.0%} lack G"
-    if is_mixed:
-        return _Finding(NON_DIRECTIONAL, evidence)
-    return _Finding(PBAT if copies > originals else DIRECTIONAL, evidence)
+    return _Finding(verdict, evidence)
 
 
 def _find_protocol(batch: ReadBatch, conversions: Conversions, tail: int) -> _Finding:
     usable = conversions.original & (np.diff(batch.offsets) >= _START_BASES)
     starts = _leading_bases(batch, usable, _START_BASES)
     first, second, third = starts[:, :3].T
-    for enzyme, last in _CUT_SITES.items():
+    for enzyme, (_, last) in ENZYMES.items():
         # The first cycle is the one that most often fails.
         at_site = np.isin(first, (C, T, N)) & (second == G) & (third == last)
-        if at_site.sum() < max(_LEAST_READS, _LEAST_CUT_SITE_SHARE * at_site.size):
+        if not is_digest(at_site):
             continue
         if _variety(starts[at_site, 1:]) < _LEAST_STARTS:
             return _Finding(None, "many start alike, as amplicons do")

@@ -2,33 +2,40 @@
 
 import numpy as np
 
+from brimstone.call.decode.reads import READS_AHEAD
 from brimstone.call.fates import KEPT, STRAND_UNKNOWN
-from brimstone.call.reads import NO_MATE, READS_AHEAD, Reads, Row, Table, base_at
+from brimstone.call.fragment_calls import NO_MATE, Fragments, Row, Table, base_at
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
 from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, PBAT
 
 # What flags say in a library, as a factor on the strand that they give in a directional one.
-FLAGS_HOLD, FLAGS_INVERTED, FLAGS_USELESS = 1, -1, 0
+_FLAG_FACTORS = {DIRECTIONAL: 1, PBAT: -1, NON_DIRECTIONAL: 0}
 DECISIVE_LEAN = 4
 _TELLING_LEAN = 2
-_MOST_EXCEPTIONS = 0.05
 
 _LEANS = np.zeros((5, 5), np.int8)  # by the reference's base and the read's
 _LEANS[C, T], _LEANS[G, A] = TOP, BOTTOM
 _COMPLEMENT_NIBBLE = np.array([int(f"{nibble:04b}"[::-1], 2) for nibble in range(16)], np.uint8)
 
 
-def find_strands(reads: Reads, bases: UInt8s, shifts: Int64s, flag_rule: int) -> Int64s:
-    """Give each paired-up read its strand. Returns how many went against and with their flags."""
-    if reads.rows["from_abismal"].any():
-        _restore_sequences(reads.data, reads.rows, reads.blocks, bases, shifts)
-    votes = np.zeros(2, np.int64)
-    _find_strands(reads.data, reads.rows, reads.blocks, bases, shifts, flag_rule, votes)
-    return votes
+def find_strands(fragments: Fragments, flags: str) -> None:
+    """Give each paired-up read its strand."""
+    _measure(fragments)
+    _choose_strands(fragments.rows, _FLAG_FACTORS[flags])
+
+
+def vote_on_flags(fragments: Fragments) -> Int64s:
+    """How many untagged reads convert against their flags, and how many as they say."""
+    _measure(fragments)
+    rows = fragments.rows
+    lean = rows["lean"] + np.where(rows["mate"] == NO_MATE, 0, rows["lean"][rows["mate"]])
+    votes = (rows["strand"] == 0) & (rows["fate"] == KEPT) & (np.abs(lean) >= _TELLING_LEAN)
+    return np.bincount(((lean > 0) == (rows["forward"] != rows["second"]))[votes], minlength=2)
 
 
 def contradict_their_tags(rows: Table) -> Bools:
@@ -36,40 +43,33 @@ def contradict_their_tags(rows: Table) -> Bools:
     return rows["lean"] == -DECISIVE_LEAN * rows["strand"]
 
 
-def choose_flag_rule(votes: Int64s) -> int:
-    against, in_favour = votes
-    if against <= _MOST_EXCEPTIONS * votes.sum():
-        return FLAGS_HOLD
-    return FLAGS_INVERTED if in_favour <= _MOST_EXCEPTIONS * votes.sum() else FLAGS_USELESS
+def _measure(fragments: Fragments) -> None:
+    if fragments.rows["from_abismal"].any():
+        _restore_sequences(*fragments.reads, fragments.genome, fragments.shifts)
+    _measure_leans(*fragments.reads, fragments.genome, fragments.shifts)
 
 
 @lean_kernel
-def _find_strands(
-    data: UInt8s,
-    rows: Table,
-    blocks: Table,
-    bases: UInt8s,
-    shifts: Int64s,
-    flag_rule: int,
-    votes: Int64s,
-) -> None:
+def _measure_leans(data: UInt8s, rows: Table, blocks: Table, bases: UInt8s, shifts: Int64s) -> None:
     for row, read in enumerate(rows):
         if read["strand_is_sure"]:
             read["lean"] = read["strand"] * DECISIVE_LEAN
             continue
         prefetch(data, rows[min(row + READS_AHEAD, len(rows) - 1)]["sequence"])
-        mate_lean = 0 if read["mate"] == NO_MATE else rows[read["mate"]]["lean"]
+        mate_lean = rows[read["mate"]]["lean"] if NO_MATE < read["mate"] < row else 0
         if read["fate"] == KEPT and (read["strand"] or abs(mate_lean) < DECISIVE_LEAN):
             read["lean"] = _lean(data, read, blocks, bases, shifts[read["start"] >> CONTIG_SHIFT])
+
+
+@lean_kernel
+def _choose_strands(rows: Table, flag_factor: int) -> None:
     for read in rows:
         if read["strand"] or read["fate"] != KEPT:
             continue
         lean = read["lean"] + (0 if read["mate"] == NO_MATE else rows[read["mate"]]["lean"])
         by_flags = TOP if read["forward"] != read["second"] else BOTTOM
-        if abs(lean) >= _TELLING_LEAN:
-            votes[int(lean * by_flags > 0)] += 1
-        trust_flags = abs(lean) < DECISIVE_LEAN and flag_rule != FLAGS_USELESS
-        read["strand"] = by_flags * flag_rule if trust_flags else np.sign(lean)
+        trust_flags = abs(lean) < DECISIVE_LEAN and flag_factor != 0
+        read["strand"] = by_flags * flag_factor if trust_flags else np.sign(lean)
         if not read["strand"]:
             read["fate"] = STRAND_UNKNOWN
 

@@ -1,15 +1,14 @@
-"""Decodes a batch's records into a table of reads and a table of their gapless blocks."""
+"""Decodes a window's records into a table of reads and a table of their gapless blocks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from brimstone.call.batches import FILE_NUMBER
+from brimstone.call.decode.names import hash_bytes, split_name
+from brimstone.call.decode.tags import read_tags
 from brimstone.call.fates import KEPT, NO_BASES, NOT_IN_FASTA, NOT_MAPPED, NOT_PRIMARY, QC_FAILED
-from brimstone.call.names import hash_bytes, split_name
-from brimstone.call.tags import read_tags
+from brimstone.call.fragment_calls import BLOCK, NO_MATE, READ, Reads, Row, Table
+from brimstone.call.input.windows import FILE_NUMBER
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.intrinsics import prefetch
@@ -50,91 +49,35 @@ from brimstone.formats.bam.records import (
     mate_locus_at,
     uint16_at,
 )
-from brimstone.genome.bases import CODES
 from brimstone.genome.loci import CONTIG_SHIFT
 
-Table = NDArray[np.void]
-Row = np.void
-
-READ = np.dtype(
-    [
-        ("record", "i8"),  # offsets in the batch's data
-        ("sequence", "i8"),
-        ("name", "i8"),  # hashes
-        ("umi", "i8"),
-        ("group", "i8"),
-        ("start", "i8"),  # loci: the aligned part, half-open
-        ("end", "i8"),
-        ("five_prime", "i8"),  # where the first base sequenced would lie, were it not clipped
-        ("mate_locus", "i8"),
-        ("far_end", "i8"),  # the fragment's base furthest from that one; far off if not known
-        ("filled_in", "i8"),  # the cytosine that end repair made, if this is RRBS
-        ("place", "i8"),  # a hash of all that duplicates share, but for the UMI
-        ("molecule", "i8"),  # and with it
-        ("mate", "i4"),  # its row, or NO_MATE
-        ("first_block", "i4"),
-        ("end_block", "i4"),
-        ("umi_size", "i4"),
-        ("score", "i4"),
-        ("mismap", "f4"),  # negative if the aligner gave none
-        ("length", "i2"),
-        ("first_aligned", "i2"),  # indexes in SEQ, half-open
-        ("end_aligned", "i2"),
-        ("flag", "u2"),
-        ("file", "u2"),
-        ("lane", "u1"),
-        ("mapq", "u1"),
-        ("fate", "u1"),
-        ("strand", "i1"),  # TOP, BOTTOM, or 0 while unknown
-        ("lean", "i1"),  # C-to-T changes less G-to-A changes, up to DECISIVE_LEAN
-        ("second", "u1"),  # 1 for read 2
-        ("forward", "?"),  # it was sequenced from left to right
-        ("umi_in_tag", "?"),
-        ("at_cut_site", "?"),  # it starts where an enzyme of RRBS cuts
-        ("strand_is_sure", "?"),
-        ("from_abismal", "?"),
-        ("has_mm_tag", "?"),
-    ],
-    align=True,
-)
-BLOCK = np.dtype([("locus", "i8"), ("read", "i4"), ("query", "i2"), ("length", "i2")], align=True)
-NO_MATE = -1
 CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
-_BASE_CODES = CODES[list(b"NACMGRSVTWYHKDBN")]
 
 
-class Reads(NamedTuple):
-    data: UInt8s  # the usable records, without their tags
-    rows: Table  # of READ
-    blocks: Table  # of BLOCK, read by read
-
-
-def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile]) -> Reads:
+def decode_reads(
+    parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile], keep_tags: bool
+) -> Reads:
     rows = np.zeros(sum(part.offset.size for part in parts), READ)
     data = np.empty(sum(part.size.sum() for part in parts), np.uint8)
     reads = Reads(data, rows, np.empty(sum(part.operations.sum() for part in parts), BLOCK))
     filled = (0, 0, 0)
     for part in parts:
         first_row = filled[0]
-        filled = _decode(part.data, as_words(part.data), part.offset, contig_lengths, reads, filled)
+        words = as_words(part.data)
+        filled = _decode(part.data, words, part.offset, contig_lengths, reads, filled, keep_tags)
         if filled[0] - first_row < part.offset.size:
             record = part.data[part.offset[filled[0] - first_row] :]
             name = record[NAME : NAME + int(record[NAME_SIZE]) - 1].tobytes()
             raise InputError(
-                bams[rows["file"][filled[0]]].source,
+                bams[rows["file"][filled[0]] % len(bams)].source,
                 "the record's tags are malformed, or its CIGAR doesn't fit its bases",
                 COPY_AGAIN,
                 place=f"read {name.decode(errors='replace')!r}",
             )
+    if len(bams) == 1:
+        rows["file"] = 0  # A lone file's records are not marked.
     return Reads(reads.data[: filled[1]], rows, reads.blocks[: filled[2]])
-
-
-@inner_kernel
-def base_at(data: UInt8s, sequence: int, query: int, reference_base: int) -> int:
-    """The code of a read's base. SEQ may hold `=` for the reference's."""
-    nibble = data[sequence + (query >> 1)] >> (4 - 4 * (query & 1)) & 15
-    return _BASE_CODES[nibble] if nibble else reference_base
 
 
 @lean_kernel
@@ -145,6 +88,7 @@ def _decode(
     lengths: Int64s,
     reads: Reads,
     filled: tuple[int, int, int],
+    keep_tags: bool,
 ) -> tuple[int, int, int]:
     """Add records to the rows, bytes and blocks `filled` so far. Stops at a malformed record."""
     data, rows, blocks = reads
@@ -177,7 +121,8 @@ def _decode(
                 read["fate"] = NOT_IN_FASTA if read["start"] >= contig_end else NO_BASES
             block = read["end_block"]
             read["record"], read["sequence"] = byte, byte + sequence - record
-            byte = copy_bytes(source, record, tags, data, byte)
+            byte = copy_bytes(source, record, end if keep_tags else tags, data, byte)
+            read["record_end"] = byte
         row += 1
     return row, byte, block
 
@@ -223,6 +168,8 @@ def _walk_cigar(
         if code in (SOFT_CLIP, HARD_CLIP):
             left_clip += size if locus == read["start"] else 0
             right_clip += 0 if locus == read["start"] else size
+        if code == HARD_CLIP and (field == cigar) == read["forward"]:
+            read["hard_clip"] = size
         if aligns or code in (DELETION, SKIP):
             locus += size
         if aligns or code in (INSERTION, SOFT_CLIP):

@@ -1,4 +1,4 @@
-"""Cuts sorted files into batches of records that keep nearby mates together.
+"""Cuts sorted files into windows of records that keep nearby mates together.
 
 A record belongs to the window that holds its anchor: its mate's start where that lies a little
 before its own, and else its own. Mates further apart can't overlap, so nothing waits for them.
@@ -6,14 +6,14 @@ Cuts depend only on the records' loci, and so are the same for any compression, 
 thread count or memory. A window too deep for memory (a pile) is shared out on disk by read name.
 """
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.call.names import hash_names
+from brimstone.call.decode.names import hash_names
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
@@ -22,8 +22,8 @@ from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, as_wor
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
 
-BATCH_RECORDS = 1 << 15
-PILE_RECORDS = 3 * BATCH_RECORDS
+WINDOW_RECORDS = 1 << 15
+PILE_RECORDS = 3 * WINDOW_RECORDS
 MATE_REACH = 2 * LONGEST_READ
 END = 1 << 62  # a locus past all others
 FILE_NUMBER = BIN  # A record's index bin is of no use here, so its field notes the record's file.
@@ -33,33 +33,29 @@ _MOST_SPLITS = 4  # Only records that have the same name can outlast so many.
 _BYTES_READ_BACK = 1 << 22
 
 
-class Batch(NamedTuple):
+class Window(NamedTuple):
     """Records with anchors from `start` up to `end`: all of them, or one share of a pile."""
 
     number: int
     parts: list[Records]
     start: int
     end: int
-    settled: int  # no later batch has records before this locus
+    settled: int  # no later window has records before this locus
 
     @property
     def first_contig(self) -> int:
         return self.start >> CONTIG_SHIFT
 
 
-class UnsortedError(Exception):
-    def __init__(self, number: int) -> None:
-        self.number = number
-
-
 class Stream:
-    """One file's placed records, of which `held` are in memory."""
+    """One file's mapped records, of which `held` are in memory."""
 
-    def __init__(self, bam: BamFile, number: int, records: Iterator[Records]) -> None:
-        self.bam, self.number, self._records = bam, number, records
+    def __init__(self, bams: Sequence[BamFile], number: int, records: Iterator[Records]) -> None:
+        self.bam, self.number, self._records = bams[number], number, records
+        self._has_company = len(bams) > 1
         self.held: list[Records] = []
         self.reached = 0  # every record before this locus has been read
-        self.unplaced_reads = self.unplaced_bases = 0
+        self.unmapped_reads = self.unmapped_bases = 0
 
     def read_more(self) -> None:
         if (records := next(self._records, None)) is None:
@@ -72,16 +68,18 @@ class Stream:
                 "Long reads are not bisulfite-converted and carry methylation in MM tags: "
                 "count them with modkit, whose bedMethyl files brimstone reads.",
             )
-        if (unplaced := records.locus == NOWHERE).any():
-            self.unplaced_reads += int(unplaced.sum())
-            self.unplaced_bases += int(records.length[unplaced].sum())
-            records = records.subset(~unplaced)
+        if (unmapped := records.locus == NOWHERE).any():
+            self.unmapped_reads += int(unmapped.sum())
+            self.unmapped_bases += int(records.length[unmapped].sum())
+            records = records.subset(~unmapped)
         if records.locus.size == 0:
             return
         if records.locus[0] < self.reached or (records.locus[1:] < records.locus[:-1]).any():
-            raise UnsortedError(self.number)
-        records.data[records.offset + FILE_NUMBER] = self.number & 0xFF
-        records.data[records.offset + FILE_NUMBER + 1] = self.number >> 8
+            cause = "its header says that it is sorted by position, but some records are not"
+            raise InputError(self.bam.source, cause, "Sort it with samtools sort.")
+        if self._has_company:
+            records.data[records.offset + FILE_NUMBER] = self.number & 0xFF
+            records.data[records.offset + FILE_NUMBER + 1] = self.number >> 8
         self.held.append(records)
         self.reached = int(records.locus[-1])
 
@@ -94,15 +92,15 @@ class Stream:
 
 
 class Windows:
-    """Cuts streams into batches. No batch crosses one of the `boundaries`."""
+    """Cuts streams into windows. No window crosses one of the `boundaries`."""
 
     def __init__(self, streams: list[Stream], boundaries: list[int], scratch: Path) -> None:
         self._streams, self._boundaries, self._scratch = streams, [*boundaries, END], scratch
         self._start = self._end = 0
 
-    def batches(self) -> Generator[Batch, None, None]:
+    def cut(self) -> Generator[Window, None, None]:
         for number, (parts, settled) in enumerate(self._cut()):
-            yield Batch(number, parts, self._start, self._end, settled)
+            yield Window(number, parts, self._start, self._end, settled)
 
     def _cut(self) -> Iterator[tuple[list[Records], int]]:
         for boundary in self._boundaries:
@@ -116,13 +114,13 @@ class Windows:
                 self._start = self._end
 
     def _extend(self, boundary: int) -> bool:
-        """Move the window's end on by a batch. True if that and its mates fit in memory."""
-        while self._reached() < boundary and self._held(self._reached() + 1) <= BATCH_RECORDS:
+        """Move the window's end on. True if that and its mates fit in memory."""
+        while self._reached() < boundary and self._held(self._reached() + 1) <= WINDOW_RECORDS:
             self._read_more()
         loci = [records.locus for stream in self._streams for records in stream.held]
         self._end = boundary
-        if sum(map(len, loci)) > BATCH_RECORDS:
-            last = np.partition(np.concatenate(loci), BATCH_RECORDS)[BATCH_RECORDS]
+        if sum(map(len, loci)) > WINDOW_RECORDS:
+            last = np.partition(np.concatenate(loci), WINDOW_RECORDS)[WINDOW_RECORDS]
             self._end = min(int(last) + 1, boundary)
         mates_end = min(self._end + MATE_REACH, boundary)
         while self._held(mates_end) <= PILE_RECORDS:
@@ -162,7 +160,7 @@ class Windows:
                 if count > PILE_RECORDS and splits < _MOST_SPLITS:
                     yield from self._share_out(self._read_back(path), splits + 1)
                     continue
-                if waiting and sum(part.locus.size for part in waiting) + count > BATCH_RECORDS:
+                if waiting and sum(part.locus.size for part in waiting) + count > WINDOW_RECORDS:
                     yield waiting
                     waiting = []
                 waiting += self._read_back(path)
@@ -203,7 +201,7 @@ def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -
         for records in parts:
             hashes = np.empty_like(records.offset)
             hash_names(records.data, as_words(records.data), records.offset, hashes)
-            # The lowest bits are left for what samples and pairs the reads of one batch.
+            # The lowest bits are left for what samples and pairs the reads of one window.
             shares = (hashes >> (32 + used_bits) & len(paths) - 1).astype(np.uint8)
             data = copy_records(records.subset(np.argsort(shares, kind="stable")))
             cuts = np.bincount(shares, records.size, len(paths)).astype(np.int64).cumsum()

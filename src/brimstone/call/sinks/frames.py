@@ -1,4 +1,4 @@
-"""Turns loci into the first columns of a table, and holds tables' parts until a count is final."""
+"""Turns loci into the first columns of a table, and holds tables' parts until they are written."""
 
 import pickle
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from brimstone.call.names import hash_bytes
+from brimstone.call.decode.names import hash_bytes
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.contexts import BOTTOM, TOP

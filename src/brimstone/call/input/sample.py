@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brimstone.call.contigs import Contigs, Targets, read_targets, tie_contigs
-from brimstone.call.lanes import Lanes
+from brimstone.call.input.contigs import Contigs, Targets, read_targets, tie_contigs
+from brimstone.call.input.read_groups import ReadGroups
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.read import BamFile
@@ -18,7 +18,7 @@ class Sample:
     bams: tuple[BamFile, ...]
     settings: CallSettings
     contigs: Contigs
-    lanes: Lanes
+    read_groups: ReadGroups
     targets: Targets | None
     known_variants: Int64s  # sorted offsets in the reference
 
@@ -30,4 +30,4 @@ class Sample:
         known = np.empty(0, np.int64)
         if settings.known_variants:
             known = read_known_variants(settings.known_variants, reference, settings.context_codes)
-        return cls(tuple(bams), settings, contigs, Lanes.of(bams), targets, known)
+        return cls(tuple(bams), settings, contigs, ReadGroups.of(bams), targets, known)

@@ -2,22 +2,34 @@
 
 import numpy as np
 
-from brimstone.call.batches import MATE_REACH
+from brimstone.call.decode.names import mix
 from brimstone.call.fates import KEPT
-from brimstone.call.names import mix
-from brimstone.call.reads import NO_MATE, Row, Table
-from brimstone.core.arrays import Int32s, Int64s, UInt8s
+from brimstone.call.fragment_calls import NO_MATE, Row, Table
+from brimstone.call.input.windows import MATE_REACH
+from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.records import NOWHERE, PAIRED
-from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import TOP
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import GUARD
+from brimstone.library.fragmentation import is_cut_site
 
 _OUT_OF_SIGHT = 1 << 30  # how far away a fragment's end is put when no read shows it
 _EMPTY = -1
 # An aligner may run this far into the adapter that follows a filled-in CpG.
 _FILL_IN_REACH = 4
+
+
+def leading_rows(rows: Table, usable: Bools | None = None) -> Int64s:
+    """The row of one usable read of each fragment: read 1, if it is usable."""
+    kept, mate = rows["fate"] == KEPT if usable is None else usable, rows["mate"]
+    return np.flatnonzero(kept & ~((rows["second"] == 1) & (mate != NO_MATE) & kept[mate]))
+
+
+def drop_fragments(rows: Table, leaders: Int64s, fate: int) -> None:
+    mates = rows["mate"][leaders]
+    both = np.concatenate([leaders, mates[mates != NO_MATE]])
+    rows["fate"][both[rows["fate"][both] == KEPT]] = fate
 
 
 def pair_mates(rows: Table) -> None:
@@ -34,8 +46,8 @@ def _pair_mates(rows: Table, slots: Int32s) -> None:
         slot = read["name"] & last_slot
         while slots[slot] != _EMPTY:
             other = rows[slots[slot]]
-            same_lane = other["file"] == read["file"] and other["group"] == read["group"]
-            if other["name"] == read["name"] and same_lane:
+            same_group = other["file"] == read["file"] and other["group"] == read["group"]
+            if other["name"] == read["name"] and same_group:
                 near = abs(other["start"] - read["start"]) <= MATE_REACH
                 if near and other["mate"] == NO_MATE and other["second"] != read["second"]:
                     other["mate"], read["mate"] = row, slots[slot]
@@ -58,8 +70,8 @@ def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
         first, second = (mate, read) if read["second"] else (read, mate)
         other_end = first["mate_locus"] if read["mate"] == NO_MATE else second["five_prime"]
         kind = read["strand"] * 4 + first["second"] * 2 + first["forward"]
-        read["place"] = mix(mix(mix(kind, 0), first["five_prime"]), other_end)
-        read["molecule"] = mix(mix(read["place"], first["umi"]), second["umi"])
+        read["ends"] = mix(mix(mix(kind, 0), first["five_prime"]), other_end)
+        read["molecule"] = mix(mix(read["ends"], first["umi"]), second["umi"])
 
         shift = shifts[read["start"] >> CONTIG_SHIFT]
         read["at_cut_site"] = _starts_at_cut_site(read, bases, shift)
@@ -79,7 +91,7 @@ def _starts_at_cut_site(read: Row, bases: UInt8s, shift: int) -> bool:
     aligned = read["start"] if read["forward"] else read["end"] - 1
     unclipped = read["five_prime"] if abs(read["five_prime"] - aligned) < GUARD // 2 else aligned
     shift -= 0 if read["forward"] else 1
-    return _is_cut_site(bases, aligned + shift) or _is_cut_site(bases, unclipped + shift)
+    return is_cut_site(bases, aligned + shift) or is_cut_site(bases, unclipped + shift)
 
 
 @lean_kernel
@@ -93,14 +105,5 @@ def find_filled_in(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
         last = max(read["end"], mate["end"]) - 1 if top else min(read["start"], mate["start"])
         shift = shifts[read["start"] >> CONTIG_SHIFT] - (0 if top else 1)
         for distance in range(_FILL_IN_REACH):
-            if _is_cut_site(bases, last - distance * read["strand"] + shift):
+            if is_cut_site(bases, last - distance * read["strand"] + shift):
                 read["filled_in"] = last - distance * read["strand"]
-
-
-@inner_kernel
-def _is_cut_site(bases: UInt8s, offset: int) -> bool:
-    """Whether this is the C of the CpG in MspI's C^CGG or TaqI's T^CGA."""
-    if bases[offset] != C or bases[offset + 1] != G:
-        return False
-    before, after = bases[offset - 1], bases[offset + 2]
-    return (before == C and after == G) or (before == T and after == A)

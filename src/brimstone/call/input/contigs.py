@@ -57,7 +57,9 @@ def tie_contigs(bams: list[BamFile], reference: Reference, controls: Reference |
     for other in bams[1:]:
         if (other.contigs, other.lengths) != (bam.contigs, bam.lengths):
             cause = f"its header lists other contigs than that of {bam.source}"
-            raise InputError(other.source, cause, "Align all lanes to the same FASTA.")
+            raise InputError(
+                other.source, cause, "Align all of a sample's reads to the same FASTA."
+            )
     homes = dict.fromkeys(controls.names, controls) if controls else {}
     homes |= dict.fromkeys(reference.names, reference)
     matches = match_contigs(bam.contigs, homes)

@@ -1,11 +1,12 @@
 """BSmooth's tables (Hansen 2012): the evidence of each read, and its sum at each reference site."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from brimstone.call.counts import Counts
+from brimstone.call.decode.tags import NO_SCORE
 from brimstone.call.fates import (
     FATE_NAMES,
     FILLED_IN,
@@ -18,13 +19,15 @@ from brimstone.call.fates import (
     OVERLAP,
     TOO_SHORT,
 )
-from brimstone.call.frames import locate, spell
-from brimstone.call.reads import Reads, Table
-from brimstone.call.sample import Sample
-from brimstone.call.tags import NO_SCORE
+from brimstone.call.fragment_calls import FragmentCalls, Reads
+from brimstone.call.input.sample import Sample
+from brimstone.call.sinks.frames import Spool, locate, spell
+from brimstone.call.sinks.sink import Called, Sink
+from brimstone.call.site_counts import METHYLATED, UNMETHYLATED
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.records import NAME, NAME_SIZE
-from brimstone.genome.bases import COMPLEMENT, C, T
+from brimstone.formats.tables import write_table
+from brimstone.genome.bases import COMPLEMENT
 from brimstone.genome.contexts import TOP
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -40,8 +43,31 @@ _REJECTIONS = {
 _BASES_AT_ONCE = 1 << 20
 
 
-def evidence_rows(reads: Reads, calls: Table, sites: Counts) -> pl.DataFrame:
+class Evidence(Sink):
+    def __init__(self, sample: Sample, scratch: Path) -> None:
+        self._sample = sample
+        self._rows: Spool[tuple[int, pl.DataFrame]] = Spool(scratch / "evidence")
+
+    def digest(self, called: Called) -> tuple[int, pl.DataFrame] | None:
+        window = called.fragments.window
+        is_written = self._sample.contigs.is_written(window.first_contig)
+        return (window.settled, evidence_rows(called.written)) if is_written else None
+
+    def add(self, part: tuple[int, pl.DataFrame] | None) -> None:
+        if part:
+            self._rows.append(part)
+
+    def finish(self) -> None:
+        settings, names = self._sample.settings, pl.Series(self._sample.contigs.names)
+        if path := settings.evidence:
+            write_table((evidence_table(rows, names) for _, rows in self._rows), path)
+        if path := settings.evidence_sites:
+            write_table(site_table(self._rows, self._sample, names), path)
+
+
+def evidence_rows(batch: FragmentCalls) -> pl.DataFrame:
     """A row for each own call, with codes for `evidence_table` and `site_table` to spell out."""
+    reads, sites, calls = batch.fragments.reads, batch.sites, batch.calls
     calls = calls[calls["own"] & (calls["fate"] != OFF_TARGET)]
     rows, read, site = reads.rows, calls["read"], calls["site"]
     forward, length, query = rows["forward"][read], rows["length"][read], calls["query"]
@@ -55,11 +81,12 @@ def evidence_rows(reads: Reads, calls: Table, sites: Counts) -> pl.DataFrame:
             "base": calls["base"].copy(),
             "forward": forward,
             "quality": reads.data[rows["sequence"][read] + (length + 1) // 2 + query],
-            "cycle": np.where(forward, query, length - 1 - query),
+            "cycle": rows["hard_clip"][read] + np.where(forward, query, length - 1 - query),
             "aligned_length": (rows["end_aligned"] - rows["first_aligned"])[read],
             "score": rows["score"][read],
             "mapq": rows["mapq"][read],
             "fate": calls["fate"].copy(),
+            "state": calls["state"].copy(),
         }
     )
     return table.sort(table.columns)
@@ -88,14 +115,14 @@ def site_table(
 ) -> Iterator[pl.DataFrame]:
     """`parts` are evidence rows, each with the locus before which no later part has any."""
     sums = {}
-    for state, base in (("methylated", C), ("unmethylated", T)):
-        counted = (pl.col("fate") == KEPT) & (pl.col("base") == base)
-        sums[state] = pl.col("calls").filter(counted).sum()
-        sums[f"{state}_cycles"] = counted.sum()
+    for name, state in (("methylated", METHYLATED), ("unmethylated", UNMETHYLATED)):
+        counted = (pl.col("fate") == KEPT) & (pl.col("state") == state)
+        sums[name] = pl.col("calls").filter(counted).sum()
+        sums[f"{name}_cycles"] = counted.sum()
     for name, fates in _REJECTIONS.items():
         sums[name] = pl.col("calls").filter(pl.col("fate").is_in(fates)).sum()
 
-    keys, done = ["locus", "fate", "base", "cycle"], 0
+    keys, done = ["locus", "fate", "state", "cycle"], 0
     waiting: list[pl.DataFrame] = []
     for settled, rows in parts:
         waiting.append(rows.select(*keys, calls=pl.lit(1, pl.UInt32)))

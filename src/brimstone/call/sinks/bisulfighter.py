@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
-from brimstone.call.counts import METHYLATED, OTHER, Counts
 from brimstone.call.fates import KEPT
-from brimstone.call.frames import locate
-from brimstone.call.reads import Table
+from brimstone.call.fragment_calls import FragmentCalls
+from brimstone.call.sinks.frames import locate
+from brimstone.call.site_counts import METHYLATED, OTHER, Counts
 from brimstone.core.files import atomic_output
 from brimstone.formats.tables import as_text
-from brimstone.genome.bases import T
 
 _GRAIN = 2.0**-24  # Multiples of this add up exactly, and so alike in any order.
 
 
-def weigh_calls(counts: Counts, calls: Table, rows: Table, weights: str) -> Counts:
+def weigh_calls(batch: FragmentCalls, weights: str) -> Counts:
     """The counts with the summed weights of their methylated and their unmethylated calls."""
+    counts, rows, calls = batch.sums()[0], batch.rows, batch.calls
     calls = calls[calls["own"] & (calls["fate"] == KEPT)]
     weight = np.ones(calls.size)
     if weights in ("both", "alignment"):
@@ -27,7 +27,7 @@ def weigh_calls(counts: Counts, calls: Table, rows: Table, weights: str) -> Coun
         weight *= 1 - np.minimum(mismap, 1)[calls["read"]]
     if weights in ("both", "quality"):
         weight *= 1 - 10 ** (calls["quality"] / -10)
-    cells = 2 * calls["site"] + (calls["base"] == T)
+    cells = 2 * calls["site"] + calls["state"]
     sums = np.bincount(cells, np.rint(weight / _GRAIN) * _GRAIN, 2 * counts.locus.size)
     return counts._replace(weights=sums.reshape(-1, 2).astype(np.float64))
 

@@ -1,27 +1,12 @@
-"""Measures methylation by distance from the ends of reads and fragments, and masks what is biased.
-
-The raw curves are BSmooth's M-bias. Masks are judged on residuals instead: each counted call less
-the level of the other calls at its cytosine. A position that merely happens to lie on an unusual
-locus, as in a small panel, then shows no bias.
-"""
+"""Finds the positions in reads and fragments whose calls are biased, to mask them."""
 
 import numpy as np
 
-from brimstone.call.counts import METHYLATED, UNMETHYLATED, Counts
-from brimstone.call.evidence import FAR, FRAGMENT_END, FRAGMENT_START, distances
-from brimstone.call.fates import KEPT, OFF_TARGET
-from brimstone.call.reads import Table
-from brimstone.call.summary import ORIGINS
+from brimstone.call.fragment_calls import FAR
+from brimstone.call.input.sample import Sample
+from brimstone.call.sinks.mbias import CALLS, UNIT, BiasTables
+from brimstone.call.summary import FRAGMENT_START, ORIGINS
 from brimstone.core.arrays import Bools, Floats, Int64s
-from brimstone.core.kernels import lean_kernel
-from brimstone.genome.bases import C, T
-from brimstone.genome.contexts import CG, CONTEXT_NAMES
-
-# After the raw METHYLATED and UNMETHYLATED: the counted calls, their residuals and the squares.
-_CALLS, _RESIDUALS, _SQUARES = 2, 3, 4
-_UNIT = 4096  # Residuals are whole numbers, so that their sums don't depend on order.
-SHORTEST_IN_CLASS = np.array([0, *range(31, 152, 10), 201, 251, 301])
-_LENGTH_CLASS = np.searchsorted(SHORTEST_IN_CLASS, np.arange(FAR + 1), "right") - 1
 
 TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
 _LEAST_SHIFT = 2.5e-4  # Nor is one in so few calls that it moves the mean level by less.
@@ -36,28 +21,9 @@ _EXTRA_VARIANCE_A_BASE = 0.05
 _CROWDED = 4
 
 
-class BiasTables:
-    def __init__(self, lanes: int) -> None:
-        shape = (lanes, len(ORIGINS), len(CONTEXT_NAMES), FAR + 1, _SQUARES + 1)
-        self.by_lane = np.zeros(shape, np.int64)
-        # Raw CpG calls, by length class, mate, cycle and state.
-        self.by_length = np.zeros((SHORTEST_IN_CLASS.size, 2, FAR + 1, 2), np.int64)
-
-    def __iadd__(self, other: "BiasTables") -> "BiasTables":
-        self.by_lane += other.by_lane
-        self.by_length += other.by_length
-        return self
-
-    @property
-    def longest_read(self) -> int:
-        """As far as the calls show."""
-        seen = self.by_lane[:, :FRAGMENT_START].any(axis=(0, 1, 2, 4))
-        return int(np.flatnonzero(seen).max(initial=-1)) + 1
-
-    def add_calls(self, rows: Table, calls: Table, counts: Counts, min_quality: int) -> None:
-        levels = counts.levels()
-        usual = levels[:, METHYLATED] / np.maximum(levels.sum(axis=1), 1)
-        _add_calls(rows, calls, counts, usual, min_quality, self.by_lane, self.by_length)
+def given_masks(sample: Sample) -> Bools:
+    masks = np.arange(FAR + 1) < np.array(sample.settings.given_masks)[:, np.newaxis]
+    return np.tile(masks, (len(sample.read_groups.names), 1, 1))
 
 
 def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
@@ -65,10 +31,10 @@ def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
 
     One fault shows from several origins, so the rest must be judged again once it is masked.
     """
-    lanes = [slice(lane, lane + 1) for lane in range(len(masks))]
+    groups = [slice(group, group + 1) for group in range(len(masks))]
     cycles, best_z, best = tables.longest_read, _LEAST_Z, None
-    for chosen in [slice(None), *lanes] if len(lanes) > 1 else lanes:
-        pooled = tables.by_lane[chosen, ..., _CALLS:].sum(axis=0) / [1, _UNIT, _UNIT**2]
+    for chosen in [slice(None), *groups] if len(groups) > 1 else groups:
+        pooled = tables.by_group[chosen, ..., CALLS:].sum(axis=0) / [1, UNIT, UNIT**2]
         pooled[_at_enzyme_sites(pooled[..., 0])] = 0
         for origin, context in np.ndindex(pooled.shape[:2]):
             curve = pooled[origin, context]
@@ -139,39 +105,3 @@ def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s, mean_of: float) ->
             scores.append(np.where((np.abs(bias) >= least_bias) & (others >= 1), z, 0))
     near, far = scores
     return np.where(near * far > 0, np.sign(near) * np.minimum(np.abs(near), np.abs(far)), 0)
-
-
-@lean_kernel
-def _add_calls(
-    rows: Table,
-    calls: Table,
-    counts: Counts,
-    usual: Floats,
-    min_quality: int,
-    by_lane: Int64s,
-    by_length: Int64s,
-) -> None:
-    for call in calls:
-        read, site, methylated = rows[call["read"]], call["site"], call["base"] == C
-        if not (call["own"] and (methylated or call["base"] == T) and read["fate"] == KEPT):
-            continue
-        if call["quality"] < min_quality or call["fate"] == OFF_TARGET:
-            continue
-        context, counted, residual = counts.context[site], call["fate"] == KEPT, 0
-        if counted:
-            # The usual level stands in as one more call, so that a lone call has a residual.
-            others = counts.reads[site, METHYLATED] - methylated + usual[context]
-            depth = counts.reads[site, METHYLATED] + counts.reads[site, UNMETHYLATED]
-            residual = int(np.rint((methylated - others / depth) * _UNIT))
-        state, mate = METHYLATED if methylated else UNMETHYLATED, np.int64(read["second"])
-        origins = (2 * mate, 2 * mate + 1, FRAGMENT_START, FRAGMENT_END)
-        away = distances(read, call["query"], counts.locus[site])
-        for index in range(len(origins)):
-            cell = by_lane[read["lane"], origins[index], context, away[index]]
-            cell[state] += 1
-            cell[_CALLS] += counted
-            cell[_RESIDUALS] += residual
-            cell[_SQUARES] += residual * residual
-        if context == CG:
-            length_class = _LENGTH_CLASS[read["end_aligned"] - read["first_aligned"]]
-            by_length[length_class, mate, away[0], state] += 1

@@ -1,19 +1,14 @@
-"""Adds calls up by cytosine, and holds the sums until no later batch can add to them."""
+"""Calls added up by cytosine."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from brimstone.call.evidence import Sites
-from brimstone.call.fates import FATE_NAMES
-from brimstone.call.reads import Table
 from brimstone.core.arrays import Bools, Floats, Int8s, Int64s, UInt8s, UInt32s
-from brimstone.core.kernels import lean_kernel
-from brimstone.genome.bases import C, N, T
 from brimstone.genome.contexts import BOTTOM, CG, TOP
 
-# The cytosine's own strand gives the first three. Of the others, which count only sure bases, the
-# opposite strand gives C and T, and both strands give A or G.
+# The cytosine's own strand gives the first three, which are a call's states. Of the others, which
+# count only sure bases, the opposite strand gives C and T, and both strands give A or G.
 METHYLATED, UNMETHYLATED, OTHER, OPPOSITE_C, OPPOSITE_T, A_OR_G = COLUMNS = range(6)
 SURE_QUALITY = 20
 
@@ -56,20 +51,14 @@ class Counts(NamedTuple):
         return np.column_stack(sums).astype(np.int64)
 
 
-def count_calls(sites: Sites, calls: Table) -> tuple[Counts, Int64s]:
-    """The counts at each site, and the number of own calls that met each fate."""
-    reads = np.zeros((sites.locus.size, len(COLUMNS)), np.uint32)
-    fates = np.zeros(len(FATE_NAMES), np.int64)
-    _count(calls, reads, fates)
-    return Counts(*sites, reads, np.empty((sites.locus.size, 0))), fates
-
-
 class Ledger:
+    """Holds counts until no later window can add to them."""
+
     def __init__(self) -> None:
         self._open: Counts | None = None
 
     def settle(self, counts: Counts, end: int) -> Counts:
-        """Add a batch's counts, and take out those before `end`, never parting a CpG's two."""
+        """Add a window's counts, and take out those before `end`, never parting a CpG's two."""
         if self._open is not None and self._open.locus.size:
             shared = np.searchsorted(counts.locus, self._open.locus[-1], "right")
             mixed = join_counts(self._open, counts.subset(slice(shared)))
@@ -85,18 +74,3 @@ class Ledger:
 def join_counts(*parts: Counts) -> Counts:
     columns: list[Any] = list(zip(*parts, strict=True))
     return Counts(*(np.concatenate(column) for column in columns))
-
-
-@lean_kernel
-def _count(calls: Table, reads: UInt32s, fates: Int64s) -> None:
-    for call in calls:
-        site, base, own = call["site"], call["base"], call["own"]
-        fates[call["fate"]] += own
-        if not call["usable"]:
-            continue
-        shows_state, sure = (base == C) | (base == T), call["quality"] >= SURE_QUALITY
-        if shows_state:
-            reads[site, (METHYLATED if own else OPPOSITE_C) + (base == T)] += own | sure
-        else:
-            reads[site, OTHER] += own
-            reads[site, A_OR_G] += sure and base != N

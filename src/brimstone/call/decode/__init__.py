@@ -1,0 +1,1 @@
+"""From records to `FragmentCalls`. Only a decoder knows what its chemistry does to a cytosine."""

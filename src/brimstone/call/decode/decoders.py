@@ -1,0 +1,58 @@
+"""A decoder for each chemistry, and the steps that all of them share."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from brimstone.call.decode.conversion import BISULFITE_STATES, ConversionDecoder
+from brimstone.call.decode.fragments import describe_fragments, pair_mates
+from brimstone.call.decode.reads import decode_reads
+from brimstone.call.decode.sites import Coverage, find_covered
+from brimstone.call.fragment_calls import FragmentCalls, Fragments, Table
+from brimstone.call.input.sample import Sample
+from brimstone.call.input.windows import Window
+from brimstone.core.arrays import Bools
+from brimstone.library.kinds import BISULFITE
+from brimstone.library.profile import LibraryProfile
+
+
+class Decoder(Protocol):
+    keeps_tags: bool  # whether it needs the tags in `Reads.data`
+
+    def find_strands(self, fragments: Fragments) -> None:
+        """Give each usable read its strand, or the fate STRAND_UNKNOWN."""
+
+    def list_calls(self, fragments: Fragments, coverage: Coverage, with_opposite: bool) -> Table:
+        """The calls of the coverage's reads at its sites, all usable and with the fate KEPT."""
+
+
+DECODERS: dict[str, Callable[[LibraryProfile], Decoder]] = {
+    BISULFITE: lambda profile: ConversionDecoder(BISULFITE_STATES, profile.flags),
+}
+
+
+def pair_reads(sample: Sample, window: Window, keep_tags: bool) -> Fragments:
+    """What can be known without the chemistry: the reads, their read groups and their mates."""
+    contigs, contig = sample.contigs, window.first_contig
+    reads = decode_reads(window.parts, contigs.lengths, sample.bams, keep_tags)
+    sample.read_groups.assign(reads.rows)
+    pair_mates(reads.rows)
+    genome, on_control = contigs.bases(contig), contig in contigs.controls
+    return Fragments(window._replace(parts=[]), reads, genome, contigs.shifts, on_control)
+
+
+def orient_fragments(decoder: Decoder, fragments: Fragments) -> None:
+    decoder.find_strands(fragments)
+    describe_fragments(fragments.rows, fragments.genome, fragments.shifts)
+
+
+def decode_calls(
+    decoder: Decoder,
+    fragments: Fragments,
+    chosen: Bools,
+    contexts: tuple[int, ...],
+    with_opposite: bool = False,
+) -> FragmentCalls:
+    """The chosen reads' calls in some contexts, before any filter on calls."""
+    coverage = find_covered(fragments, chosen, contexts)
+    calls = decoder.list_calls(fragments, coverage, with_opposite)
+    return FragmentCalls(fragments, coverage.sites, calls)

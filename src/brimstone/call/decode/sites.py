@@ -1,0 +1,89 @@
+"""Finds the cytosines of the reference that some reads cover."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from brimstone.call.fragment_calls import Fragments, Sites, Table
+from brimstone.core.arrays import Bools, Int64s, UInt8s
+from brimstone.core.kernels import lean_kernel
+from brimstone.genome.bases import C, G
+from brimstone.genome.contexts import BOTTOM, NO_CYTOSINE, TOP
+from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
+from brimstone.genome.loci import CONTIG_SHIFT
+
+
+class Coverage(NamedTuple):
+    """The cytosines under some reads, and the range of them under each block."""
+
+    readers: Int64s  # the reads' rows
+    sites: Sites
+    first_site: Int64s
+    end_site: Int64s
+
+
+def _contexts_of_five() -> UInt8s:
+    """The context at the middle of five bases, indexed by their codes at three bits each."""
+    far_left, left, base, right, far_right = np.minimum(np.indices((8,) * 5).reshape(5, -1), 4)
+    contexts = [CONTEXT_AFTER_C[right, far_right], CONTEXT_BEFORE_G[left, far_left]]
+    return np.select([base == C, base == G], contexts, NO_CYTOSINE).astype(np.uint8)
+
+
+_CONTEXT_OF_FIVE = _contexts_of_five()
+
+
+def find_covered(fragments: Fragments, chosen: Bools, contexts: tuple[int, ...]) -> Coverage:
+    blocks, bases, shifts = fragments.reads.blocks, fragments.genome, fragments.shifts
+    order = np.flatnonzero(chosen[blocks["read"]])
+    order = order[np.argsort(blocks["locus"][order], kind="stable")]
+    room = int(blocks["length"][order].sum()) + 1
+    if order.size:
+        span = blocks["locus"][order[-1]] - blocks["locus"][order[0]] + blocks["length"].max()
+        room = min(room, span + 1)
+    loci, fives = np.empty(room, np.int64), np.empty(room, np.int16)
+    first, end = np.zeros((2, blocks.size), np.int64)
+    count = _scan(blocks, order, bases, shifts, _fives_in(contexts), loci, fives, first, end)
+    strand = np.where(fives[:count] >> 6 & 7 == C, TOP, BOTTOM).astype(np.int8)
+    sites = Sites(loci[:count].copy(), strand, _CONTEXT_OF_FIVE[fives[:count]])
+    return Coverage(np.flatnonzero(chosen), sites, first, end)
+
+
+@cache
+def _fives_in(contexts: tuple[int, ...]) -> Bools:
+    return np.isin(_CONTEXT_OF_FIVE, contexts)
+
+
+@lean_kernel
+def _scan(
+    blocks: Table,
+    order: Int64s,
+    bases: UInt8s,
+    shifts: Int64s,
+    wanted: Bools,
+    loci: Int64s,
+    fives: np.ndarray,
+    first_site: Int64s,
+    end_site: Int64s,
+) -> int:
+    """Walk the blocks from left to right, looking at each covered base of the reference once."""
+    count = first = scanned = five = 0
+    for index in order:
+        start = blocks[index]["locus"]
+        end, shift = start + blocks[index]["length"], shifts[start >> CONTIG_SHIFT]
+        if start >= scanned:
+            scanned = start
+            for base in bases[start + shift - 2 : start + shift + 2]:
+                five = (five << 3 | base) & 0x7FFF
+        for base in bases[scanned + shift + 2 : end + shift + 2]:
+            five = (five << 3 | base) & 0x7FFF
+            loci[count], fives[count] = scanned, five
+            count += wanted[five]
+            scanned += 1
+        while first < count and loci[first] < start:
+            first += 1
+        last = count
+        while last > first and loci[last - 1] >= end:
+            last -= 1
+        first_site[index], end_site[index] = first, last
+    return count

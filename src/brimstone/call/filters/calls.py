@@ -1,0 +1,113 @@
+"""The filters on single calls."""
+
+import numpy as np
+
+from brimstone.call.fates import (
+    FILLED_IN,
+    KEPT,
+    LOW_QUALITY,
+    MASKED,
+    OFF_TARGET,
+    OTHER_BASE,
+    OVERLAP,
+    TOO_SHORT,
+)
+from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table, distances
+from brimstone.call.input.contigs import Targets
+from brimstone.call.site_counts import OTHER
+from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START
+from brimstone.core.arrays import Bools, Int32s, Int64s
+from brimstone.core.kernels import inner_kernel, lean_kernel
+
+
+def reject_off_target(targets: Targets, batch: FragmentCalls) -> None:
+    """The opposite strand stays, as it tells of a CpG that straddles a target's edge."""
+    if not batch.fragments.on_control:
+        loci, calls = batch.sites.locus, batch.calls
+        outside = calls["own"] & ~targets.touch(loci, loci + 1)[calls["site"]]
+        calls["fate"][outside], calls["usable"][outside] = OFF_TARGET, False
+
+
+def reject_positions(masks: Bools, batch: FragmentCalls) -> None:
+    """Masked positions, and the cytosine that end repair filled in."""
+    _reject_positions(batch.rows, batch.sites.locus, batch.calls, masks)
+
+
+def reject_weak(min_quality: int, batch: FragmentCalls) -> None:
+    """Calls of short reads, of other bases, of a low MAPQ and of a low base quality."""
+    _reject_weak(batch.rows, batch.calls, min_quality)
+
+
+def settle_overlaps(by_quality: bool, min_quality: int, batch: FragmentCalls) -> None:
+    """Leave one call where both mates have one. If they differ, it is only as sure as its lead."""
+    spans = np.zeros((batch.rows.size, 2), np.int32)
+    _settle_overlaps(batch.rows, batch.calls, spans, by_quality, min_quality)
+
+
+@inner_kernel
+def reject(call: Row, fate: int) -> None:
+    call["usable"] = False
+    if call["fate"] == KEPT:
+        call["fate"] = fate
+
+
+@lean_kernel
+def _reject_positions(rows: Table, loci: Int64s, calls: Table, masks: Bools) -> None:
+    for call in calls:
+        read, locus = rows[call["read"]], loci[call["site"]]
+        cycle, from_end, into_fragment, left_in_fragment = distances(read, call["query"], locus)
+        group, origin = read["read_group"], 2 * read["second"]
+        if (
+            masks[group, origin, cycle]
+            | masks[group, origin + 1, from_end]
+            | masks[group, FRAGMENT_START, into_fragment]
+            | masks[group, FRAGMENT_END, left_in_fragment]
+        ):
+            reject(call, MASKED)
+        elif locus == read["filled_in"]:
+            reject(call, FILLED_IN)
+
+
+@lean_kernel
+def _reject_weak(rows: Table, calls: Table, min_quality: int) -> None:
+    for call in calls:
+        read_fate = rows[call["read"]]["fate"]
+        if call["state"] == OTHER and call["fate"] == KEPT and read_fate != TOO_SHORT:
+            call["fate"] = OTHER_BASE  # It stays usable, as it may show a variant.
+        if read_fate != KEPT:
+            reject(call, read_fate)
+        elif call["quality"] < min_quality:
+            reject(call, LOW_QUALITY)
+
+
+@lean_kernel
+def _settle_overlaps(
+    rows: Table, calls: Table, spans: Int32s, by_quality: bool, min_quality: int
+) -> None:
+    """`spans` gets each read's first call, and its end."""
+    for index in range(len(calls)):
+        spans[calls[index]["read"], 1] = index + 1
+        spans[calls[len(calls) - 1 - index]["read"], 0] = len(calls) - 1 - index
+    for row in range(len(rows)):
+        if spans[row, 1] == 0 or rows[row]["mate"] == NO_MATE or rows[row]["second"]:
+            continue
+        index, end = spans[rows[row]["mate"], 0], spans[rows[row]["mate"], 1]
+        for first in calls[spans[row, 0] : spans[row, 1]]:
+            while index < end and calls[index]["site"] < first["site"]:
+                index += 1
+            if index == end:
+                break
+            second = calls[index]
+            if second["site"] != first["site"] or not (first["usable"] and second["usable"]):
+                continue
+            if first["base"] == second["base"] or not by_quality:
+                # Quality depends on the base, so choosing a mate by it would make each look biased.
+                first["quality"] = max(first["quality"], second["quality"] * by_quality)
+                reject(second, OVERLAP)
+                continue
+            second_wins = second["quality"] > first["quality"]
+            winner, loser = (second, first) if second_wins else (first, second)
+            reject(loser, OVERLAP)
+            winner["quality"] -= loser["quality"]
+            if winner["quality"] < min_quality:
+                reject(winner, LOW_QUALITY)

@@ -1,0 +1,76 @@
+"""The filters, as lists of steps. A read or a call is tallied under the first step that takes it.
+
+First come the steps on reads, then duplicates, then the steps on fragments, which see their calls
+outside CpGs. Last come the steps on calls, in BSmooth's order (Hansen 2012).
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from brimstone.call.decode.fragments import find_filled_in
+from brimstone.call.decode.strands import contradict_their_tags
+from brimstone.call.fates import KEPT, LOW_MAPQ, NOT_PROPER, OFF_TARGET, TOO_SHORT, WRONG_STRAND
+from brimstone.call.filters.calls import (
+    reject_off_target,
+    reject_positions,
+    reject_weak,
+    settle_overlaps,
+)
+from brimstone.call.filters.unconverted import drop_unconverted
+from brimstone.call.fragment_calls import FragmentCalls, Fragments, Table
+from brimstone.call.input.contigs import Targets
+from brimstone.call.input.sample import Sample
+from brimstone.core.arrays import Bools
+from brimstone.formats.bam.records import PAIRED, PROPER
+from brimstone.library.kinds import RRBS
+from brimstone.library.profile import LibraryProfile
+
+ReadStep = Callable[[Fragments], None]
+CallStep = Callable[[FragmentCalls], None]
+
+
+def read_steps(sample: Sample, profile: LibraryProfile) -> Iterator[ReadStep]:
+    settings = sample.settings
+    if profile.fragmentation == RRBS and settings.finds_masks:
+        yield lambda it: find_filled_in(it.rows, it.genome, it.shifts)
+    if settings.proper_pairs:
+        yield _drop(NOT_PROPER, lambda rows: rows["flag"] & (PAIRED | PROPER) == PAIRED)
+    if settings.strand_check:
+        yield _drop(WRONG_STRAND, contradict_their_tags)
+    if shortest := settings.min_read_length:
+        yield _drop(TOO_SHORT, lambda rows: rows["end_aligned"] - rows["first_aligned"] < shortest)
+    yield _drop(LOW_MAPQ, lambda rows: rows["mapq"] < settings.min_mapq)
+    if sample.targets:
+        yield partial(_drop_off_target, sample.targets)
+
+
+def fragment_steps(sample: Sample, _profile: LibraryProfile) -> Iterator[CallStep]:
+    if sample.settings.max_unconverted is not None:
+        yield partial(drop_unconverted, sample.settings.max_unconverted)
+
+
+def call_steps(sample: Sample, profile: LibraryProfile) -> Iterator[CallStep]:
+    settings = sample.settings
+    if sample.targets:
+        yield partial(reject_off_target, sample.targets)
+    if profile.masks.any() or profile.fragmentation == RRBS:
+        yield partial(reject_positions, profile.masks)
+    yield partial(reject_weak, settings.min_base_quality)
+    if settings.overlap != "both":
+        yield partial(settle_overlaps, settings.overlap == "best", settings.min_base_quality)
+
+
+def _drop(fate: int, fails: Callable[[Table], Bools]) -> ReadStep:
+    def step(fragments: Fragments) -> None:
+        rows = fragments.rows
+        failing = np.flatnonzero(fails(rows))
+        rows["fate"][failing[rows["fate"][failing] == KEPT]] = fate
+
+    return step
+
+
+def _drop_off_target(targets: Targets, fragments: Fragments) -> None:
+    if not fragments.on_control:
+        _drop(OFF_TARGET, lambda rows: ~targets.touch(rows["start"], rows["end"]))(fragments)

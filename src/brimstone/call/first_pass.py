@@ -1,0 +1,165 @@
+"""Makes a library's profile from a bounded sample of its records, which stays in memory.
+
+Each decision rests on those before it, so they are a list of steps. A step also does to the
+sampled fragments what the main pass will do once that is decided.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from brimstone.call.decode.decoders import orient_fragments, pair_reads
+from brimstone.call.decode.fragments import leading_rows
+from brimstone.call.decode.strands import vote_on_flags
+from brimstone.call.end_bias import given_masks, widen_masks
+from brimstone.call.fates import KEPT
+from brimstone.call.filters.duplicates import drop_duplicates, umis_vary
+from brimstone.call.fragment_calls import READ, Fragments, Table
+from brimstone.call.input.sample import Sample
+from brimstone.call.input.sources import sampled_streams
+from brimstone.call.input.windows import Windows
+from brimstone.call.main_pass import Caller, without_seen
+from brimstone.call.settings import AUTO
+from brimstone.call.sinks.mbias import MBias
+from brimstone.call.sinks.sink import Sink
+from brimstone.call.sinks.tallies import GenomeCheck, Levels
+from brimstone.core.errors import InputError
+from brimstone.core.workers import Workers
+from brimstone.formats.bam.seek import landmarks
+from brimstone.genome.contexts import CG, TOP
+from brimstone.library.fragmentation import MappedFragments, recognise_fragmentation
+from brimstone.library.kinds import BISULFITE, RRBS, SHOTGUN, libraries_in_header, recognise_strands
+from brimstone.library.profile import GIVEN, LibraryProfile
+
+_MOST_WIDENINGS = 40
+_LEAST_CONVERSION, _FEWEST_CALLS = 0.2, 300
+
+
+@dataclass(frozen=True)
+class Sampled:
+    sample: Sample
+    windows: list[Fragments]
+    workers: Workers
+
+    def each(self, work: Callable[[Fragments], object]) -> None:
+        list(self.workers.map(work, self.windows))
+
+    def leaders(self) -> Table:
+        """A read of each usable fragment of the genome."""
+        rows = (it.rows for it in self.windows if not it.on_control)
+        return np.concatenate([np.empty(0, READ), *(it[leading_rows(it)] for it in rows)])
+
+    def feed(self, profile: LibraryProfile, *sinks: Sink) -> None:
+        caller = Caller(self.sample, profile)
+
+        def digest(fragments: Fragments) -> list[object]:
+            called = caller.call(fragments, (CG,), False)
+            return [sink.digest(called) for sink in sinks]
+
+        for parts in self.workers.map(digest, self.windows):
+            for sink, part in zip(sinks, parts, strict=True):
+                sink.add(part)
+        for sink in sinks:
+            sink.finish()
+
+
+def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryProfile:
+    """Data that can't be called are refused."""
+    streams = sampled_streams(sample, workers)
+    with closing(Windows(streams, sample.contigs.boundaries, scratch).cut()) as windows:
+        decoded = workers.map(partial(pair_reads, sample, keep_tags=False), windows)
+        sampled = Sampled(sample, [it for it in decoded if it.rows.size], workers)
+    profile = LibraryProfile(masks=given_masks(sample))
+    for step in (_flags, _strands, _fragmentation, _umis, _chemistry, _masks):
+        profile = step(sampled, profile)
+    return profile
+
+
+def _flags(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    votes = sum(sampled.workers.map(vote_on_flags, sampled.windows), np.zeros(2, np.int64))
+    against, in_favour = votes.tolist()
+    if against + in_favour:
+        evidence = f"{in_favour / votes.sum():.0%} of untagged reads convert as their flags say"
+        profile = profile.decide("flags", recognise_strands(in_favour, against), evidence)
+    caller = Caller(sampled.sample, profile)
+    sampled.each(partial(orient_fragments, caller.decoder))
+    sampled.each(caller.filter_reads)
+    return profile
+
+
+def _strands(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    reads = sampled.leaders()
+    originals = int(np.sum((reads["forward"] == (reads["strand"] == TOP)) != reads["second"]))
+    evidence = f"read 1 is an original strand in {originals:,} of {reads.size:,} fragments"
+    return profile.decide("strands", recognise_strands(originals, reads.size - originals), evidence)
+
+
+def _fragmentation(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    sample = sampled.sample
+    groups = [group for bam in sample.bams for group in bam.read_groups]
+    if sample.settings.protocol != AUTO:
+        verdict, evidence = sample.settings.protocol, GIVEN
+    elif {it.fragmentation for it in libraries_in_header({"RG": groups})} == {RRBS}:
+        verdict, evidence = RRBS, "the aligner recorded it"
+    else:
+        reads = sampled.leaders()
+        marks = max((landmarks(bam) for bam in sample.bams), key=len)
+        fragments = MappedFragments(reads["start"], reads["ends"], reads["at_cut_site"], marks)
+        verdict, evidence = recognise_fragmentation(fragments)
+    profile = profile.decide("fragmentation", verdict, evidence)
+    if verdict == RRBS:
+        sampled.each(Caller(sample, profile).filter_reads)
+    return profile
+
+
+def _umis(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    settings, reads = sampled.sample.settings, sampled.leaders()
+    umis = reads["umi"][reads["umi_size"] > 0]
+    evidence = (
+        f"{umis.size:,} of {reads.size:,} fragments have one, of {np.unique(umis).size:,} kinds"
+    )
+    use_umis = not settings.ignore_umis and umis.size > 0 and umis_vary(umis)
+    profile = profile.decide("use_umis", use_umis, GIVEN if settings.ignore_umis else evidence)
+    list(without_seen((it, drop_duplicates(settings, profile, it.rows)) for it in sampled.windows))
+    return profile
+
+
+def _chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    sample = sampled.sample
+    sampled.feed(profile, GenomeCheck(sample), levels := Levels(sample))
+    retained, converted = levels.genome[CG + 1 :].sum(axis=0).tolist()
+    share = converted / max(retained + converted, 1)
+    has_mm = any(it.rows["has_mm_tag"][it.rows["fate"] == KEPT].any() for it in sampled.windows)
+    evidence = f"{share:.1%} of non-CpG cytosines read as T"
+    if share >= _LEAST_CONVERSION or retained + converted < (1 if has_mm else _FEWEST_CALLS):
+        sampled.each(Caller(sample, profile).filter_fragments)
+        return profile.decide("chemistry", BISULFITE, evidence)
+    if has_mm:
+        kind = "The reads carry their methylation in MM tags: count them with modkit."
+    elif levels.genome[CG, 1] > _LEAST_CONVERSION * levels.genome[CG].sum():
+        kind = (
+            "Only CpGs are converted, as in TAPS or Illumina's 5-base chemistry, where T means "
+            "methylated: use a caller made for it."
+        )
+    else:
+        kind = "The DNA looks unconverted: check that this is a bisulfite or EM-seq library."
+    raise InputError(sample.bams[0].source, f"these are not bisulfite reads: only {evidence}", kind)
+
+
+def _masks(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    if not sampled.sample.settings.finds_masks:
+        return profile.decide("masks", profile.masks, GIVEN)
+    if profile.fragmentation != SHOTGUN:
+        reason = "a position is a locus here, so bias can't be told from biology"
+        return profile.decide("masks", profile.masks, reason)
+    profile = profile.decide("masks", profile.masks, "no position is clearly biased")
+    for number in range(1, _MOST_WIDENINGS + 1):
+        sampled.feed(profile, bias := MBias(sampled.sample))
+        if (masks := widen_masks(profile.masks, bias.tables)) is None:
+            break
+        profile = profile.decide("masks", masks, f"clearly biased stretches: {number}")
+    return profile

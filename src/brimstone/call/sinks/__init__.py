@@ -1,0 +1,1 @@
+"""What is made of the calls. Each output is a `Sink`."""

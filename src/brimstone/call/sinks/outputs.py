@@ -1,0 +1,30 @@
+"""The sinks of one sample."""
+
+from pathlib import Path
+
+from brimstone.call.input.sample import Sample
+from brimstone.call.sinks.bsmooth import Evidence
+from brimstone.call.sinks.counts import SiteCounts
+from brimstone.call.sinks.mbias import MBias
+from brimstone.call.sinks.sink import Sink
+from brimstone.call.sinks.tallies import GenomeCheck, Levels, ReadTallies
+from brimstone.library.profile import LibraryProfile
+
+
+class Outputs:
+    """Each attribute that is a sink gets every window, and they finish in this order."""
+
+    def __init__(
+        self, sample: Sample, profile: LibraryProfile, variants: Path, scratch: Path
+    ) -> None:
+        self.sample, self.profile = sample, profile
+        self.genome_check = GenomeCheck(sample)
+        self.tallies = ReadTallies()
+        self.levels = Levels(sample)
+        self.bias = MBias(sample)
+        self.counts = SiteCounts(sample, variants, scratch)
+        self.evidence = Evidence(sample, scratch) if sample.settings.lists_evidence else None
+
+    @property
+    def sinks(self) -> list[Sink]:
+        return [it for it in vars(self).values() if isinstance(it, Sink)]

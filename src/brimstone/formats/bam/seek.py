@@ -1,0 +1,94 @@
+"""Finds places in a BAM that is sorted by position, with no index."""
+
+import re
+from bisect import bisect_left
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+from isal import igzip_lib
+
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.workers import Workers
+from brimstone.formats.bam.read import BLOCKS_AT_ONCE, BamFile
+from brimstone.formats.bam.records import (
+    CONTIG,
+    MATE_CONTIG,
+    NAME,
+    NOWHERE,
+    PADDING,
+    as_words,
+    find_records,
+)
+
+LANDMARKS = 256
+_LAST = np.iinfo(np.int64).max  # where records with no position sort
+_BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
+_STEP, _SMALL_FILE = 1 << 16, 16 << 20
+
+
+def is_sorted(bam: BamFile) -> bool:
+    """A small file is read through. A large one must say so, and its landmarks must agree."""
+    if bam.path.stat().st_size > _SMALL_FILE:
+        claims = any(line.startswith("@HD") and "\tSO:coordinate" in line for line in bam.header)
+        return claims and bool(np.all(np.diff(landmarks(bam)) >= 0))
+    with closing(bam.records(Workers(1), BLOCKS_AT_ONCE, lambda _: None)) as stream:
+        loci = [records.locus[records.locus != NOWHERE] for records in stream]
+    return bool(np.all(np.diff(np.concatenate(loci)) >= 0))
+
+
+def landmarks(bam: BamFile) -> Int64s:
+    """The loci of mapped records at even steps through the file."""
+    size = bam.path.stat().st_size
+    offsets = range(bam.first_block + _STEP, size, max(size // LANDMARKS, _STEP))
+    loci = np.array([_first_record(bam, offset)[0] for offset in offsets], np.int64)
+    return loci[loci != _LAST]
+
+
+def starting_at(bam: BamFile, locus: int) -> BamFile:
+    """The file from a little before its first record at or after the locus."""
+    offsets = range(bam.first_block + _STEP, bam.path.stat().st_size, _STEP)
+    before = bisect_left(offsets, locus, key=lambda offset: _first_record(bam, offset)[0])
+    return _first_record(bam, offsets[before - 1])[1] if before else bam
+
+
+def _first_record(bam: BamFile, offset: int) -> tuple[int, BamFile]:
+    """The locus of the first record that starts after a byte of the file, and the file from it."""
+    with bam.path.open("rb") as stream:
+        stream.seek(offset)
+        packed = stream.read(_STEP)
+        blocks: list[tuple[int, int]] = []  # where each starts in the file, and in the data
+        data, at = bytearray(), 0
+        while True:
+            found = _BLOCK_START.search(packed, at)
+            end = found.start() + int.from_bytes(found[1], "little") + 1 if found else None
+            if not found or not end or end > len(packed):
+                if not (more := stream.read(_STEP)):
+                    return _LAST, bam
+                packed += more
+                continue
+            try:
+                inflated = igzip_lib.decompress(packed[found.start() : end], igzip_lib.DECOMP_GZIP)
+            except igzip_lib.IsalError:  # type: ignore[misc]
+                return _LAST, bam  # Reading the file will name the damage.
+            blocks.append((offset + found.start(), len(data)))
+            data, at = data + inflated, end
+            if record := _guess_record(np.frombuffer(data + PADDING, np.uint8), len(bam.contigs)):
+                start, locus = record
+                block, skipped = next(it for it in reversed(blocks) if it[1] <= start)
+                rest = replace(bam, first_block=block, first_record=start - skipped)
+                return _LAST if locus == NOWHERE else locus, rest
+
+
+def _guess_record(data: UInt8s, contigs: int) -> tuple[int, int] | None:
+    """The start and locus of the first record from which sound records run to the buffer's end."""
+    fields = as_words(data).astype(np.int32)
+    size, contig, mate = (fields[at:][: fields.size - NAME] for at in (0, CONTIG, MATE_CONTIG))
+    if fields.size <= NAME:
+        return None
+    likely = (size >= NAME - 4) & (size < data.size) & (np.minimum(contig, mate) >= -1)
+    for start in np.flatnonzero(likely & (np.maximum(contig, mate) < contigs)).tolist():
+        records, _, damaged = find_records(data[start:], contigs)
+        if records.locus.size > 1 and not damaged:
+            return start, int(records.locus[0])
+    return None
