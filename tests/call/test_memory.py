@@ -1,9 +1,8 @@
 from dataclasses import replace
 
-from brimstone.call.input.sample import Sample
+from brimstone.call.input.sources import open_sample
 from brimstone.call.memory import threads_that_count
 from brimstone.call.settings import CallSettings
-from brimstone.formats.bam.read import open_bam
 from brimstone.genome.reference import load_reference
 from tests.call.made_up import library, single, write_alignments, write_fasta
 
@@ -15,7 +14,7 @@ def test_fewer_threads_count_with_less_memory_longer_reads_or_more_contexts(tmp_
     def threads(length, **options):
         bam = write_alignments(tmp_path / "a.bam", genome, [single(bases, "a", 0, length)])
         settings = replace(CallSettings(memory=8 << 30), **options)
-        return threads_that_count(Sample.open([open_bam(bam)], reference, settings))
+        return threads_that_count(open_sample([bam], reference, settings, 1, tmp_path))
 
     assert threads(150) > threads(600) > threads(600, contexts="all") > threads(150, memory=0) == 1
     assert threads(150, contexts="all") > threads(150, contexts="all", evidence="e.tsv")

@@ -29,7 +29,6 @@ from brimstone.call.sinks.sink import Sink
 from brimstone.call.sinks.tallies import GenomeCheck, Levels
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.seek import landmarks
 from brimstone.genome.contexts import CG, TOP
 from brimstone.library.fragmentation import MappedFragments, recognise_fragmentation
 from brimstone.library.kinds import BISULFITE, RRBS, SHOTGUN, libraries_in_header, recognise_strands
@@ -107,7 +106,7 @@ def _fragmentation(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
         verdict, evidence = RRBS, "the aligner recorded it"
     else:
         reads = sampled.leaders()
-        marks = max((landmarks(bam) for bam in sample.bams), key=len)
+        marks = max((source.landmarks() for source in sample.sources), key=len)
         fragments = MappedFragments(reads["start"], reads["ends"], reads["at_cut_site"], marks)
         verdict, evidence = recognise_fragmentation(fragments)
     profile = profile.decide("fragmentation", verdict, evidence)

@@ -70,8 +70,8 @@ class Caller:
 
 def feed_sinks(
     caller: Caller, streams: list[Stream], sinks: Sequence[Sink], workers: Workers, scratch: Path
-) -> Generator[None, None, None]:
-    """Yields each time that the sinks have taken a window."""
+) -> Generator[int, None, None]:
+    """Each time that the sinks have taken a window, yields the locus that it reached."""
     sample, settings = caller.sample, caller.sample.settings
 
     def sift(window: Window) -> tuple[Fragments, Molecules]:
@@ -80,16 +80,16 @@ def feed_sinks(
         caller.filter_reads(fragments)
         return fragments, drop_duplicates(settings, caller.profile, fragments.rows)
 
-    def digest(fragments: Fragments) -> list[Any]:
+    def digest(fragments: Fragments) -> tuple[int, list[Any]]:
         caller.filter_fragments(fragments)
         called = caller.call(fragments, settings.context_codes, settings.variant_filter)
-        return [sink.digest(called) for sink in sinks]
+        return fragments.window.settled, [sink.digest(called) for sink in sinks]
 
     with closing(Windows(streams, sample.contigs.boundaries, scratch).cut()) as windows:
-        for parts in workers.map(digest, without_seen(workers.map(sift, windows))):
+        for settled, parts in workers.map(digest, without_seen(workers.map(sift, windows))):
             for sink, part in zip(sinks, parts, strict=True):
                 sink.add(part)
-            yield
+            yield settled
             sample.contigs.reference.unmap_pages()
 
 

@@ -7,7 +7,7 @@ from brimstone.call.input.windows import PILE_RECORDS
 from brimstone.call.settings import CallSettings
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.read import BamFile
+from brimstone.formats.bam.seek import SortedRecords
 from brimstone.genome.contexts import CG
 
 # One thread on 150-base reads: plain, with other contexts or with evidence, and with both.
@@ -34,14 +34,15 @@ def threads_that_convert(settings: CallSettings) -> int:
 
 
 def threads_that_count(sample: Sample) -> int:
-    each = PILE_RECORDS * max(_memory_of_record(bam, sample.settings) for bam in sample.bams)
+    each = PILE_RECORDS * max(_memory_of_record(it, sample.settings) for it in sample.sources)
     return max(int((sample.settings.memory - _MEMORY_OF_PYTHON) / each), 1)
 
 
-def _memory_of_record(bam: BamFile, settings: CallSettings) -> float:
+def _memory_of_record(source: SortedRecords, settings: CallSettings) -> float:
     """Judged by the file's first records."""
-    with closing(bam.records(Workers(1), 2, lambda _: None)) as chunks:
-        records = next(chunks)
+    with closing(source.records(Workers(1))) as chunks:
+        if (records := next(chunks, None)) is None:
+            return _MEMORY_OF_RECORD
     size, length = (it.sum() / max(it.size, 1) for it in (records.size, records.length))
     only_cpgs = settings.context_codes == (CG,)
     memory = _MEMORY_OF_RECORD + _COPIES_OF_RECORD * size

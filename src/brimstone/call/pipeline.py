@@ -11,11 +11,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from brimstone.call.describe import summarise
 from brimstone.call.fates import NOT_MAPPED
 from brimstone.call.first_pass import profile_library
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import open_sample, open_streams
+from brimstone.call.input.windows import Tee
 from brimstone.call.main_pass import Caller, feed_sinks
 from brimstone.call.memory import threads_that_count, warn_if_under_floor
 from brimstone.call.settings import CallSettings
@@ -29,6 +32,7 @@ from brimstone.counts.exporters.output_formats import choose_format
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.sites import SiteBlock
 from brimstone.formats.bam.read import BamFile, read_header, shared_threads
+from brimstone.formats.bam.seek import SortedRecords
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
 
@@ -62,10 +66,11 @@ def call_methylation(
 
 def call_sample(
     reference: Reference,
-    bams: Sequence[Path],
+    bams: Sequence[Path | SortedRecords],
     output: Path,
     settings: CallSettings,
     threads: int | None,
+    tee: Tee | None = None,
 ) -> CallSummary:
     """Write one sample's counts, and the variants beside them. Its files may be in any order."""
     threads = Workers.local(threads).count
@@ -75,7 +80,7 @@ def call_sample(
         with shared_threads(min(threads, threads_that_count(sample))) as workers:
             profile = profile_library(sample, workers, scratch)
             outputs = Outputs(sample, profile, variants_path(output), scratch)
-            with closing(_site_blocks(outputs, workers, scratch)) as blocks:
+            with closing(_site_blocks(outputs, workers, scratch, tee)) as blocks:
                 write_sites(
                     blocks,
                     output,
@@ -114,16 +119,19 @@ def _beside(output: Path, ending: str) -> Path:
 
 
 def _site_blocks(
-    outputs: Outputs, workers: Workers, scratch: Path
+    outputs: Outputs, workers: Workers, scratch: Path, tee: Tee | None
 ) -> Generator[SiteBlock, None, None]:
     """Run the main pass, as the writer of the counts asks for more."""
-    bams, caller = outputs.sample.bams, Caller(outputs.sample, outputs.profile)
+    sample, caller = outputs.sample, Caller(outputs.sample, outputs.profile)
+    ahead = np.concatenate([source.landmarks() for source in sample.sources])
     with (
-        progress("Counting", sum(bam.path.stat().st_size for bam in bams)) as advance,
-        open_streams(bams, workers, advance=advance) as streams,
+        progress("Counting", ahead.size) as advance,
+        open_streams(sample, workers, tee=tee) as streams,
         closing(feed_sinks(caller, streams, outputs.sinks, workers, scratch)) as windows,
     ):
-        for _ in windows:
+        for settled in windows:
+            advance(int(np.sum(ahead < settled)))
+            ahead = ahead[ahead >= settled]
             yield from outputs.counts.ready
             outputs.counts.ready.clear()
     outputs.tallies.reads[NOT_MAPPED] += sum(stream.unmapped_reads for stream in streams)

@@ -165,11 +165,11 @@ def _walk_cigar(
             block["read"], block["query"] = row, query
             read["end"], read["end_aligned"] = locus + block["length"], query + size
             count += 1
-        if code in (SOFT_CLIP, HARD_CLIP):
+        if code == SOFT_CLIP:
             left_clip += size if locus == read["start"] else 0
             right_clip += 0 if locus == read["start"] else size
         if code == HARD_CLIP and (field == cigar) == read["forward"]:
-            read["hard_clip"] = size
+            read["hard_clip"] += size
         if aligns or code in (DELETION, SKIP):
             locus += size
         if aligns or code in (INSERTION, SOFT_CLIP):
@@ -179,5 +179,6 @@ def _walk_cigar(
     read["end_block"] = count
     if count > read["first_block"]:
         read["first_aligned"] = blocks[read["first_block"]]["query"]
-    read["five_prime"] = read["start"] - left_clip if read["forward"] else locus - 1 + right_clip
+    before = read["hard_clip"] + (left_clip if read["forward"] else right_clip)
+    read["five_prime"] = read["start"] - before if read["forward"] else locus - 1 + before
     return query == read["length"] or cigar == cigar_end

@@ -21,6 +21,7 @@ _YD_LETTER_TOP, _YD_LETTER_BOTTOM = _word(b"YDAf"), _word(b"YDAr")
 _ZS_TOP, _ZS_BOTTOM, _CV_T_RICH, _CV_A_RICH = map(_word, (b"ZSZ+", b"ZSZ-", b"CVAT", b"CVAA"))
 _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
 _SCORE = _word(b"AS")
+_CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
 
 _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
 _SIZES = np.zeros(256, np.uint8)
@@ -32,7 +33,7 @@ _LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
 @lean_kernel
 def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) -> bool:
     """Note in a READ what its tags say. False if they are malformed."""
-    genome_strand = read_strand = other_strand = 0
+    genome_strand = read_strand = other_strand = clips = 0
     read["mismap"], read["score"] = -1, NO_SCORE
     while tag < end:
         following = _skip_tag(data, words, tag, end)
@@ -50,6 +51,8 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         elif head in (_CV_T_RICH, _CV_A_RICH):
             other_strand = TOP if (head == _CV_T_RICH) == read["forward"] else BOTTOM
             read["from_abismal"] = True
+        elif words[tag] == _CLIPS:
+            clips = words[tag + 8]
         elif name == _UMI:
             read["umi"] = hash_bytes(words, value, following - 1)
             read["umi_size"], read["umi_in_tag"] = following - 1 - value, True
@@ -66,6 +69,7 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
     read["strand_is_sure"] = genome_strand != 0  # These aligners weigh all four strands.
     if genome_strand and read_strand:  # Bismark's flags disguise reads of the copied strands.
         read["forward"] = genome_strand == read_strand
+    read["hard_clip"] = (clips if read["forward"] else clips >> 16) & 0xFFFF
     return True
 
 

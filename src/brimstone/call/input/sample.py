@@ -9,18 +9,20 @@ from brimstone.call.input.read_groups import ReadGroups
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.read import BamFile
+from brimstone.formats.bam.seek import SortedRecords
 from brimstone.formats.vcf import read_known_variants
 from brimstone.genome.reference import Reference, load_reference
 
 
 @dataclass(frozen=True)
 class Sample:
-    bams: tuple[BamFile, ...]
+    bams: tuple[BamFile, ...]  # the headers
     settings: CallSettings
     contigs: Contigs
     read_groups: ReadGroups
     targets: Targets | None
     known_variants: Int64s  # sorted offsets in the reference
+    sources: tuple[SortedRecords, ...] = ()
 
     @classmethod
     def open(cls, bams: list[BamFile], reference: Reference, settings: CallSettings) -> "Sample":

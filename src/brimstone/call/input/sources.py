@@ -1,6 +1,6 @@
 """Opens a sample's files as streams of records in order of position, and takes a sample of them."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -9,59 +9,67 @@ from pathlib import Path
 import numpy as np
 
 from brimstone.call.input.sample import Sample
-from brimstone.call.input.windows import END, Stream
+from brimstone.call.input.windows import END, Stream, Tee
 from brimstone.call.memory import threads_that_convert
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.read import BLOCKS_AT_ONCE, BamFile, is_bam, open_bam, read_header
-from brimstone.formats.bam.records import Records
+from brimstone.formats.bam.records import Records, copy_records
 from brimstone.formats.bam.samtools import convert_to_bam
-from brimstone.formats.bam.seek import is_sorted, starting_at
+from brimstone.formats.bam.seek import SortedBam, SortedRecords, is_sorted
 from brimstone.formats.bam.sort import write_sorted
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
 
 SAMPLE_BASES = 48_000_000  # A read counts as at least _SHORTEST of them.
-_SHORTEST, _STRETCHES, _BLOCKS_IN_A_SAMPLE = 125, 16, 8
+_SHORTEST, _STRETCHES = 125, 16
 _WORTH_REREADING = 1.5
 
 
 def open_sample(
-    paths: Sequence[Path], reference: Reference, settings: CallSettings, threads: int, scratch: Path
+    inputs: Sequence[Path | SortedRecords],
+    reference: Reference,
+    settings: CallSettings,
+    threads: int,
+    scratch: Path,
 ) -> Sample:
     """Check the files' headers, and then make a sorted BAM of any that is none."""
 
-    def convert(number: int) -> BamFile:
+    def convert(number: int, path: Path) -> BamFile:
         copy = scratch / f"converted-{number}.bam"
-        fitting = min(threads, threads_that_convert(settings))
-        convert_to_bam(paths[number], reference.fasta, copy, fitting)
-        return open_bam(copy, paths[number])
+        convert_to_bam(path, reference.fasta, copy, min(threads, threads_that_convert(settings)))
+        return open_bam(copy, path)
 
-    def in_order(number: int, header: BamFile) -> BamFile:
-        bam = header if is_bam(header.path) else convert(number)
-        if is_sorted(bam):
-            return bam
-        write_sorted([bam.path], copy := scratch / f"sorted-{number}.bam", threads, settings.memory)
-        return open_bam(copy, bam.source)
+    def header_of(number: int, given: Path | SortedRecords) -> BamFile:
+        if not isinstance(given, Path):
+            return given.header
+        return read_header(given) if given.is_file() else convert(number, given)  # a pipe
 
-    # A pipe can be read only once.
-    headers = [read_header(it) if it.is_file() else convert(at) for at, it in enumerate(paths)]
+    def in_order(number: int, given: Path | SortedRecords) -> SortedRecords:
+        if not isinstance(given, Path):
+            return given
+        bam = headers[number] if is_bam(headers[number].path) else convert(number, given)
+        if not is_sorted(bam):
+            copy = scratch / f"sorted-{number}.bam"
+            write_sorted([bam.path], copy, threads, settings.memory)
+            bam = open_bam(copy, given)
+        return SortedBam(bam, max(BLOCKS_AT_ONCE // len(inputs), 1))
+
+    headers = [header_of(*it) for it in enumerate(inputs)]
     sample = Sample.open(headers, reference, settings)
-    return replace(sample, bams=tuple(in_order(*it) for it in enumerate(headers)))
+    return replace(sample, sources=tuple(in_order(*it) for it in enumerate(inputs)))
 
 
 @contextmanager
 def open_streams(
-    bams: Sequence[BamFile],
-    workers: Workers,
-    blocks: int = BLOCKS_AT_ONCE,
-    advance: Callable[[float], None] = lambda _: None,
+    sample: Sample, workers: Workers, start: int = 0, tee: Tee | None = None
 ) -> Iterator[list[Stream]]:
     with ExitStack() as stack:
-        each = max(blocks // len(bams), 1)
-        readers = [stack.enter_context(closing(it.records(workers, each, advance))) for it in bams]
-        yield [Stream(bams, number, reader) for number, reader in enumerate(readers)]
+        readers = [
+            stack.enter_context(closing(it.records(workers, start))) for it in sample.sources
+        ]
+        yield [Stream(sample.bams, number, it, tee) for number, it in enumerate(readers)]
 
 
 def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:
@@ -73,12 +81,17 @@ def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:
     unfinished = list(pairwise([*_even_loci(sample.contigs.lengths), END]))
     taken: dict[int, list[list[Records]]] = {}  # by the stretch's start, and by file
     left, share = SAMPLE_BASES, 0
+
+    def take(stretch: tuple[int, int]) -> tuple[list[list[Records]], int]:
+        with open_streams(sample, Workers(1), stretch[0]) as streams:
+            return _take(streams, *stretch, share)
+
     while unfinished and left // len(unfinished) > _WORTH_REREADING * share:
-        share = left // len(unfinished)
-        for start, end in list(unfinished):
-            bams = [starting_at(bam, start) for bam in sample.bams]
-            with open_streams(bams, workers, _BLOCKS_IN_A_SAMPLE) as streams:
-                taken[start], bases = _take(streams, start, end, share)
+        share, stretches = left // len(unfinished), list(unfinished)
+        for (start, end), (parts, bases) in zip(
+            stretches, workers.map(take, stretches), strict=True
+        ):
+            taken[start] = parts
             if bases <= share:
                 unfinished.remove((start, end))
                 left -= bases
@@ -105,8 +118,15 @@ def _take(
     chosen[order[:fitting]] = True
     choices = iter(np.split(chosen, np.cumsum([it.locus.size for it in held])))
     candidates = iter(held)
-    parts = [[next(candidates).subset(next(choices)) for _ in it.held] for it in streams]
+    parts = [[_compact(next(candidates).subset(next(choices))) for _ in it.held] for it in streams]
     return parts, int(costs.sum())
+
+
+def _compact(records: Records) -> Records:
+    """So that a few records don't hold on to a large buffer."""
+    if 2 * records.size.sum() > records.data.size:
+        return records
+    return records._replace(data=copy_records(records), offset=records.size.cumsum() - records.size)
 
 
 def _even_loci(lengths: Int64s) -> list[int]:

@@ -6,7 +6,7 @@ Cuts depend only on the records' loci, and so are the same for any compression, 
 thread count or memory. A window too deep for memory (a pile) is shared out on disk by read name.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,8 @@ _SHARE_BITS = 5
 _MOST_SPLITS = 4  # Only records that have the same name can outlast so many.
 _BYTES_READ_BACK = 1 << 22
 
+Tee = Callable[[Records], None]  # is shown each record as it is read, to write it
+
 
 class Window(NamedTuple):
     """Records with anchors from `start` up to `end`: all of them, or one share of a pile."""
@@ -50,9 +52,15 @@ class Window(NamedTuple):
 class Stream:
     """One file's mapped records, of which `held` are in memory."""
 
-    def __init__(self, bams: Sequence[BamFile], number: int, records: Iterator[Records]) -> None:
+    def __init__(
+        self,
+        bams: Sequence[BamFile],
+        number: int,
+        records: Iterator[Records],
+        tee: Tee | None = None,
+    ) -> None:
         self.bam, self.number, self._records = bams[number], number, records
-        self._has_company = len(bams) > 1
+        self._has_company, self._tee = len(bams) > 1, tee
         self.held: list[Records] = []
         self.reached = 0  # every record before this locus has been read
         self.unmapped_reads = self.unmapped_bases = 0
@@ -61,6 +69,8 @@ class Stream:
         if (records := next(self._records, None)) is None:
             self.reached = END
             return
+        if self._tee:
+            self._tee(records)
         if (longest := records.length.max(initial=0)) > LONGEST_READ:
             raise InputError(
                 self.bam.source,

@@ -1,9 +1,11 @@
-"""Finds places in a BAM that is sorted by position, with no index."""
+"""Reads records in order of position from any locus on, with no index."""
 
 import re
 from bisect import bisect_left
+from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from isal import igzip_lib
@@ -17,6 +19,7 @@ from brimstone.formats.bam.records import (
     NAME,
     NOWHERE,
     PADDING,
+    Records,
     as_words,
     find_records,
 )
@@ -27,25 +30,50 @@ _BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOT
 _STEP, _SMALL_FILE = 1 << 16, 16 << 20
 
 
+class SortedRecords(Protocol):
+    """Records in order of position, from a file or from memory. They may be read many times."""
+
+    @property
+    def header(self) -> BamFile: ...
+
+    def records(self, workers: Workers, start: int = 0) -> Generator[Records, None, None]:
+        """From the locus `start`, or a little before it. Those with no position come last."""
+
+    def landmarks(self) -> Int64s:
+        """The loci of up to LANDMARKS mapped records, at roughly even steps through all."""
+
+
+@dataclass(frozen=True)
+class SortedBam:
+    header: BamFile
+    blocks: int = BLOCKS_AT_ONCE
+
+    def records(self, workers: Workers, start: int = 0) -> Generator[Records, None, None]:
+        bam = _starting_at(self.header, start) if start else self.header
+        return bam.records(workers, self.blocks, lambda _: None)
+
+    def landmarks(self) -> Int64s:
+        return _landmarks(self.header)
+
+
 def is_sorted(bam: BamFile) -> bool:
     """A small file is read through. A large one must say so, and its landmarks must agree."""
     if bam.path.stat().st_size > _SMALL_FILE:
         claims = any(line.startswith("@HD") and "\tSO:coordinate" in line for line in bam.header)
-        return claims and bool(np.all(np.diff(landmarks(bam)) >= 0))
+        return claims and bool(np.all(np.diff(_landmarks(bam)) >= 0))
     with closing(bam.records(Workers(1), BLOCKS_AT_ONCE, lambda _: None)) as stream:
         loci = [records.locus[records.locus != NOWHERE] for records in stream]
     return bool(np.all(np.diff(np.concatenate(loci)) >= 0))
 
 
-def landmarks(bam: BamFile) -> Int64s:
-    """The loci of mapped records at even steps through the file."""
+def _landmarks(bam: BamFile) -> Int64s:
     size = bam.path.stat().st_size
     offsets = range(bam.first_block + _STEP, size, max(size // LANDMARKS, _STEP))
     loci = np.array([_first_record(bam, offset)[0] for offset in offsets], np.int64)
     return loci[loci != _LAST]
 
 
-def starting_at(bam: BamFile, locus: int) -> BamFile:
+def _starting_at(bam: BamFile, locus: int) -> BamFile:
     """The file from a little before its first record at or after the locus."""
     offsets = range(bam.first_block + _STEP, bam.path.stat().st_size, _STEP)
     before = bisect_left(offsets, locus, key=lambda offset: _first_record(bam, offset)[0])
