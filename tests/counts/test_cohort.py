@@ -158,7 +158,7 @@ def test_lanes_are_imported_into_one_store(with_reference, genome, reference, tm
     files = [save(tmp_path / "1", table("cov", first)), save(tmp_path / "2", table("allc", second))]
     output = tmp_path / "a.parquet"
     notes, warnings = import_counts(
-        list_count_files({"a": files}), output, reference=reference, context="CG", layout=None
+        list_count_files({"a": files}), output, reference=reference, contexts=["CG"], layout=None
     )
     added = {}
     for site in first + second:
@@ -265,7 +265,7 @@ def test_parts_of_a_contig_are_not_joined_again_where_samples_cover_different_si
 
 def imported_levels(files, output, reference=None):
     lanes = list_count_files({"a": files})
-    import_counts(lanes, output, reference=reference, context="CG", layout=None)
+    import_counts(lanes, output, reference=reference, contexts=["CG"], layout=None)
     return store.open_store(output).provenance["levels"]
 
 

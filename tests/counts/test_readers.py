@@ -225,8 +225,8 @@ def test_a_table_of_chgs_is_not_taken_for_cpgs(layout, sites, tmp_path):
 def test_sparse_chgs_are_known_by_the_files_name(sites, reference, tmp_path):
     sparse = [it for it in sites if it.context == "CHG"][::9]
     file = save(tmp_path / "leaf_CHG.bismark.cov", table("cov", sparse))
-    with pytest.raises(InputError, match=r"CHG in its name.*--reference"):
-        read(file, contexts=["CG"])
+    assert read(file, contexts=["CG"]) == []
+    assert counts(read(file, contexts=["CHG"])) == counts(sparse)
     assert read(file, reference=reference) == plain(sparse)
     for name in ("CHG1.cov", "CHG.CpG.cov"):
         assert counts(read(save(tmp_path / name, COV), contexts=["CG"])) == COV_COUNTS

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import InputError
-from brimstone.counts import parquet
 from brimstone.counts.batches import SiteBatch
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import read_sites
@@ -19,7 +18,6 @@ FORMAT_1 = Path(__file__).parent / "store-format-1.parquet"
 
 @pytest.fixture
 def stored(sites, reference, tmp_path, small_pieces, monkeypatch):
-    monkeypatch.setattr(parquet, "_PART_BYTES", 10_000)
     blocks = read_sites(save(tmp_path / "a", table("report", sites)))
     output = tmp_path / "x=[1]*" / "a.parquet"
     return write_sites(blocks, output, reference=reference, provenance={"bam": Path("a.bam")})

@@ -9,8 +9,8 @@ import pysam
 import pytest
 
 from brimstone.core.errors import InputError, OptionError
-from brimstone.counts.exporters import text_formats, tracks
-from brimstone.counts.exporters.tracks import write_tracks
+from brimstone.counts.exporters import text_formats
+from brimstone.counts.exporters.tracks import export_store
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import read_sites
 from brimstone.counts.sites import SiteBlock
@@ -89,7 +89,8 @@ def test_bigwig_has_each_cytosine(sites, reference, blocks_of, tmp_path):
 
 def test_tracks_pool_strands_and_need_no_reference(sites, blocks_of, tmp_path, small_pieces):
     store = write_sites(blocks_of(sites), tmp_path / "a.parquet")
-    write_tracks(store, tmp_path / "level.bw", tmp_path / "depth.bw")
+    export_store(store, "CG", *(tmp_path / it for it in ("a.cov.gz", "level.bw", "depth.bw")))
+    assert counts(read(tmp_path / "a.cov.gz")) == counts(cpgs(sites))
     truth = [site for site in merged(sites) if site.chrom == "chr10"]
     for name, values in (
         ("level", [100 * s.level for s in truth]),
@@ -132,14 +133,9 @@ def test_strands_are_not_made_up(name, sites, tmp_path):
         write_sites(blocks, tmp_path / name)
 
 
-def test_tracks_keep_within_the_limit_on_contigs(sites, blocks_of, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(tracks, "MOST_CONTIGS", 2)
-    store = write_sites(
-        blocks_of([*sites, cpgs(sites)[0]._replace(chrom="tiny")]), tmp_path / "a.parquet"
-    )
-    write_tracks(store, tmp_path / "level.bw", tmp_path / "depth.bw")
-    assert set(pybigtools.open(str(tmp_path / "level.bw")).chroms()) == {"chr2", "chr10"}
-    assert "only the longest 2 contigs" in capsys.readouterr().err
+def test_the_score_of_bedmethyl_is_its_coverage(blocks_of, tmp_path):
+    deep = [Site("1", 4, "+", "CG", 1500, 1500, "CGA")]
+    assert write_sites(blocks_of(deep), tmp_path / "a.bed").read_text().split()[4] == "3000"
 
 
 def test_an_unknown_suffix_is_refused(tmp_path):

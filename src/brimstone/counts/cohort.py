@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ from brimstone.counts.sites import SiteCounts, context_codes, is_new
 from brimstone.counts.stored_file import Partition, Ranges, StoredFile, common_windows, in_windows
 from brimstone.counts.strands import narrowed, union
 from brimstone.formats.bed import inside
-from brimstone.genome.contexts import BOTTOM, CG
+from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES
 from brimstone.genome.contig_names import is_spike_in
 from brimstone.genome.loci import (
     contig_of,
@@ -38,6 +38,7 @@ from brimstone.genome.loci import (
 from brimstone.genome.reference import LONGEST_CONTIG, Reference
 
 _SURVEY_ROWS = 1 << 20
+_WINDOW_CELLS = 1 << 21
 _CONTIGS_TO_COMPARE = 100
 _GROUPED_SITES = 125_000  # enough to spread a shard's overhead; more would leave workers idle
 
@@ -90,8 +91,7 @@ class Cohort:
 
     def has_sites(self) -> bool:
         """Whether exclusions leave any site. It reads only until it meets one."""
-        windows = in_windows(self.files, self.contigs, _SURVEY_ROWS)
-        return any(sites.key.size for ranges in windows for sites in self._read(ranges))
+        return any(sites.key.size for ranges in self.windows() for sites in self._read(ranges))
 
     def load(self, chrom: str, start: int = 0, end: int | None = None) -> SiteCounts:
         """The sites in a half-open range that any sample covers."""
@@ -100,29 +100,52 @@ class Cohort:
     def load_all(self, partitions: Sequence[Partition]) -> list[SiteCounts]:
         """`load` for up to a million ranges at once, which is far quicker on small contigs."""
         ranges = Ranges.of(partitions)
-        found = list(self._read(ranges))
-        key = union(sites.key for sites in found)
-        shape = key.size, len(self.samples)
-        methylated, coverage = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32)
-        columns = {sample: column for column, sample in enumerate(self.samples)}
-        places, numbers = key.astype(np.float64), np.arange(key.size, dtype=np.float64)
-        filled = set()
-        while found and key.size:
-            sample, own, hits, reads = found.pop()
-            # A look-up, three times as fast as searchsorted: it starts from the last row found.
-            rows = np.interp(own, places, numbers).astype(np.int64)
-            all_hits, all_reads = methylated[:, columns[sample]], coverage[:, columns[sample]]
-            if sample in filled:
-                hits, reads = hits + all_hits[rows], reads + all_reads[rows]
-                if (reads < all_reads[rows]).any():
-                    raise OptionError(f"The files of {sample} have over 2^32 reads at one site.")
-            all_hits[rows], all_reads[rows] = hits, reads
-            filled.add(sample)
+        _, key, methylated, coverage = self.load_together(ranges)
         position, firsts = position_of(key), key.searchsorted(on_each_contig(ranges.start)).tolist()
         return [
             SiteCounts(chrom, position[first:last], methylated[first:last], coverage[first:last])
             for chrom, (first, last) in zip(ranges.chroms, pairwise([*firsts, None]), strict=True)
         ]
+
+    def windows(self) -> list[Ranges]:
+        """All contigs in order, in pieces for `load_columns`, found with no scan."""
+        rows = min(_WINDOW_CELLS // len(self.samples), _SURVEY_ROWS)
+        return in_windows(self.files, self.contigs, rows)
+
+    def load_together(self, ranges: Ranges) -> SiteCounts:
+        """The sites of some ranges as one table, whose loci number the ranges."""
+        locus, columns = self.load_columns(ranges)
+        shape = locus.size, len(self.samples)
+        methylated, coverage = np.empty(shape, np.uint32), np.empty(shape, np.uint32)
+        for number, column in enumerate(columns):
+            methylated[:, number], coverage[:, number] = column
+        return SiteCounts("", locus, methylated, coverage)
+
+    def load_columns(self, ranges: Ranges) -> tuple[Int64s, Iterator[UInt32s]]:
+        """Those loci, and each sample's methylated reads and coverage at them in turn."""
+        found: dict[str, list[_FileSites]] = {sample: [] for sample in self.samples}
+        for sites in self._read(ranges):
+            found[sites.sample].append(sites)
+        locus = union(sites.key for own in found.values() for sites in own)
+        places, numbers = locus.astype(np.float64), np.arange(locus.size, dtype=np.float64)
+
+        def add_up(sample: str) -> UInt32s:
+            hits, reads = column = np.zeros((2, locus.size), np.uint32)
+            for at, (_, key, methylated, coverage) in enumerate(found.pop(sample)):
+                if not key.size:
+                    continue
+                # Three times as fast as searchsorted: it starts from the last row found.
+                rows = np.interp(key, places, numbers).astype(np.int64)
+                if at:
+                    methylated, coverage = methylated + hits[rows], coverage + reads[rows]
+                    if (coverage < reads[rows]).any():
+                        raise OptionError(
+                            f"The files of {sample} have over 2^32 reads at one site."
+                        )
+                hits[rows], reads[rows] = methylated, coverage
+            return column
+
+        return locus, map(add_up, self.samples)
 
     def partitions(self, most_sites: int, workers: Workers | None = None) -> list[Partition]:
         """Ranges of 1 to `most_sites` sites that hold every site, cut at the widest gaps."""
@@ -203,9 +226,7 @@ class Cohort:
                 key = key - is_among(key, gs.position)
             elif file.context == CG:
                 key = key - (block.strand == BOTTOM)
-            key, methylated, coverage = _add_pairs(
-                key, block.methylated, block.methylated + block.unmethylated
-            )
+            key, methylated, coverage = _add_pairs(key, block.methylated, block.coverage)
             rows = rows_between(*key.searchsorted(edges))
             if excluded.size:
                 rows = np.flatnonzero(inside(key, *edges) & ~inside(key, *excluded))
@@ -240,40 +261,61 @@ class Cohort:
 
 
 def open_cohort(
+    counts: Mapping[str, Sequence[StrPath]], *, context: str = "CG", **reading: Any
+) -> Cohort:
+    """`open_cohorts` for one context."""
+    return open_cohorts(counts, contexts=[context], **reading)[context]
+
+
+def open_cohorts(
     counts: Mapping[str, Sequence[StrPath]],
     *,
-    context: str = "CG",
+    contexts: Sequence[str],
     reference: Reference | None = None,
     exclude: StrPath | Sequence[StrPath] | None = None,
     layout: str | None = None,
     scratch: Path,
     workers: Workers | None = None,
-) -> Cohort:
-    """Put samples side by side. `counts` maps each sample to its files.
+) -> dict[str, Cohort]:
+    """Put samples side by side in each context. `counts` maps each sample to its files.
 
-    Tables become stores in `scratch`, which must outlive the cohort; stores are used in place.
+    Tables become stores in `scratch`, which must outlive the cohorts; stores are used in place.
     `exclude` holds BED files and names of contigs. Spike-in controls are always left out.
     """
-    (code,), workers = context_codes([context]), workers or Workers.local()
+    codes, workers = context_codes(contexts), workers or Workers.local()
     scratch.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix="counts-", dir=scratch)).absolute()
-    files, notes = store_files(counts, code, reference, layout, folder, workers)
-    already_said = len(notes)
-
-    totals = _totals(files)
-    known = [*totals["chrom"].unique(maintain_order=True), *(reference.names if reference else ())]
+    stored, notes = store_files(counts, contexts, reference, layout, folder, workers)
+    known = [
+        *_totals(stored)["chrom"].unique(maintain_order=True),
+        *(reference.names if reference else ()),
+    ]
     unwanted, excluded = read_exclusions(exclude or (), known)
-    totals = totals.filter(pl.col("sites") > 0)
-    contigs = tuple(name for name in in_order(files, reference) if not is_spike_in(name, known))
+    cohorts = {}
+    for code in codes:
+        files = tuple(replace(it, context=code) for it in stored)
+        every = in_order(files, reference)
+        contigs = tuple(name for name in every if not is_spike_in(name, known))
+        if contigs and unwanted.issuperset(contigs):
+            raise OptionError("--exclude leaves no contig. Exclude fewer.")
+        context = CONTEXT_NAMES[code]
+        cohort = Cohort(
+            tuple(counts), context, contigs, scratch, tuple(notes), files, None, excluded
+        )
+        cohorts[context] = _aligned(cohort, reference is None, folder, workers).without(unwanted)
+    return cohorts
+
+
+def _aligned(cohort: Cohort, lacks_reference: bool, folder: Path, workers: Workers) -> Cohort:
+    """Check that the samples share their coordinates, and find the strands that files lack."""
+    files, contigs, notes = list(cohort.files), cohort.contigs, []
+    totals = _totals(files).filter(pl.col("sites") > 0)
     if foreign := sorted(set(totals["chrom"].unique()).difference(contigs)):
         notes.append(f"Left out as spike-ins or as not in the reference: {listed(foreign)}.")
     totals = totals.filter(pl.col("chrom").is_in(contigs))
     _check_shared_contigs(files, totals)
-    if contigs and unwanted.issuperset(contigs):
-        raise OptionError("--exclude leaves no contig. Exclude fewer.")
-
     bottom_strands = None
-    if code == CG and contigs and reference is None:
+    if cohort.context == "CG" and contigs and lacks_reference:
         files = compare_files(files, _busiest_contigs(totals))
     if any(file.lacks_strands for file in files):
         bottom_strands = find_bottom_strands(files, contigs, folder / "gs.parquet", workers)
@@ -281,17 +323,10 @@ def open_cohort(
             "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
             "sample shows stays a site of its own; --reference would place every row."
         )
-    tell(notes[already_said:])
-    return Cohort(
-        tuple(counts),
-        context,
-        contigs,
-        scratch,
-        tuple(notes),
-        tuple(files),
-        bottom_strands,
-        excluded,
-    ).without(unwanted)
+    tell(notes)
+    return replace(
+        cohort, notes=(*cohort.notes, *notes), files=tuple(files), bottom_strands=bottom_strands
+    )
 
 
 def _add_pairs(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,10 @@ from brimstone.core.progress import tell
 from brimstone.core.workers import Workers
 from brimstone.counts.batches import SiteBatch
 from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.importers.account import Account
 from brimstone.counts.importers.readers import SiteReader
 from brimstone.counts.importers.reference_check import rename_to
-from brimstone.counts.levels import Levels, add_levels, stored_levels
+from brimstone.counts.levels import Levels, without_strays
 from brimstone.counts.sites import (
     MANY_CONTIGS,
     MOST_READS,
@@ -45,9 +47,8 @@ class CountFile(NamedTuple):
 
 class _Outcome(NamedTuple):
     stored: StoredFile
-    summary: str
-    warnings: list[str]
-    levels: Levels  # empty for a store that is used in place
+    account: Account
+    contexts: Sequence[str]  # those that it can answer for, even if by having no such site
 
 
 def list_count_files(counts: Mapping[str, Sequence[StrPath]]) -> list[CountFile]:
@@ -65,7 +66,7 @@ def list_count_files(counts: Mapping[str, Sequence[StrPath]]) -> list[CountFile]
 
 def store_files(
     counts: Mapping[str, Sequence[StrPath]],
-    context: int,
+    contexts: Sequence[str],
     reference: Reference | None,
     layout: str | None,
     folder: Path,
@@ -73,15 +74,17 @@ def store_files(
 ) -> tuple[list[StoredFile], list[str]]:
     """A study's files as stores, and what was said of them. New stores go in `folder`."""
     stored, notes = [], []
-    store_file = partial(_store_file, context, reference, layout, folder)
+    store_file = partial(_store_file, contexts, reference, layout, folder)
     listed = list(enumerate(list_count_files(counts)))
     has_tables = not all(is_parquet(it.path) for _, it in listed)
-    for outcome in workers.track("Reading counts", store_file, listed):
-        stored.append(outcome.stored)
-        was_read = has_tables or outcome.stored.store.path != outcome.stored.source
-        summary = [outcome.summary] if was_read else []
-        tell(summary, outcome.warnings)
-        notes += summary + outcome.warnings
+    outcomes = workers.track("Reading counts", store_file, listed)
+    for _, of_sample in groupby(outcomes, lambda outcome: outcome.stored.sample):
+        _check_contexts(own := list(of_sample), contexts)
+        for file, account, _ in own:
+            summary = [account.summary()] if has_tables or file.store.path != file.source else []
+            tell(summary, account.warnings())
+            notes += summary + account.warnings()
+            stored.append(file)
     stored, renamings = _name_contigs_alike(stored, reference)
     tell(renamings)
     return stored, notes + renamings
@@ -92,25 +95,48 @@ def import_counts(
     store: Path,
     *,
     reference: Reference | None,
-    context: str,
+    contexts: Sequence[str],
     layout: str | None,
 ) -> tuple[list[str], list[str]]:
     """Add up one sample's files in a store. Returns how each was read, and warnings."""
-    (code,) = context_codes([context])
     with scratch_folder(store.parent) as folder:
-        outcomes = [_store_file(code, reference, layout, folder, it) for it in enumerate(files)]
-        accounts = [outcome.summary for outcome in outcomes]
-        warnings = [warning for outcome in outcomes for warning in outcome.warnings]
-        stored, _ = _name_contigs_alike([outcome.stored for outcome in outcomes], reference)
-        windows = in_windows(stored, in_order(stored, reference), _WINDOW_ROWS)
+        outcomes = [_store_file(contexts, reference, layout, folder, it) for it in enumerate(files)]
+        _check_contexts(outcomes, contexts)
+        accounts = [it.account.summary() for it in outcomes]
+        warnings = [warning for it in outcomes for warning in it.account.warnings()]
+        stored, _ = _name_contigs_alike([it.stored for it in outcomes], reference)
+        views = [replace(it, context=code) for it in stored for code in context_codes(contexts)]
+        windows = in_windows(stored, in_order(views, reference), _WINDOW_ROWS)
         blocks = (block for ranges in windows for block in _add_up(stored, ranges).blocks())
-        levels = add_levels([it.levels or stored_levels(it.stored.store) for it in outcomes])
+        levels: Levels = {}
+        for file, account, _ in outcomes:
+            for name, calls in (
+                without_strays(account.calls.levels()) or file.store.levels
+            ).items():
+                levels[name] = np.add(levels.get(name, 0), calls).tolist()
         provenance = {"step": "import", "read": accounts, "warnings": warnings, "levels": levels}
-        write_sites(blocks, store, reference=reference, contexts=[context], provenance=provenance)
+        write_sites(blocks, store, reference=reference, contexts=contexts, provenance=provenance)
     return accounts, warnings
 
 
-def in_order(stored: list[StoredFile], reference: Reference | None) -> list[str]:
+def _check_contexts(outcomes: list[_Outcome], contexts: Sequence[str]) -> None:
+    """One of a sample's files must hold each context."""
+    file, account, _ = outcomes[0]
+    for context in contexts:
+        code = CONTEXT_NAMES.index(context)
+        if any(replace(it.stored, context=code).has_sites() for it in outcomes):
+            continue
+        if any(context in it.contexts for it in outcomes):
+            account.doubts.append(f"it has no covered {context} site")
+        elif file.store.path == file.source:
+            cause = f"it holds {' and '.join(file.store.contexts)} sites, but no {context}"
+            remedy = f"Call or convert the sample again with --context {context}."
+            raise InputError(file.source, cause, remedy)
+        else:
+            raise account.has_no_sites(context)
+
+
+def in_order(stored: Sequence[StoredFile], reference: Reference | None) -> list[str]:
     """The contigs with sites that the reference has, in its order, or else all in natural order."""
     totals = pl.concat(it.totals() for it in stored)
     contigs = dict.fromkeys(totals.filter(pl.col("sites") > 0)["chrom"].unique(maintain_order=True))
@@ -123,7 +149,7 @@ def in_order(stored: list[StoredFile], reference: Reference | None) -> list[str]
 
 def _add_up(stored: list[StoredFile], ranges: Ranges) -> SiteBatch:
     """The files' sites in some ranges. The counts of a merged CpG add to those of its C."""
-    rows = join_blocks([it.read(ranges) for it in stored])
+    rows = join_blocks([it.read(ranges, any_context=True) for it in stored])
     rows = rows.take(np.argsort(rows.position, kind="stable"))
     first = np.flatnonzero(is_new(rows.position))
     methylated, unmethylated = (
@@ -141,39 +167,29 @@ def _add_up(stored: list[StoredFile], ranges: Ranges) -> SiteBatch:
 
 
 def _store_file(
-    code: int,
+    contexts: Sequence[str],
     reference: Reference | None,
     layout: str | None,
     folder: Path,
     numbered: tuple[int, CountFile],
 ) -> _Outcome:
-    (number, file), context = numbered, CONTEXT_NAMES[code]
-    reader = SiteReader(file.path, reference, [context], layout, file.listing)
+    number, file = numbered
+    reader = SiteReader(file.path, reference, contexts, layout, file.listing)
     account = reader.account
-    if is_parquet(file.path) and _serves_in_place(open_store(file.path), context, reference):
-        stored = StoredFile(file.sample, file.path, open_store(file.path), code)
-        summary = f"{file.path.name}: read as a brimstone store."
-        if not stored.totals()["sites"].sum():
-            account.doubts.append(f"it has no covered {context} site")
+    if is_parquet(file.path) and _serves_in_place(store := open_store(file.path), reference):
+        account.notes.append("read as a brimstone store")
+        held = store.contexts
     else:
-        path = folder / f"{number}.parquet"
-        write_store(reader.blocks(folder), path, reference, [context], {})
-        reader.refuse_if_empty()
-        stored = StoredFile(file.sample, file.path, open_store(path), code)
-        summary = account.summary()
+        write_store(reader.blocks(folder), folder / f"{number}.parquet", reference, contexts, {})
+        store, held = open_store(folder / f"{number}.parquet"), []
     if file.is_repeat and not (file.listing and reader.layout == "commet-2"):
         account.doubts.append(f"{file.sample} shares it with another sample, so is not independent")
-    return _Outcome(stored, summary, account.warnings(), account.calls.levels())
+    stored = StoredFile(file.sample, file.path, store, context_codes(contexts)[0])
+    return _Outcome(stored, account, held)
 
 
-def _serves_in_place(store: Store, context: str, reference: Reference | None) -> bool:
+def _serves_in_place(store: Store, reference: Reference | None) -> bool:
     """Whether a store knows its contexts, and was made on the reference if there is one."""
-    if context not in store.contexts:
-        raise InputError(
-            store.path,
-            f"it holds {' and '.join(store.contexts)} sites, but no {context}",
-            f"Call or convert the sample again with --context {context}.",
-        )
     if reference is None or not store.contigs:
         return bool(store.totals.any()) or not store.contigs
     names = match_contigs(store.contigs, reference.names)

@@ -72,7 +72,7 @@ def _check_overlap(file: StoredFile, probe: SiteBlock, other: StoredFile, standa
             f"{other.source.name}, so one of the two may count from 0 and not from 1",
             "Give --reference, or name the layout with --layout (report-zero, dss-zero).",
         )
-    is_deep = (probe.methylated + probe.unmethylated).sum() > 3 * probe.position.size
+    is_deep = probe.coverage.sum() > 3 * probe.position.size
     if is_deep and own.size > 20 * _SITES_TO_JUDGE and in_place < 0.1 * own.size:
         warn(
             f"{file.source.name} shares few CpGs with {other.source.name}. "

@@ -29,6 +29,10 @@ class SiteBlock(NamedTuple):
     methylated: UInt32s
     unmethylated: UInt32s
 
+    @property
+    def coverage(self) -> UInt32s:
+        return self.methylated + self.unmethylated
+
     def take(self, rows: Bools | Int64s | slice) -> "SiteBlock":
         return SiteBlock._make([self.chrom, *(column[rows] for column in self[1:])])
 

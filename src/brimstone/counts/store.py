@@ -7,7 +7,7 @@ slice of rows: each contig's rows and totals, and the position at the start of e
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,11 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.version import VERSION
 from brimstone.counts.batches import SiteBatch, in_batches, rows_between
+from brimstone.counts.levels import Levels, LevelTally, without_strays
 from brimstone.counts.parquet import scan_file, write_parquet
 from brimstone.counts.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
 from brimstone.counts.strands import cpg_starts
-from brimstone.genome.contexts import BOTTOM, CONTEXT_NAMES, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
 from brimstone.genome.loci import (
     by_contig,
     position_of,
@@ -72,7 +73,7 @@ def write_store(
     provenance: Mapping[str, Any],
 ) -> None:
     """Write a store. `contexts` names those that were kept, whether or not any site has them."""
-    index = _IndexBuilder()
+    index = _IndexBuilder(LevelTally(reference.names if reference else ()))
 
     def describe() -> dict[str, str]:
         about = {
@@ -81,6 +82,7 @@ def write_store(
             "reference": reference and {"file": reference.fasta.name, "digest": reference.digest},
             "contexts": list(contexts),
             "provenance": dict(provenance),
+            "levels": index.tally.levels(),
         }
         return {
             "brimstone": json.dumps(about, default=str),
@@ -92,7 +94,8 @@ def write_store(
 
 
 class _IndexBuilder:
-    def __init__(self) -> None:
+    def __init__(self, tally: LevelTally) -> None:
+        self.tally = tally
         self.rows = 0
         self.first_rows: dict[str, int] = {}
         self.ends: list[int] = []
@@ -118,7 +121,8 @@ class _IndexBuilder:
         self.totals.extend(totals)
         self.page_starts += position[-self.rows % _PAGE_ROWS :: _PAGE_ROWS].tolist()
         self.rows += position.size
-        self.lacks_strands |= bool((sites.strand == UNKNOWN_STRAND).any())
+        self.lacks_strands |= bool(((sites.strand == UNKNOWN_STRAND) & (sites.context == CG)).any())
+        self.tally.add(batch)
         return batch
 
     def finish(self, reference: Reference | None) -> dict[str, Any]:
@@ -142,7 +146,7 @@ def _totals(sites: SiteBlock, contig: Int64s, contigs: int) -> Int64s:
     """By contig and context: sites (a CpG counts once), methylated calls and all calls."""
     contexts = UNKNOWN_CONTEXT + 1
     cell = contig * contexts + sites.context
-    columns = is_new(cpg_starts(sites)), sites.methylated, sites.methylated + sites.unmethylated
+    columns = is_new(cpg_starts(sites)), sites.methylated, sites.coverage
     sums = np.column_stack([np.bincount(cell, it, contigs * contexts) for it in columns])
     return sums.astype(np.int64).reshape(contigs, contexts, -1)[:, :UNKNOWN_CONTEXT]
 
@@ -154,6 +158,7 @@ class Store:
         self.path = path
         self.contexts: list[str] = about["contexts"]
         self.provenance: dict[str, Any] = about["provenance"]
+        self._levels: Levels | None = about.get("levels")
         self.contigs = {sys.intern(name): number for number, name in enumerate(index["contigs"])}
         self.lengths = np.array(index["lengths"], np.int64)  # 0 if no reference gave it
         self.ends = np.array(index["ends"], np.int64)  # just past the last site
@@ -172,8 +177,18 @@ class Store:
         # A cluster's workers read the index themselves, once each.
         return open_store, (self.path,)
 
-    def read(self, contig: Int64s, start: Int64s, end: Int64s, context: int) -> SiteBlock:
-        """One context's sites in ranges of numbered contigs, with a key that numbers the range.
+    @cached_property
+    def levels(self) -> Levels:
+        """The sample's global levels, also in the contexts of its tables that were not kept."""
+        if self._levels is None:  # They are optional in the format.
+            tally = LevelTally(self.contigs)
+            for batch in self.batches():
+                tally.add(batch)
+            self._levels = tally.levels()
+        return self.provenance.get("levels", {}) | without_strays(self._levels)
+
+    def read(self, contig: Int64s, start: Int64s, end: Int64s, context: int | None) -> SiteBlock:
+        """The sites of a context, or all, in ranges of numbered contigs. Loci number the ranges.
 
         The ranges are half-open and end below 2^32. Contig -1 stands for one that the store lacks.
         """
@@ -205,6 +220,10 @@ class Store:
     def blocks(self) -> Iterator[SiteBlock]:
         return chain.from_iterable(map(SiteBatch.blocks, self.batches()))
 
+    def contig_lengths(self) -> dict[str, int]:
+        """The reference's lengths, or else just enough to hold each contig's last site."""
+        return dict(zip(self.contigs, np.maximum(self.lengths, self.ends).tolist(), strict=True))
+
     def cuts(self, contig: int, rows: int) -> list[int]:
         """Positions that part a numbered contig into ranges of about so many rows."""
         first, last = -(-self._first_rows[contig : contig + 2] // self._page_rows)
@@ -219,7 +238,7 @@ class Store:
         sizes = np.diff(rows.searchsorted(self._first_rows[first : last + 2]))
         return by_contig(np.arange(first, last + 1), sizes, position)
 
-    def _read_context(self, first: int, last: int, context: int) -> SiteBlock:
+    def _read_context(self, first: int, last: int, context: int | None) -> SiteBlock:
         """At least these rows, where they are in a context."""
         page_start = first - first % self._page_rows
         if last > page_start + self._page_rows:

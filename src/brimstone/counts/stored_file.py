@@ -1,4 +1,4 @@
-"""One file of one sample of a cohort."""
+"""One of a sample's count files as a store, and the ranges in which such files are read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -57,8 +57,12 @@ class StoredFile:
         columns = {"chrom": chrom, "sites": sites, "methylated": methylated, "coverage": coverage}
         return pl.DataFrame(columns).with_columns(sample=pl.lit(self.sample))
 
-    def read(self, ranges: Ranges) -> SiteBlock:
-        return self.store.read(self._numbers(ranges.chroms), ranges.start, ranges.end, self.context)
+    def has_sites(self) -> bool:
+        return bool(self.store.totals[:, self.context].any())
+
+    def read(self, ranges: Ranges, any_context: bool = False) -> SiteBlock:
+        context = None if any_context else self.context
+        return self.store.read(self._numbers(ranges.chroms), ranges.start, ranges.end, context)
 
     def rows(self, chroms: Sequence[str]) -> Int64s:
         return self._look_up(self.store.rows, chroms)

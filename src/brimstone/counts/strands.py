@@ -72,18 +72,21 @@ def cpg_starts(block: SiteBlock) -> Int64s:
 
 def merge_strands(blocks: Iterable[SiteBlock]) -> Iterator[SiteBlock]:
     """One row for each CpG, at its C. Other contexts stay as they are."""
-    for contigs, sites in in_batches(blocks, _BATCH_ROWS):
-        start = cpg_starts(sites)
-        first = np.flatnonzero(is_new(start))
-        context = sites.context[first]
-        merged = sites._replace(
-            position=start[first],
-            strand=np.where(context == CG, POOLED, sites.strand[first]).astype(np.int8),
-            context=context,
-            methylated=np.add.reduceat(sites.methylated, first, dtype=np.uint32),
-            unmethylated=np.add.reduceat(sites.unmethylated, first, dtype=np.uint32),
-        )
-        yield from SiteBatch(contigs, merged).blocks()
+    for batch in in_batches(blocks, _BATCH_ROWS):
+        yield from SiteBatch(batch.contigs, pool_cpgs(batch.sites)).blocks()
+
+
+def pool_cpgs(sites: SiteBlock) -> SiteBlock:
+    start = cpg_starts(sites)
+    first = np.flatnonzero(is_new(start))
+    context = sites.context[first]
+    return sites._replace(
+        position=start[first],
+        strand=np.where(context == CG, POOLED, sites.strand[first]).astype(np.int8),
+        context=context,
+        methylated=np.add.reduceat(sites.methylated, first, dtype=np.uint32),
+        unmethylated=np.add.reduceat(sites.unmethylated, first, dtype=np.uint32),
+    )
 
 
 def narrowed(position: Int64s | Int32s) -> Int64s | Int32s:

@@ -4,7 +4,6 @@ import json
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from brimstone.core.files import atomic_output
@@ -12,19 +11,21 @@ from brimstone.core.version import VERSION
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort, Partition
 from brimstone.counts.parquet import write_parquet
+from brimstone.counts.stored_file import Ranges
 from brimstone.formats.tables import write_table
 from brimstone.genome.contexts import site_width
+from brimstone.genome.loci import contig_of, position_of
 
 MATRIX_FORMAT = 1
 _CELLS_AT_ONCE = 1 << 23
-_NOWHERE = (Partition("", 0, 0),)
+_NOWHERE = Ranges.of([Partition("", 0, 0)])
 
 
 def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
     """Write chrom, start, end and each sample's two counts, as Parquet or else with tabs."""
-    most_sites = _CELLS_AT_ONCE // max(len(cohort.samples), 8)
-    shards = [it.partitions for it in cohort.shards(most_sites, workers)] or [_NOWHERE]
-    frames = workers.track("Writing the matrix", partial(_frame, cohort), shards)
+    shards = cohort.shards(_CELLS_AT_ONCE // max(len(cohort.samples), 8), workers)
+    windows = [Ranges.of(it.partitions) for it in shards] or [_NOWHERE]
+    frames = workers.track("Writing the matrix", partial(_frame, cohort), windows)
     if output.suffix.lower() != ".parquet":
         write_table(frames, output)
         return
@@ -34,12 +35,11 @@ def write_matrix(cohort: Cohort, output: Path, workers: Workers) -> None:
         write_parquet(frames, unfinished, schema, lambda: {"brimstone.matrix": json.dumps(about)})
 
 
-def _frame(cohort: Cohort, partitions: tuple[Partition, ...]) -> pl.DataFrame:
-    chroms, *parts = zip(*cohort.load_all(partitions), strict=True)
-    contig = np.repeat(np.arange(len(chroms)), [position.size for position in parts[0]])
-    position, methylated, coverage = map(np.concat, parts)
+def _frame(cohort: Cohort, ranges: Ranges) -> pl.DataFrame:
+    _, locus, methylated, coverage = cohort.load_together(ranges)
+    position = position_of(locus)
     columns = {
-        "chrom": pl.Series(chroms).gather(contig),
+        "chrom": pl.Series(ranges.chroms).gather(contig_of(locus)),
         "start": position,
         "end": position + site_width(cohort.context),
     }

@@ -19,20 +19,20 @@ _WINDOW_BASES = 1 << 20
 _START = pl.col("start")
 _METHYLATED, _UNMETHYLATED = pl.col("methylated"), pl.col("unmethylated")
 _COVERAGE = (_METHYLATED + _UNMETHYLATED).alias("coverage")
-PERCENT = (100.0 * _METHYLATED / _COVERAGE).alias("percent")
+_PERCENT = (100.0 * _METHYLATED / _COVERAGE).alias("percent")
 _IS_BOTTOM = pl.col("strand") == "-"
-END = (_START + 1).alias("end")
+_END = (_START + 1).alias("end")
 
 
 def bismark_coverage(sites: pl.DataFrame) -> pl.DataFrame:
     position = _START + 1
     return sites.select(
-        "chrom", position, position.alias("end"), PERCENT.round(4), _METHYLATED, _UNMETHYLATED
+        "chrom", position, position.alias("end"), _PERCENT.round(4), _METHYLATED, _UNMETHYLATED
     )
 
 
 def bedgraph(sites: pl.DataFrame) -> pl.DataFrame:
-    return sites.select("chrom", _START, END, PERCENT.round(4))
+    return sites.select("chrom", _START, _END, _PERCENT.round(4))
 
 
 def bedmethyl(sites: pl.DataFrame, with_motifs: bool) -> pl.DataFrame:
@@ -43,13 +43,13 @@ def bedmethyl(sites: pl.DataFrame, with_motifs: bool) -> pl.DataFrame:
         _START,
         _START + 1,
         motif.otherwise(pl.lit("m")),
-        _COVERAGE.clip(upper_bound=1000),
+        _COVERAGE,  # modkit reads the coverage from the score
         pl.col("strand").cast(pl.String).replace("?", "."),
         _START,
         _START + 1,
         pl.lit("255,0,0"),
         _COVERAGE,
-        PERCENT.round(2),
+        _PERCENT.round(2),
         _METHYLATED,
         _UNMETHYLATED,
         *[pl.lit(0)] * 5,
@@ -64,7 +64,7 @@ def dss(sites: pl.DataFrame) -> pl.DataFrame:
 def methylkit(sites: pl.DataFrame) -> pl.DataFrame:
     _require_known(sites, "strand", "methylKit's format")
     # Two decimals give back the counts only up to 10,000 reads.
-    percent = pl.when(_COVERAGE < 10_000).then(PERCENT.round(2)).otherwise(PERCENT.round(9))
+    percent = pl.when(_COVERAGE < 10_000).then(_PERCENT.round(2)).otherwise(_PERCENT.round(9))
     return sites.select(
         chrBase=pl.format("{}.{}", "chrom", _START + 1),
         chr="chrom",

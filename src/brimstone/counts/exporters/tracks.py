@@ -1,95 +1,83 @@
-"""Writes bigWig tracks of methylation and depth for genome browsers."""
+"""Writes what `run` hands over: each sample's coverage file and tracks, and the groups' tracks."""
 
-import errno
-import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-import polars as pl
+import numpy as np
 
-from brimstone.core.files import StrPath, atomic_output
-from brimstone.core.progress import warn
+from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.workers import Workers
 from brimstone.counts.batches import in_batches
-from brimstone.counts.exporters.text_formats import END, PERCENT
-from brimstone.counts.sites import SiteBlock, context_codes, keep_contexts
-from brimstone.counts.store import Store, as_frame, open_store
-from brimstone.counts.strands import merge_strands
-from brimstone.genome.reference import Reference
+from brimstone.counts.cohort import Cohort
+from brimstone.counts.exporters.text_formats import bismark_coverage
+from brimstone.counts.exporters.writers import BATCH_ROWS, writing_text
+from brimstone.counts.sites import context_codes, keep_contexts
+from brimstone.counts.store import open_store
+from brimstone.counts.stored_file import Ranges
+from brimstone.counts.strands import pool_cpgs
+from brimstone.formats.bigwig import writing_bigwig
 
-MOST_CONTIGS = 65_535  # pybigtools counts them in 16 bits, and wraps past that
-_BATCH_ROWS = 1 << 16
-_MAGIC = bytes.fromhex("26fc8f88")  # written last, at both ends of a bigWig
+Samples = Sequence[str]
 
 
-def write_tracks(
-    store: StrPath,
-    level_path: StrPath,
-    depth_path: StrPath,
-    *,
-    reference: Reference | None = None,
-    context: str = "CG",
-) -> None:
-    """Write a store's percent methylation and depth in one context, a CpG's strands pooled."""
+def export_store(store: Path, context: str, coverage: Path, level: Path, depth: Path) -> None:
+    """Write one context as Bismark coverage and as tracks of percent and depth, in one pass."""
     opened, codes = open_store(store), context_codes([context])
-    lengths = contig_lengths(opened, reference)
-    if len(lengths) > MOST_CONTIGS:
-        warn(f"The tracks of {Path(store).name} show only the longest {MOST_CONTIGS:,} contigs.")
-        lengths = dict(Counter(lengths).most_common(MOST_CONTIGS))
-    depth = pl.col("methylated") + pl.col("unmethylated")
-    for path, value in ((level_path, PERCENT), (depth_path, depth)):
-        blocks = (keep_contexts(it, codes) for it in opened.blocks() if it.chrom in lengths)
-        with atomic_output(path) as unfinished:
-            write_bigwig(merge_strands(blocks), unfinished, lengths, value)
+    blocks = (keep_contexts(block, codes) for block in opened.blocks())
+    with (
+        writing_text(coverage, "cov", bismark_coverage) as write_rows,
+        writing_bigwig(level, opened.contig_lengths()) as levels,
+        writing_bigwig(depth, opened.contig_lengths()) as depths,
+    ):
+        for batch in in_batches(blocks, BATCH_ROWS):
+            write_rows(batch)
+            sites = pool_cpgs(batch.sites)
+            levels.add(batch.contigs, sites.position, 100.0 * sites.methylated / sites.coverage)
+            depths.add(batch.contigs, sites.position, sites.coverage)
 
 
-def contig_lengths(store: Store, reference: Reference | None) -> dict[str, int]:
-    """Lengths from the reference or the store, or else just enough to hold the last site."""
-    known = dict(zip(reference.names, reference.lengths, strict=True)) if reference else {}
-    return {
-        name: int(known.get(name) or store.lengths[number] or store.ends[number])
-        for name, number in store.contigs.items()
-    }
-
-
-def write_bigwig(
-    blocks: Iterable[SiteBlock], path: Path, lengths: dict[str, int], value: pl.Expr
+def write_group_tracks(
+    cohort: Cohort,
+    *,
+    means: Mapping[Path, Samples],
+    differences: Mapping[Path, tuple[Samples, Samples]],
+    workers: Workers,
 ) -> None:
-    """Write a value for each site."""
-    import pybigtools
+    """Write groups' mean percent methylation, and case minus control, in one pass.
 
-    failures: list[BaseException] = []
-
-    def batches() -> Iterator[Iterable[tuple[str, int, int, float]]]:
-        try:
-            for batch in in_batches(blocks, _BATCH_ROWS):
-                rows = as_frame(batch).select("chrom", "start", END, value.cast(pl.Float64))
-                yield zip(*(column.to_list() for column in rows), strict=True)
-        except BaseException as error:  # pybigtools would print it and finish the file.
-            failures.append(error)
-
-    # pybigtools leaves a broken file if it gets no interval, but takes one of no bases.
-    lengths, intervals = lengths or {"none": 1}, chain.from_iterable(batches())
-    first = next(intervals, (next(iter(lengths)), 0, 0, 0.0))
-    try:
-        pybigtools.open(str(path), "w").write(lengths, chain([first], intervals))
-    except BaseException as error:
-        if type(error).__name__ == "PanicException":  # Some failed writes end so.
-            _check_whole(path)
-        raise
-    if failures:
-        raise failures[0]
-    _check_whole(path)
+    At each site, a group's mean is that of its samples that have reads there.
+    """
+    lengths = dict.fromkeys(cohort.contigs, 0)
+    for file in cohort.files:
+        own = file.store.contig_lengths()
+        for name, length in lengths.items():
+            lengths[name] = max(length, own.get(file.own_names.get(name, name), 0))
+    groups = {
+        tuple(it) for it in (*means.values(), *(it for pair in differences.values() for it in pair))
+    }
+    windows = cohort.windows()
+    found = workers.track("Writing the groups' tracks", partial(_means, cohort, groups), windows)
+    with ExitStack() as opened:
+        tracks = {
+            it: opened.enter_context(writing_bigwig(it, lengths)) for it in (*means, *differences)
+        }
+        for ranges, (locus, mean) in zip(windows, found, strict=True):
+            for path, samples in means.items():
+                tracks[path].add(ranges.chroms, locus, mean[tuple(samples)])
+            for path, (case, control) in differences.items():
+                tracks[path].add(ranges.chroms, locus, mean[tuple(case)] - mean[tuple(control)])
 
 
-def _check_whole(path: Path) -> None:
-    """pybigtools only prints a failure to write the file, or its own temporary ones."""
-    with path.open("rb") as stream:
-        start = stream.read(len(_MAGIC))
-        stream.seek(max(path.stat().st_size - len(_MAGIC), 0))
-        if not start == stream.read() == _MAGIC:
-            places = f"beside it or in {tempfile.gettempdir()}"
-            raise OSError(
-                errno.ENOSPC, f"{path.name} was cut short, likely for want of space {places}"
-            )
+def _means(
+    cohort: Cohort, groups: set[tuple[str, ...]], ranges: Ranges
+) -> tuple[Int64s, dict[tuple[str, ...], Floats]]:
+    locus, columns = cohort.load_columns(ranges)
+    sums = {group: np.zeros((2, locus.size), np.float32) for group in groups}
+    for sample, (methylated, coverage) in zip(cohort.samples, columns, strict=True):
+        for group, (percent, covered) in sums.items():
+            if sample in group:
+                percent += 100.0 * methylated / np.maximum(coverage, 1)
+                covered += coverage > 0
+    return locus, {group: it / np.where(n, n, np.nan) for group, (it, n) in sums.items()}

@@ -1,7 +1,8 @@
 """Writes a stream of one sample's sites in our store or in another program's format."""
 
 import io
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,18 @@ import polars as pl
 from xopen import xopen
 
 from brimstone.core import bgzf
-from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output, scratch_folder
 from brimstone.core.workers import Workers
-from brimstone.counts.batches import in_batches
+from brimstone.counts.batches import SiteBatch, in_batches
 from brimstone.counts.exporters import text_formats
 from brimstone.counts.exporters.output_formats import choose_format, default_contexts
-from brimstone.counts.exporters.tracks import MOST_CONTIGS, contig_lengths, write_bigwig
 from brimstone.counts.sites import SiteBlock, context_codes, context_filter, keep_contexts
 from brimstone.counts.store import as_frame, open_store, write_store
+from brimstone.formats.bigwig import writing_bigwig
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import Reference
 
-_BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 17
 _LONGEST_FOR_TBI = 1 << 29
 _COLUMNS: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
     "cov": text_formats.bismark_coverage,
@@ -55,24 +55,21 @@ def write_sites(
     codes = context_codes(contexts)
     if context_filter(contexts):
         blocks = (keep_contexts(block, codes) for block in blocks)
-    with atomic_output(output) as unfinished:
-        if format == "store":
+    if format == "store":
+        with atomic_output(output) as unfinished:
             names = [CONTEXT_NAMES[code] for code in codes]
             write_store(blocks, unfinished, reference, names, provenance or {})
-        elif format == "bigwig":
-            _write_level_track(blocks, unfinished, reference)
-        elif format == "bedmethyl":
+    elif format == "bigwig":
+        _write_level_track(blocks, output, reference)
+    else:
+        columns = _COLUMNS.get(format, partial(text_formats.cytosine_report, reference=reference))
+        if format == "bedmethyl":
             columns = partial(text_formats.bedmethyl, with_motifs=codes != [CG])
-            _write_text(blocks, unfinished, format, columns)
-        elif format in _COLUMNS:
-            _write_text(blocks, unfinished, format, _COLUMNS[format])
-        else:
-            if reference:
-                blocks = text_formats.with_uncovered(blocks, reference, codes)
-            columns = partial(text_formats.cytosine_report, reference=reference)
-            _write_text(blocks, unfinished, format, columns)
-        for index in (f"{output.name}.tbi", f"{output.name}.csi"):
-            output.with_name(index).unlink(missing_ok=True)  # It describes the file being replaced.
+        elif reference and format not in _COLUMNS:
+            blocks = text_formats.with_uncovered(blocks, reference, codes)
+        with writing_text(output, format, columns) as write_rows:
+            for batch in in_batches(blocks, BATCH_ROWS):
+                write_rows(batch)
     return output
 
 
@@ -83,39 +80,40 @@ def _write_level_track(
     with scratch_folder(path.parent) as folder:
         write_store(blocks, folder / "sites.parquet", reference, CONTEXT_NAMES, {})
         store = open_store(folder / "sites.parquet")
-        lengths = contig_lengths(store, reference)
-        if len(lengths) > MOST_CONTIGS:
-            raise OptionError(f"A bigWig can hold {MOST_CONTIGS:,} contigs. Write a bedGraph.")
-        write_bigwig(store.blocks(), path, lengths, text_formats.PERCENT)
+        with writing_bigwig(path, store.contig_lengths()) as track:
+            for contigs, sites in store.batches():
+                track.add(contigs, sites.position, 100.0 * sites.methylated / sites.coverage)
 
 
-def _write_text(
-    blocks: Iterable[SiteBlock],
-    path: Path,
-    format: str,
-    columns: Callable[[pl.DataFrame], pl.DataFrame],
-) -> None:
+@contextmanager
+def writing_text(
+    output: Path, format: str, columns: Callable[[pl.DataFrame], pl.DataFrame]
+) -> Iterator[Callable[[SiteBatch], None]]:
+    """Yield a function that writes the `columns` of a batch."""
     # BGZF is gzip to any reader, and can be indexed as well.
-    is_gzip = path.suffix.lower() in (".gz", ".bgz")
+    is_gzip = output.suffix.lower() in (".gz", ".bgz")
     pack = bgzf.compress if is_gzip else bytes
     last_position = 0
-    with path.open("wb") if is_gzip else xopen(path, "wb", threads=0) as stream:
-        stream.write(pack(_HEADERS.get(format, b"")))
-        for batch in in_batches(blocks, _BATCH_ROWS):
-            last_position = max(last_position, int(batch.position.max()))
-            # Given the file, Polars would write to its descriptor and so skip the compression.
-            text = io.BytesIO()
-            columns(as_frame(batch)).write_csv(
-                text,
-                separator="\t",
-                include_header=False,
-                quote_style="never",
-                float_scientific=False,
-            )
-            stream.write(pack(text.getvalue()))
-        stream.write(bgzf.END_OF_FILE if is_gzip else b"")
-    if is_gzip and format in ("bedmethyl", "bedgraph"):
-        _index(path, csi=last_position + 1 >= _LONGEST_FOR_TBI)
+
+    def write_rows(batch: SiteBatch) -> None:
+        nonlocal last_position
+        last_position = max(last_position, int(batch.position.max()))
+        # Given the file, Polars would write to its descriptor and so skip the compression.
+        text = io.BytesIO()
+        columns(as_frame(batch)).write_csv(
+            text, separator="\t", include_header=False, quote_style="never", float_scientific=False
+        )
+        stream.write(pack(text.getvalue()))
+
+    with atomic_output(output) as path:
+        with path.open("wb") if is_gzip else xopen(path, "wb", threads=0) as stream:
+            stream.write(pack(_HEADERS.get(format, b"")))
+            yield write_rows
+            stream.write(bgzf.END_OF_FILE if is_gzip else b"")
+        if is_gzip and format in ("bedmethyl", "bedgraph"):
+            _index(path, csi=last_position + 1 >= _LONGEST_FOR_TBI)
+        for index in (f"{output.name}.tbi", f"{output.name}.csi"):
+            output.with_name(index).unlink(missing_ok=True)  # It describes the file being replaced.
 
 
 def _index(path: Path, csi: bool) -> None:

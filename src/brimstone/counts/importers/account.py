@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from brimstone.core.errors import InputError
 from brimstone.core.progress import tell
 from brimstone.core.wording import counted
 from brimstone.counts.levels import LevelTally
@@ -22,7 +23,11 @@ class Account:
         rows = f"kept {counted(self.kept, 'row')}"
         if left_out := [f"{count:,} {why}" for why, count in self.left_out.items() if count]:
             rows += f", left out {' and '.join(left_out)}"
-        return "; ".join([*self.notes, rows])
+        return "; ".join([*self.notes, rows] if self.kept or left_out else self.notes)
+
+    def has_no_sites(self, wanted: str) -> InputError:
+        cause = f"it has no covered {wanted} site ({self.in_words()})"
+        return InputError(self.path, cause, "Check the file, and --context and --reference.")
 
     def summary(self) -> str:
         return f"{self.path.name}: {self.in_words()}."

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.account import Account
@@ -85,11 +84,7 @@ class SiteReader:
     def refuse_if_empty(self) -> None:
         if not self.account.kept:
             wanted = " or ".join(CONTEXT_NAMES[code] for code in self._contexts or [])
-            raise InputError(
-                self.path,
-                f"it has no covered {wanted or 'cytosine'} site ({self.account.in_words()})",
-                "Check the file, and --context and --reference.",
-            )
+            raise self.account.has_no_sites(wanted or "cytosine")
 
     def _batches(self, scratch: Path | None) -> Generator[SiteBatch]:
         if not is_parquet(self.path):

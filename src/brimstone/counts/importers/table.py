@@ -114,34 +114,30 @@ class Table:
         """Give a context to a table that has none, if it shows which."""
         if self.decoder.gives_contexts:
             return []
+        # Sparse rows are spaced alike in any context, but programs put theirs in the name.
+        words = set(re.split(r"[^A-Z0-9]", self.path.name.upper().replace("CPG", "CG")))
+        named = words & {*CONTEXT_NAMES, "CX"}
         if stated := re.search(r" (CpG|CHG|CHH) (merged )?methylation", self.head.comments):
-            context = CONTEXT_NAMES.index(stated[1].replace("p", ""))
+            context = stated[1].replace("p", "")
             self.account.notes.append(f"{stated[1]} sites, by its track line")
-        elif not (objection := self._against_cpgs(sites)) and CG in (self.contexts or [CG]):
-            context = CG
+        elif named in ({"CHG"}, {"CHH"}):
+            (context,) = named
+            self.account.notes.append(
+                f"taken as {context} sites by its name, unchecked without --reference"
+            )
+        elif (not named or "CG" in named) and could_be_cpgs(sites["key"].to_numpy()):
+            context = "CG"
             self.account.notes.append("taken as CpGs, unchecked without --reference")
         elif self.contexts is None:
             self.account.notes.append("contexts are unknown")
             return []
         else:
-            cause = "the file doesn't give contexts"
-            if CG in self.contexts:
-                cause += f", and {objection}"
+            objection = "its name says that they are mixed"
+            if not named or "CG" in named:
+                objection = "its rows are not spaced as CpGs are"
             remedy = "Give --reference, which tells each cytosine's context."
-            raise InputError(self.path, cause, remedy)
-        return [pl.lit(context, pl.UInt8).alias("context")]
-
-    def _against_cpgs(self, sites: pl.DataFrame) -> str | None:
-        if not could_be_cpgs(sites["key"].to_numpy()):
-            return "its rows are not spaced as CpGs are"
-        # Sparse rows are spaced alike in any context, but programs put theirs in the name.
-        words = set(re.split(r"[^A-Z0-9]", self.path.name.upper()))
-        if (others := words & {"CHG", "CHH", "CX"}) and not words & {"CG", "CPG"}:
-            return (
-                f"the {min(others)} in its name says that its rows are not just CpGs "
-                "(if they are, add the word CpG to the name)"
-            )
-        return None
+            raise InputError(self.path, f"the file gives no contexts, and {objection}", remedy)
+        return [pl.lit(CONTEXT_NAMES.index(context), pl.UInt8).alias("context")]
 
     def _infer_strand(self, sites: pl.DataFrame) -> list[pl.Expr]:
         """Tell a table of merged CpGs from one with a row for each strand."""

@@ -6,11 +6,9 @@ from pathlib import Path
 from brimstone.call.pipeline import call_sample, check_alignments, variants_path
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.core.progress import tell
-from brimstone.counts.exporters.tracks import write_tracks
-from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.exporters.tracks import export_store
 from brimstone.counts.importers.readers import check_table
 from brimstone.counts.importing import CountFile, import_counts
-from brimstone.counts.store import open_store
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
@@ -67,7 +65,7 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
         reference = _reference(settings)
         notes, warnings = machines.call(
             partial(
-                import_counts, files, store, reference=reference, context=context, layout=layout
+                import_counts, files, store, reference=reference, contexts=[context], layout=layout
             )
         )
         tell(notes, warnings)
@@ -100,11 +98,6 @@ def export_step(name: str, counted: Step, settings: RunSettings, folder: Results
         settings=context,
         after=(counted,),
     )
-
-
-def export_store(store: Path, context: str, coverage: Path, level: Path, depth: Path) -> None:
-    write_sites(open_store(store).blocks(), coverage, contexts=[context])
-    write_tracks(store, level, depth, context=context)
 
 
 def _reference(settings: RunSettings) -> Reference | None:
