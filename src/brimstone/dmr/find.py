@@ -11,7 +11,7 @@ from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.counts.cohort import Cohort, open_cohorts
 from brimstone.dmr.comparisons import PlannedComparison, join_results, plan_comparisons
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
@@ -53,12 +53,10 @@ def analyse_study(
         say(words)
     workers, results = Workers.local(threads), {}
     samples = {sample for plan in plans for sample in plan.design.samples}
-    for context in settings.contexts:
-        with scratch_folder(Path(output).parent if output else None) as scratch:
-            cohort = _open(study.select(samples), context, settings, workers, scratch)
-            for plan in plans:
-                if plan.context == context:
-                    results[plan.stem] = compare(cohort, plan.design, plan.settings, workers)
+    with scratch_folder(Path(output).parent if output else None) as scratch:
+        cohorts = _open(study.select(samples), settings, workers, scratch)
+        for plan in plans:
+            results[plan.stem] = compare(cohorts[plan.context], plan.design, plan.settings, workers)
     result = join_results([(plan.label, plan.context, results[plan.stem]) for plan in plans])
     for note in result.notes:
         say(note)
@@ -87,17 +85,16 @@ def compare_study(
     study: Study, design: Design, settings: DmrSettings, workers: Workers, scratch: Path
 ) -> DmrResult:
     """Open the counts of a single comparison, and compare them. Workers share `scratch`."""
-    (context,) = settings.contexts
-    cohort = _open(study.select(design.samples), context, settings, workers, scratch)
+    (cohort,) = _open(study.select(design.samples), settings, workers, scratch).values()
     return compare(cohort, design, settings, workers)
 
 
 def _open(
-    study: Study, context: str, settings: DmrSettings, workers: Workers, scratch: Path
-) -> Cohort:
-    return open_cohort(
+    study: Study, settings: DmrSettings, workers: Workers, scratch: Path
+) -> dict[str, Cohort]:
+    return open_cohorts(
         study.counts(),
-        context=context,
+        contexts=settings.contexts,
         reference=load_reference(settings.reference) if settings.reference else None,
         exclude=settings.exclude,
         layout=settings.layout,
