@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brimstone.call.end_bias import TOLERANCE, given_masks, widen_masks
 from brimstone.call.fates import FATE_NAMES, FILLED_IN
 from brimstone.call.filters.duplicates import removes_by_position, removes_by_umi
 from brimstone.call.fragment_calls import FAR
+from brimstone.call.profiling.end_bias import TOLERANCE, given_masks, widen_masks
 from brimstone.call.sinks.mbias import SHORTEST_IN_CLASS, BiasTables
 from brimstone.call.sinks.outputs import Outputs
 from brimstone.call.summary import (

@@ -4,66 +4,32 @@ Each decision rests on those before it, so they are a list of steps. A step also
 sampled fragments what the main pass will do once that is decided.
 """
 
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from brimstone.call.decode.decoders import orient_fragments, pair_reads
-from brimstone.call.decode.fragments import leading_rows
 from brimstone.call.decode.strands import vote_on_flags
-from brimstone.call.end_bias import given_masks, widen_masks
 from brimstone.call.fates import KEPT
 from brimstone.call.filters.duplicates import drop_duplicates, umis_vary
-from brimstone.call.fragment_calls import READ, Fragments, Table
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import sampled_streams
 from brimstone.call.input.windows import Windows
 from brimstone.call.main_pass import Caller, without_seen
+from brimstone.call.profiling.end_bias import find_end_bias, given_masks
+from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.settings import AUTO
-from brimstone.call.sinks.mbias import MBias
-from brimstone.call.sinks.sink import Sink
 from brimstone.call.sinks.tallies import GenomeCheck, Levels
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import CG, TOP
 from brimstone.library.fragmentation import MappedFragments, recognise_fragmentation
-from brimstone.library.kinds import BISULFITE, RRBS, SHOTGUN, libraries_in_header, recognise_strands
+from brimstone.library.kinds import BISULFITE, RRBS, libraries_in_header, recognise_strands
 from brimstone.library.profile import GIVEN, LibraryProfile
 
-_MOST_WIDENINGS = 40
 _LEAST_CONVERSION, _FEWEST_CALLS = 0.2, 300
-
-
-@dataclass(frozen=True)
-class Sampled:
-    sample: Sample
-    windows: list[Fragments]
-    workers: Workers
-
-    def each(self, work: Callable[[Fragments], object]) -> None:
-        list(self.workers.map(work, self.windows))
-
-    def leaders(self) -> Table:
-        """A read of each usable fragment of the genome."""
-        rows = (it.rows for it in self.windows if not it.on_control)
-        return np.concatenate([np.empty(0, READ), *(it[leading_rows(it)] for it in rows)])
-
-    def feed(self, profile: LibraryProfile, *sinks: Sink) -> None:
-        caller = Caller(self.sample, profile)
-
-        def digest(fragments: Fragments) -> list[object]:
-            called = caller.call(fragments, (CG,), False)
-            return [sink.digest(called) for sink in sinks]
-
-        for parts in self.workers.map(digest, self.windows):
-            for sink, part in zip(sinks, parts, strict=True):
-                sink.add(part)
-        for sink in sinks:
-            sink.finish()
 
 
 def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryProfile:
@@ -73,7 +39,14 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
         decoded = workers.map(partial(pair_reads, sample, keep_tags=False), windows)
         sampled = Sampled(sample, [it for it in decoded if it.rows.size], workers)
     profile = LibraryProfile(masks=given_masks(sample))
-    for step in (_flags, _strands, _fragmentation, _umis, _chemistry, _masks):
+    for step in (
+        _flags,
+        _strands,
+        _fragmentation,
+        _umis,
+        _chemistry,
+        find_end_bias,
+    ):
         profile = step(sampled, profile)
     return profile
 
@@ -147,18 +120,3 @@ def _chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     else:
         kind = "The DNA looks unconverted: check that this is a bisulfite or EM-seq library."
     raise InputError(sample.bams[0].source, f"these are not bisulfite reads: only {evidence}", kind)
-
-
-def _masks(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    if not sampled.sample.settings.finds_masks:
-        return profile.decide("masks", profile.masks, GIVEN)
-    if profile.fragmentation != SHOTGUN:
-        reason = "a position is a locus here, so bias can't be told from biology"
-        return profile.decide("masks", profile.masks, reason)
-    profile = profile.decide("masks", profile.masks, "no position is clearly biased")
-    for number in range(1, _MOST_WIDENINGS + 1):
-        sampled.feed(profile, bias := MBias(sampled.sample))
-        if (masks := widen_masks(profile.masks, bias.tables)) is None:
-            break
-        profile = profile.decide("masks", masks, f"clearly biased stretches: {number}")
-    return profile

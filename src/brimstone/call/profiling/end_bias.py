@@ -4,9 +4,12 @@ import numpy as np
 
 from brimstone.call.fragment_calls import FAR
 from brimstone.call.input.sample import Sample
-from brimstone.call.sinks.mbias import CALLS, UNIT, BiasTables
+from brimstone.call.profiling.sampled import Sampled
+from brimstone.call.sinks.mbias import CALLS, UNIT, BiasTables, MBias
 from brimstone.call.summary import FRAGMENT_START, ORIGINS
 from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.library.kinds import SHOTGUN
+from brimstone.library.profile import GIVEN, LibraryProfile
 
 TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
 _LEAST_SHIFT = 2.5e-4  # Nor is one in so few calls that it moves the mean level by less.
@@ -19,6 +22,22 @@ _READ_STARTS = (ORIGINS.index("read 1 start"), ORIGINS.index("read 2 start"))
 # Calls of one read are alike, so a wide stretch holds less information than their number suggests.
 _EXTRA_VARIANCE_A_BASE = 0.05
 _CROWDED = 4
+_MOST_WIDENINGS = 40
+
+
+def find_end_bias(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    if not sampled.sample.settings.finds_masks:
+        return profile.decide("masks", profile.masks, GIVEN)
+    if profile.fragmentation != SHOTGUN:
+        reason = "a position is a locus here, so bias can't be told from biology"
+        return profile.decide("masks", profile.masks, reason)
+    profile = profile.decide("masks", profile.masks, "no position is clearly biased")
+    for number in range(1, _MOST_WIDENINGS + 1):
+        sampled.feed(profile, bias := MBias(sampled.sample))
+        if (masks := widen_masks(profile.masks, bias.tables)) is None:
+            break
+        profile = profile.decide("masks", masks, f"clearly biased stretches: {number}")
+    return profile
 
 
 def given_masks(sample: Sample) -> Bools:

@@ -1,0 +1,1 @@
+"""The first pass: a step for each decision of the profile. `first_pass.py` lists them."""
