@@ -123,7 +123,9 @@ class LoadedStudy(_LoadedStudy):
         bin_width: int | None = None,
         bin_sites: int | None = None,
     ) -> DataFrame:
-        """DMRs among these samples, best first. The options are those of `brimstone dmr`."""
+        """DMRs among these samples, best first. The options are those of `brimstone dmr`.
+
+        A run's study starts from that run's options: paired=None, for one, drops its pairing."""
 
     def plot(  # type: ignore[override]
         self,
@@ -526,7 +528,7 @@ def run_study(
     dry_run: bool = False,
     reference: StrPath | None = None,
     genes: StrPath | None = None,
-    context: str | None = None,
+    context: str | Sequence[str] | None = None,
     controls: StrPath | None = None,
     memory: int | str | None = None,
     contrast: tuple[str, str] | Sequence[tuple[str, str]] | None = None,

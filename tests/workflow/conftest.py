@@ -4,6 +4,7 @@ import pytest
 
 from brimstone.simulate.study import simulate_study
 from brimstone.workflow.run import run_study
+from tests.workflow.runs import steps_in
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +22,14 @@ def copy(study, tmp_path, monkeypatch):
     shutil.copytree(study, tmp_path, dirs_exist_ok=True, copy_function=shutil.copy)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def run(copy, capsys):
+    """Runs the copied study, and returns the steps that it took."""
+
+    def run(output="results", **options):
+        run_study("data/samples.csv", output=output, **{"reference": "data/genome.fa", **options})
+        return steps_in(capsys.readouterr().err)
+
+    return run

@@ -1,6 +1,7 @@
 """Runs on a real Dask scheduler with worker processes, all on loopback."""
 
 import os
+import shutil
 import signal
 import socket
 import time
@@ -11,6 +12,8 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import BrimstoneError
+from brimstone.core.files import locked
+from brimstone.study.folder import ResultsFolder
 from brimstone.workflow import machines
 from brimstone.workflow.run import run_study
 from brimstone.workflow.steps import alignment, counting
@@ -56,7 +59,7 @@ def test_each_method_gives_the_same_on_a_cluster(cluster, copy, method):
     Path("unwanted.bed").write_text("chr1\t0\t9000\n")  # not in the workers' working folder
     options = {"method": method, "exclude": "unwanted.bed"}
     remote = run(cluster.scheduler_address, "results", **options).dmrs.read_text()
-    Path("results/.brimstone/compare.json").unlink()
+    shutil.rmtree("results/.brimstone/comparisons")
     Path("results/dmrs.tsv").unlink()
     assert run(None, "results", **options).dmrs.read_text() == remote
 
@@ -66,7 +69,22 @@ def test_a_failing_step_gives_its_own_message(cluster, copy):
     reads.write_bytes(reads.read_bytes()[:-1000])
     with pytest.raises(BrimstoneError, match=rf"{reads.name}.*cut short"):
         run(cluster.scheduler_address, "results")
-    assert not Path("results/dmrs.tsv").exists()
+    assert Path("results/dmrs.tsv").exists()
+
+
+def test_every_part_of_a_step_holds_the_task_lock(cluster, tmp_path):
+    (folder := ResultsFolder(tmp_path)).state.mkdir()
+
+    def is_held(path):
+        try:
+            with locked(path, busy="held"):
+                return False
+        except BrimstoneError:
+            return True
+
+    with machines.open_machines(cluster.scheduler_address, 1, 1 << 30, folder, ()) as remote:
+        assert list(remote.workers.map(is_held, [folder.task_lock])) == [True]
+    assert not is_held(folder.task_lock)
 
 
 def wait_until(condition):

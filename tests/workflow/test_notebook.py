@@ -1,4 +1,5 @@
 import gc
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -38,3 +39,15 @@ def test_a_selection_outlives_its_study_and_finds_the_runs_dmrs(study, tmp_path)
     expected = pl.read_csv(study / "results/dmrs.tsv", separator="\t")
     assert dmrs["chrom", "start", "end"].rows() == expected["chrom", "start", "end"].rows()
     assert isinstance(loaded.plot(1, dmrs=dmrs), Figure)
+
+
+def test_a_runs_study_asks_what_the_run_asked_unless_it_is_told_otherwise(run, capsys):
+    Path("unwanted.bed").write_text("chr1\t0\t30000\n")
+    run(contrast=("control", "case"), min_difference=0.1, exclude="unwanted.bed")
+    loaded = brimstone.load_study("results")
+    assert loaded.find_dmrs().equals(loaded.dmrs)
+    assert "Comparing control" in capsys.readouterr().err
+    swapped = loaded.find_dmrs(contrast=("case", "control"))
+    assert swapped["difference"][0] == pytest.approx(-loaded.dmrs["difference"][0], abs=0.01)
+    assert "qvalue" not in loaded.find_dmrs(method="fisher").columns
+    assert loaded.select("case").samples == ("case1", "case2")

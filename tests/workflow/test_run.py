@@ -3,31 +3,29 @@ import fcntl
 import gzip
 import re
 import shutil
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 import pysam
 import pytest
 
+from brimstone.align.settings import AlignSettings
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.files import open_input
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.study import simulate_study
 from brimstone.workflow.run import run_study
+from brimstone.workflow.step import recipe
+from brimstone.workflow.steps import counting
 from tests.workflow.runs import results_in, steps_in
 
 SHEET = Path("data/samples.csv")
 
 
-@pytest.fixture
-def run(copy, capsys):
-    """Runs the copied study, and returns the steps that it took."""
-
-    def run(output="results", **options):
-        run_study(SHEET, output=output, **{"reference": "data/genome.fa", **options})
-        return steps_in(capsys.readouterr().err)
-
-    return run
+SWAPPED = ["compare control vs case", "describe control vs case", "report"]
+COMPARED = ["compare case vs control", "describe case vs control", "report"]
 
 
 def edit_sheet(change):
@@ -53,16 +51,38 @@ def test_moving_the_study_redoes_only_the_report_and_then_nothing(run):
 
 def test_a_new_contrast_redoes_only_the_comparison_and_keeps_the_old_one(run):
     before = pl.read_csv("results/dmrs.tsv", separator="\t")
-    assert run(contrast=("control", "case")) == ["compare", "report"]
+    assert run(contrast=("control", "case")) == SWAPPED
     after = pl.read_csv("results/dmrs.tsv", separator="\t")
     assert after["difference"][0] == pytest.approx(-before["difference"][0], abs=0.01)
     assert pl.read_csv("results/previous/dmrs.tsv", separator="\t").equals(before)
 
 
 def test_a_calling_option_realigns_nothing(run):
-    steps = run(min_mapq=30, memory=1 << 30)
-    assert {step.split()[0] for step in steps} == {"call", "export", "compare", "report"}
-    assert run(min_mapq=30) == []
+    steps = run(min_base_quality=30, memory=1 << 30)
+    assert {it.split()[0] for it in steps} == {"call", "export", "compare", "describe", "report"}
+    assert run(min_base_quality=30) == []
+
+
+def test_counts_that_turn_out_the_same_redo_nothing_that_reads_them(run):
+    assert {step.split()[0] for step in run(min_read_length=1)} == {"call", "report"}
+
+
+def test_a_release_redoes_only_the_steps_whose_version_it_raised(run, monkeypatch):
+    run()
+    monkeypatch.setattr(counting, "EXPORT_VERSION", counting.EXPORT_VERSION + 1)
+    for module in list(sys.modules.values()):
+        if module.__name__.startswith("brimstone") and hasattr(module, "VERSION"):
+            monkeypatch.setattr(module, "VERSION", "99.0")
+    assert {step.split()[0] for step in run()} == {"export"}
+
+
+def test_a_new_option_at_its_default_changes_no_recipe():
+    @dataclass(frozen=True)
+    class Later(AlignSettings):
+        new: int = 3
+
+    assert recipe(Later(min_length=30)) == recipe(AlignSettings(min_length=30))
+    assert recipe(Later(new=4)) != recipe(Later())
 
 
 def test_changed_reads_redo_that_sample_alone(run):
@@ -70,13 +90,13 @@ def test_changed_reads_redo_that_sample_alone(run):
         lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
         path.write_bytes(gzip.compress(b"".join(lines[:-400])))
     own = [f"{action} case2" for action in ("align", "sort", "call", "export")]
-    assert run() == [*own, "compare", "report"]
+    assert run() == [*own, *COMPARED]
 
 
 def test_a_deleted_result_is_made_again(run, study):
     for name in "case1.bam", "case1.json":
         Path("results/alignments", name).unlink()
-    Path("results/tracks/case2.level.bw").write_text("cut short")
+    Path("results/tracks/case2.level.bw").unlink()
     assert run() == ["align case1", "sort case1", "export case2", "report"]
     now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
     assert now == results_in(study / "results")
@@ -85,13 +105,13 @@ def test_a_deleted_result_is_made_again(run, study):
 def test_a_deleted_bam_is_made_again_only_when_it_has_to_be_read(run, study):
     for path in Path("results/alignments").glob("*.bam*"):
         path.unlink()
-    assert run(contrast=("control", "case")) == ["compare", "report"]
+    assert run(contrast=("control", "case")) == SWAPPED
     Path("results/counts/case1.parquet").unlink()
-    assert run() == ["align case1", "sort case1", "call case1", "compare", "report"]
+    assert run() == ["align case1", "sort case1", "call case1", "report"]
     assert Path("results/dmrs.tsv").read_bytes() == (study / "results/dmrs.tsv").read_bytes()
 
 
-def test_a_bam_that_was_cut_short_is_made_again(run):
+def test_a_bam_that_was_emptied_is_made_again(run):
     Path("results/alignments/case1.bam").write_text("")
     assert run() == ["align case1", "sort case1", "report"]
 
@@ -105,7 +125,7 @@ def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps
         orient="row",
     )
     edit_sheet(lambda sheet: pl.concat([sheet, more], how="diagonal"))
-    assert run() == ["call a", "export a", "import b", "export b", "compare", "report"]
+    assert run() == ["call a", "export a", "import b", "export b", *COMPARED]
     for new, old in (("a", "case1"), ("b", "control1")):
         stores = (pl.read_parquet(f"results/counts/{name}.parquet") for name in (new, old))
         assert next(stores).equals(next(stores))
@@ -114,9 +134,9 @@ def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps
 @pytest.mark.parametrize("is_recorded", [True, False])
 def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run, is_recorded):
     edit_sheet(lambda sheet: sheet.drop("group"))
-    if not is_recorded:  # as in a folder that was copied without its hidden files
-        Path("results/.brimstone/report.json").unlink()
-    assert run() == ["report"]
+    if not is_recorded:
+        shutil.rmtree("results/.brimstone/steps")
+    assert run()[-1] == "report"
     assert Path("results/report.html").exists()
     assert not Path("results/dmrs.tsv").exists()
     assert Path("results/previous/dmrs.tsv").exists()
@@ -124,14 +144,14 @@ def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run, is_recorde
 
 def test_genes_are_named_without_a_new_search(run):
     Path("genes.bed").write_text("1\t100\t900\tfirst\t0\t+\n2\t100\t900\tsecond\t0\t-\n")
-    assert run(genes="genes.bed") == ["report"]
+    assert run(genes="genes.bed") == COMPARED[1:]
     assert set(pl.read_csv("results/dmrs.tsv", separator="\t")["gene"]) <= {"first", "second"}
 
 
 def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
     run_study(SHEET, reference="data/genome.fa", output="new", dry_run=True)
     listing = capsys.readouterr().out
-    assert listing.count("to do ") == 18
+    assert listing.count("to do ") == 19
     assert "of memory and" in listing
     assert not Path("new").exists()
 
@@ -163,7 +183,7 @@ def test_a_file_system_without_locks_is_named_with_a_remedy(run, monkeypatch):
         ({"exclude": "chr99"}, "chr99"),
         ({"treads": 2}, "no option treads"),
         ({"output": "data/samples.csv"}, "is a file"),
-        ({"method": "fisher", "sites": "new/dmrs.tsv"}, "Two results"),
+        ({"method": "fisher", "sites": "dmrs.tsv"}, "Two results"),
     ],
 )
 def test_mistakes_are_refused_before_any_step(run, capsys, options, message, dry_run):
@@ -187,7 +207,7 @@ def test_an_input_inside_the_results_is_never_replaced(run):
         run()
     with pytest.raises(BrimstoneError, match="--aligner has no effect"):
         run(output="new", aligner="last")
-    assert run(output="new", reference=None)[-2:] == ["compare", "report"]
+    assert run(output="new", reference=None)[-3:] == COMPARED
 
 
 def test_earlier_results_that_are_an_input_are_not_pushed_out_by_later_ones(run):

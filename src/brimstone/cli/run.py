@@ -7,10 +7,9 @@ import click
 
 from brimstone.cli.align import align_options
 from brimstone.cli.call import call_options
-from brimstone.cli.dmr import dmr_options
+from brimstone.cli.dmr import contexts_option, dmr_options
 from brimstone.cli.options import (
     PATH,
-    context_option,
     controls_option,
     flag,
     given,
@@ -32,7 +31,7 @@ _COMMON = """
 @option("--reference", PATH, "FASTA", "The genome. Only counts can do without.")
 @output_option("The folder for the results.")
 @option("--genes", PATH, "FILE", "Name each DMR's gene, from GTF, GFF3 or BED.")
-@context_option
+@contexts_option
 @controls_option
 @threads_option
 @memory_option

@@ -16,6 +16,7 @@ from brimstone.report.methods import methods_paragraph
 from brimstone.report.page_figures import draw_page_figures
 from brimstone.report.page_tables import dmr_table, sample_table
 from brimstone.report.results import Results, gather_results, total_length
+from brimstone.study.claim import rewriting
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.results import RunResults
 from brimstone.study.view import genes_of_run, open_view
@@ -25,7 +26,8 @@ def write_report(folder: StrPath, *, threads: int | None = None) -> Path:
     """Write the report of a finished run, and warn of any sample that looks wrong."""
     run = RunResults.read(ResultsFolder(Path(folder)))
     check_output(run.folder.report, ())
-    build_report(run, run.folder, Workers.local(threads))
+    with rewriting(run.folder) as staging:
+        build_report(run, staging, Workers.local(threads))
     return run.folder.report
 
 

@@ -1,8 +1,10 @@
 """Where `run` leaves each result, and where `report` and `plot` look for it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,30 @@ class ResultsFolder:
         return self.root / "dmrs.blocks.tsv"
 
     @property
-    def gene_sets(self) -> Path:
-        return self.root / "dmrs.gene_sets.tsv"
-
-    @property
     def dmr_bed(self) -> Path:
         return self.root / "dmrs.bed"
 
     @property
+    def levels(self) -> Path:
+        """Each sample's level in each DMR."""
+        return self.root / "dmrs.levels.tsv"
+
+    @property
+    def enrichment(self) -> Path:
+        return self.root / "dmrs.features.tsv"
+
+    @property
+    def gene_sets(self) -> Path:
+        return self.root / "dmrs.gene_sets.tsv"
+
+    @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def failed_report(self) -> Path:
+        """That of a run whose comparison failed, where an earlier run's results stand."""
+        return self.root / "report.failed.html"
 
     @property
     def summary(self) -> Path:
@@ -38,8 +54,19 @@ class ResultsFolder:
         return self.root / "run.json"
 
     @property
+    def igv_session(self) -> Path:
+        return self.root / "igv.xml"
+
+    @property
+    def checksums(self) -> Path:
+        return self.root / "checksums.sha256"
+
+    @property
     def multiqc(self) -> Path:
         return self.root / "multiqc"
+
+    def multiqc_files(self) -> list[Path]:
+        return sorted(self.multiqc.glob("brimstone_*_mqc.json"))
 
     @property
     def previous(self) -> Path:
@@ -49,28 +76,6 @@ class ResultsFolder:
     def places_aside(self, outputs: Iterable[Path]) -> dict[Path, Path]:
         """Where each of the outputs that lie at the folder's top goes when it is outdated."""
         return {path: self.previous / path.name for path in outputs if path.parent == self.root}
-
-    @property
-    def state(self) -> Path:
-        return self.root / ".brimstone"
-
-    @property
-    def outdated(self) -> Path:
-        """Exists while a run has replaced some counts, but not yet the DMRs and the report."""
-        return self.state / "outdated"
-
-    @property
-    def run_lock(self) -> Path:
-        return self.state / "lock"
-
-    @property
-    def task_lock(self) -> Path:
-        """A cluster's workers share this while they write results."""
-        return self.state / "task-lock"
-
-    @property
-    def work(self) -> Path:
-        return self.state / "work"
 
     @property
     def sample_folders(self) -> list[Path]:
@@ -85,15 +90,64 @@ class ResultsFolder:
     def store(self, sample: str) -> Path:
         return self.root / "counts" / f"{sample}.parquet"
 
-    def coverage(self, sample: str, context: str = "CG") -> Path:
-        label = "" if context == "CG" else f".{context}"  # Other programs take a .cov for CpGs.
-        return self.root / "counts" / f"{sample}{label}.cov.gz"
-
     def call_summary(self, sample: str) -> Path:
         return self.root / "counts" / f"{sample}.json"
 
-    def level_track(self, sample: str) -> Path:
-        return self.root / "tracks" / f"{sample}.level.bw"
+    def coverage(self, sample: str, context: str = "CG") -> Path:
+        return self.root / "counts" / f"{_stem(sample, context)}.cov.gz"
 
-    def depth_track(self, sample: str) -> Path:
-        return self.root / "tracks" / f"{sample}.depth.bw"
+    def level_track(self, sample: str, context: str = "CG") -> Path:
+        return self.root / "tracks" / f"{_stem(sample, context)}.level.bw"
+
+    def depth_track(self, sample: str, context: str = "CG") -> Path:
+        return self.root / "tracks" / f"{_stem(sample, context)}.depth.bw"
+
+    def group_track(self, group: str, context: str = "CG") -> Path:
+        return self.root / "tracks" / "groups" / f"{_stem(_file_name(group), context)}.level.bw"
+
+    def difference_track(self, case: str, control: str, context: str = "CG") -> Path:
+        name = _stem(f"{_file_name(case)}_vs_{_file_name(control)}", context)
+        return self.root / "tracks" / "groups" / f"{name}.difference.bw"
+
+    def name_of(self, path: Path) -> str:
+        """How our records name a file, which holds when the folder is moved."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".brimstone"
+
+    @property
+    def manifest(self) -> Path:
+        return self.state / "files.jsonl"
+
+    @property
+    def ledger(self) -> Path:
+        return self.state / "steps"
+
+    @property
+    def outdated(self) -> Path:
+        """Exists while a run has replaced some counts, but not yet the DMRs and the report."""
+        return self.state / "outdated"
+
+    @property
+    def run_lock(self) -> Path:
+        return self.state / "lock"
+
+    @property
+    def task_lock(self) -> Path:
+        """A cluster's workers share this while they work."""
+        return self.state / "task-lock"
+
+    @property
+    def work(self) -> Path:
+        return self.state / "work"
+
+
+def _stem(name: str, context: str) -> str:
+    return name if context == "CG" else f"{name}.{context}"  # Other programs assume CpGs.
+
+
+def _file_name(group: str) -> str:
+    """A group's name may hold anything, as met1-/- does. Distinct names stay distinct."""
+    return re.sub(r"[^\w.+-]", lambda unsafe: quote(unsafe[0], safe="").replace("%", "~"), group)

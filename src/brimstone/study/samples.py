@@ -1,11 +1,12 @@
 """A study as its sample sheet describes it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from brimstone.core.errors import InputError
 from brimstone.core.wording import listed
+from brimstone.study.folder import ResultsFolder
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Study:
 
     def select(self, names: Collection[str]) -> "Study":
         return Study(self.sheet, tuple(it for it in self.samples if it.name in names))
+
+    def stored_in(self, folder: ResultsFolder) -> "Study":
+        """The study with the stores of a run as its samples' counts."""
+        samples = (replace(it, counts=(folder.store(it.name),)) for it in self.samples)
+        return Study(self.sheet, tuple(samples))
 
     def counts(self) -> dict[str, tuple[Path, ...]]:
         """Each sample's count files, for the commands that can't start from reads."""

@@ -61,8 +61,9 @@ class StudyView:
     def site_name(self) -> str:
         return "CpGs" if self.cohort.context == "CG" else f"{self.cohort.context} sites"
 
-    def select(self, names: Sequence[str]) -> Self:
+    def select(self, names: str | Sequence[str]) -> Self:
         """Only these samples and groups, in the colours that they have in the whole study."""
+        names = [names] if isinstance(names, str) else names
         known, wanted = {*self.samples, *self.groups.values()}, set(names)
         if unknown := [it for it in names if it not in known]:
             raise OptionError(
@@ -162,7 +163,7 @@ def open_view(
             view = replace(view, dmrs=on_contigs_of(read_regions(dmrs), contigs, dmrs))
         if genes is not None:
             view = replace(view, genes=on_contigs_of(read_genes(genes), contigs, genes))
-        yield view.select([samples] if isinstance(samples, str) else samples) if samples else view
+        yield view.select(samples) if samples else view
 
 
 def genes_of_run(record: RunRecord) -> str | None:

@@ -1,103 +1,141 @@
-"""Runs the unfinished steps of a study in a folder that no other run may write to."""
+"""Runs the unfinished steps of a study, and publishes each one's results when it has made all."""
 
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from brimstone.core.errors import BrimstoneError, OptionError
-from brimstone.core.files import UNFINISHED_PREFIX, locked
+from brimstone.core.errors import BrimstoneError
 from brimstone.core.progress import say, warn
 from brimstone.core.workers import Workers
 from brimstone.study.folder import ResultsFolder
-from brimstone.workflow.ledger import Ledger
+from brimstone.study.manifest import Manifest, files_under
+from brimstone.workflow.ledger import Ledger, short_hash
 from brimstone.workflow.machines import Machines
-from brimstone.workflow.step import Step
+from brimstone.workflow.step import Job, Step
 
 # Locally one sample at a time has all the threads; on a cluster, samples go side by side.
 SAMPLES_AT_ONCE_ON_A_CLUSTER = 64
 
 
-@contextmanager
-def claim_folder(folder: ResultsFolder) -> Iterator[None]:
-    """Keep other runs out of the folder, and clear away what a killed one left unfinished."""
-    folder.state.mkdir(parents=True, exist_ok=True)
-    busy = f"Another run is writing to {folder.root}. Wait for it, or choose another folder."
-    with locked(folder.run_lock, busy=busy):
-        _wait_for_stray_tasks(folder)
-        _remove_unfinished_files(folder)
-        try:
-            yield
-        finally:
-            _remove_unfinished_files(folder)
+def places_written(step: Step, folder: ResultsFolder) -> Iterator[Path]:
+    """Every place outside the hidden state that a step may write to."""
+    places = [it for it in (*step.outputs, *step.extras) if not it.is_relative_to(folder.state)]
+    yield from places
+    if _is_report(step, folder):
+        yield from folder.places_aside(places).values()
 
 
-def _wait_for_stray_tasks(folder: ResultsFolder) -> None:
-    """Dask can't stop a task whose run was killed, and it would write over this run's results."""
-    busy = "Waiting for the tasks of a stopped run to end. To end them now, restart its workers."
-    try:
-        with locked(folder.task_lock, busy=busy):
-            return
-    except OptionError:
-        say(busy)
-    with locked(folder.task_lock):
-        return
+def _is_report(step: Step, folder: ResultsFolder) -> bool:
+    return folder.report in step.outputs
 
 
-def run_steps(
-    waiting: Sequence[Step], folder: ResultsFolder, machines: Machines, ledger: Ledger
-) -> None:
-    """Run the steps, which come in order and with each sample's together."""
-    for step in waiting:
-        if step.sample is None and not ledger.was_started(step):
-            _set_aside(step, folder)
-    numbers = {step: number for number, step in enumerate(waiting, 1)}
+class Execution:
+    def __init__(self, machines: Machines, ledger: Ledger, manifest: Manifest) -> None:
+        self.machines, self.ledger, self.manifest = machines, ledger, manifest
+        self.folder = machines.folder
+        self._failures: dict[Step, Exception] = {}
+        self._started, self._to_come = 0, 0
+        self._counting = threading.Lock()
 
-    def run_chain(chain: list[Step]) -> None:
+    def run(self, steps: Sequence[Step]) -> None:
+        """Run what is unfinished of the steps, which come in order, each sample's together."""
+        ahead = list(steps)
+        for _, grouped in groupby(steps, lambda step: step.sample is None):
+            # Asked anew, since what a stage gave may have turned out as it was before.
+            stage, waiting = set(grouped), self.ledger.unfinished(ahead)
+            ahead, self._to_come = ahead[len(stage) :], len(waiting)
+            by_sample = groupby((it for it in waiting if it in stage), lambda step: step.sample)
+            chains = [list(chain) for _, chain in by_sample]
+            at_once = SAMPLES_AT_ONCE_ON_A_CLUSTER if self.machines.is_cluster else 1
+            list(Workers(at_once).map(self._run_chain, chains))
+        self.manifest.write_checksums()
+        shutil.rmtree(self.folder.work, ignore_errors=True)
+        for error in self._failures.values():
+            raise error
+        self.folder.outdated.unlink(missing_ok=True)
+
+    def _run_chain(self, chain: Sequence[Step]) -> None:
         for step in chain:
-            say(f"[{numbers[step]}/{len(waiting)}] {step.name}")
+            if step.may_fail and (failed := [it for it in step.after if it in self._failures]):
+                self._failures[step] = self._failures[failed[0]]
+            has_to_run = not (step in self._failures or self.ledger.is_finished(step))
+            with self._counting:
+                self._started += has_to_run
+                self._to_come -= 1
+                if not has_to_run:
+                    continue
+                say(f"[{self._started}/{self._started + self._to_come}] {step.name}")
             try:
-                _run_step(step, folder, machines, ledger)
-            except (BrimstoneError, OSError) as error:
-                if machines.is_cluster and step.sample:  # The run may not end for hours.
+                self._run_step(step)
+            except Exception as error:
+                if step.may_fail and self.machines.is_reachable:
+                    warn(f"{step.name} failed, so the run will stop after its report. {error}")
+                    self._failures[step] = error
+                    continue
+                if self._failures:
+                    warn(f"{step.name} failed too. {error}")
+                    raise next(iter(self._failures.values())) from error
+                is_expected = isinstance(error, BrimstoneError | OSError)
+                if is_expected and self.machines.is_cluster and step.sample:  # It may take hours.
                     warn(f"{step.name} failed; samples under way will finish first. {error}")
                 raise
 
-    side_by_side = Workers(SAMPLES_AT_ONCE_ON_A_CLUSTER if machines.is_cluster else 1)
-    for _, stage in groupby(waiting, lambda step: step.sample is None):
-        chains = [list(chain) for _, chain in groupby(stage, lambda step: step.sample)]
-        list(side_by_side.map(run_chain, chains))
-    shutil.rmtree(folder.work, ignore_errors=True)
+    def _run_step(self, step: Step) -> None:
+        folder, ledger = self.folder, self.ledger
+        work = folder.work / short_hash(step.name) / ledger.key(step)
+        job = Job(self.machines, work, ledger.parts_to_make(step), self._failures)
+        for outdated in {*work.parent.glob("*"), job.into.root} - {work}:
+            shutil.rmtree(outdated, ignore_errors=True)
+        job.into.root.mkdir(parents=True)
+        if any(path.is_relative_to(folder.state) for path in step.outputs):
+            ledger.forget(step)  # Those are written in place.
+        fingerprints = step.work(job)
+        if _is_report(step, folder):
+            self._publish_report(step, job)
+        else:
+            ledger.forget(step)
+            if self._publish(step, job) and step.sample:
+                folder.outdated.touch()
+            ledger.record(step, fingerprints or {})
+        shutil.rmtree(work)
+        for before in step.after:
+            if before.intermediate:
+                ledger.forget(before)
+                shutil.rmtree(before.outputs[0])
 
+    def _publish(
+        self, step: Step, job: Job, also_outdated: Sequence[Path] = (), keep_previous: bool = False
+    ) -> bool:
+        own = [
+            it for it in (*step.outputs, *step.extras) if not it.is_relative_to(self.folder.state)
+        ]
+        staged = files_under(job.into.root, self.folder.root)
+        staged |= {place: job.staged(place) for place in own if job.staged(place).exists()}
+        return self.manifest.publish(
+            staged,
+            job.machines.workers,
+            outdated=[*own, *also_outdated],
+            keep_previous=keep_previous,
+        )
 
-def _run_step(step: Step, folder: ResultsFolder, machines: Machines, ledger: Ledger) -> None:
-    ledger.record_start(step)
-    work = folder.work / step.name / ledger.key(step)
-    for outdated in set(work.parent.glob("*")) - {work}:
-        shutil.rmtree(outdated)
-    work.mkdir(parents=True, exist_ok=True)
-    step.work(machines, work)
-    ledger.record_finish(step)
-    shutil.rmtree(work)
-    for before in step.after:
-        if before.intermediate:
-            ledger.forget(before)
-            shutil.rmtree(before.outputs[0])
-
-
-def _set_aside(step: Step, folder: ResultsFolder) -> None:
-    """Outdated results must not pass for those of this run if it fails, nor be lost."""
-    places = folder.places_aside(step.outputs)
-    if any(map(Path.exists, places)):
-        folder.previous.mkdir(exist_ok=True)
-        for result, aside in places.items():
-            aside.unlink(missing_ok=True)
-            if result.exists():
-                result.replace(aside)
-
-
-def _remove_unfinished_files(folder: ResultsFolder) -> None:
-    for own in (folder.root, folder.multiqc, *folder.sample_folders, *folder.state.glob("**/")):
-        for unfinished in own.glob(f"{UNFINISHED_PREFIX}*"):
-            shutil.rmtree(unfinished, ignore_errors=True)
+    def _publish_report(self, step: Step, job: Job) -> None:
+        """The tables and the report replace the last run's together, which are kept."""
+        folder, ledger = self.folder, self.ledger
+        if self._failures and folder.dmrs.exists():
+            self.manifest.publish({folder.failed_report: job.into.report}, Workers(1))
+            say(
+                f"{folder.dmrs.name} and {folder.report.name} are still those of the last finished "
+                f"run. The report of this one is {folder.failed_report}"
+            )
+            return
+        is_new = not ledger.has_run(step)
+        earlier = list(filter(self.manifest.is_ours, ledger.last_outputs(step)))
+        ledger.forget(step)
+        self._publish(step, job, earlier, keep_previous=is_new)
+        folder.outdated.unlink(missing_ok=True)
+        if self._failures:
+            say(f"The report, with each sample's quality, is {folder.report}")
+        else:
+            ledger.record(step, {})

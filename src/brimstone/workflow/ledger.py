@@ -1,82 +1,119 @@
 """Remembers which steps are finished, and from what, so that a run can resume.
 
-A step's key is a hash of its settings, of its inputs' content and of the keys of the steps before
-it. It is finished if the ledger holds that key, and its outputs are there at their recorded sizes.
+A step's key is a hash of its version, its settings, its inputs' content and what it reads of the
+steps before it. It is finished if the ledger holds that key, and its outputs are there at their
+recorded sizes.
 """
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import digest_file
 from brimstone.core.summaries import read_summary, write_summary
-from brimstone.core.version import VERSION
-from brimstone.workflow.step import Step
+from brimstone.study.folder import ResultsFolder
+from brimstone.workflow.step import Fingerprints, Step
 
 
 class Ledger:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: ResultsFolder) -> None:
         self.folder = folder
-        self._digest, self.key = cache(digest_file), cache(self._key)
-        self._records: dict[str, dict] = {}
-        for path in folder.glob("*.json"):
-            try:
+        self._digest, self._recipe = cache(digest_file), cache(self._hash_recipe)
+        self._records: dict[str, dict[str, Any]] = {}
+        for path in folder.ledger.glob("*.json"):
+            with suppress(InputError):  # As after a power cut: the step runs again.
                 record = read_summary(path)
-            except InputError:
-                continue  # As after a power cut: the step runs again.
-            self._records[record["step"]] = record
+                self._records[record["step"]] = record
 
-    def _key(self, step: Step) -> str:
-        inputs = [self._digest(path) for path in step.inputs]
-        earlier = [self.key(before) for before in step.after]
-        recipe = repr((VERSION, step.name, step.settings, inputs, earlier))
-        return hashlib.sha256(recipe.encode()).hexdigest()[:20]
+    @property
+    def is_empty(self) -> bool:
+        return not self._records
 
-    def was_started(self, step: Step) -> bool:
+    def key(self, step: Step) -> str:
+        return self._key(step, {}, hopeful=False)
+
+    def has_run(self, step: Step) -> bool:
         """Whether the step's outputs, so far as they exist, come from its present key."""
-        return step.name in self._records and self._records[step.name]["key"] == self.key(step)
+        return self._records.get(step.name, {}).get("key") == self.key(step)
 
-    def unfinished(self, steps: Sequence[Step]) -> list[Step]:
-        """Those of the steps, given in order, that have to run."""
+    def is_finished(self, step: Step) -> bool:
+        return self._is_finished(step, self.key(step), excused=())
+
+    def unfinished(self, steps: Sequence[Step], *, hopeful: bool = False) -> list[Step]:
+        """Those of the steps, given in order, that may have to run.
+
+        If `hopeful`, those that have to even if every part that is made again turns out the same.
+        """
         waiting: list[Step] = []
         to_be_read: set[Step] = set()
+        keys: dict[Step, str] = {}
         for step in reversed(steps):
+            key = self._key(step, keys, hopeful)
             if step in to_be_read:
-                has_to_run = not self._is_finished(step, excused=())
+                has_to_run = not self._is_finished(step, key, excused=())
             else:
-                has_to_run = not (step.intermediate or self._is_finished(step, step.deletable))
+                has_to_run = not (step.intermediate or self._is_finished(step, key, step.deletable))
             if has_to_run:
                 waiting.append(step)
                 to_be_read.update(step.after)
         return waiting[::-1]
 
-    def _is_finished(self, step: Step, excused: Sequence[Path]) -> bool:
-        if not self.was_started(step) or (sizes := self._records[step.name]["sizes"]) is None:
-            return False
-        return all(
-            _size(path) == size or (path in excused and not path.exists())
-            for path, size in zip(step.outputs, sizes, strict=False)
-        )
+    def parts_to_make(self, step: Step) -> tuple[str, ...]:
+        """Asking for one more context must not lose those that a store has."""
+        held = self._records[step.name]["parts"] if self.has_run(step) else ()
+        return tuple(dict.fromkeys([*step.parts, *held]))
+
+    def last_outputs(self, step: Step) -> list[Path]:
+        sizes = self._records.get(step.name, {}).get("sizes", {})
+        return [self.folder.root / name for name, size in sizes.items() if size is not None]
 
     def forget(self, step: Step) -> None:
         self._records.pop(step.name, None)
         self._path(step).unlink(missing_ok=True)
 
-    def record_start(self, step: Step) -> None:
-        """Note that a step's outputs are about to change."""
-        self._write(step, sizes=None)
+    def record(self, step: Step, parts: Fingerprints) -> None:
+        sizes = {self.folder.name_of(path): _size(path) for path in step.outputs}
+        record = {"step": step.name, "key": self.key(step), "sizes": sizes, "parts": dict(parts)}
+        write_summary(record, self._path(step))
+        self._records[step.name] = record
 
-    def record_finish(self, step: Step) -> None:
-        self._write(step, [_size(path) for path in step.outputs])
+    def _hash_recipe(self, step: Step) -> str:
+        inputs = [self._digest(path) for path in step.inputs]
+        return short_hash((step.name, step.version, step.settings, inputs))
 
-    def _write(self, step: Step, sizes: list[int | None] | None) -> None:
-        self._records[step.name] = {"step": step.name, "key": self.key(step), "sizes": sizes}
-        write_summary(self._records[step.name], self._path(step))
+    def _key(self, step: Step, known: dict[Step, str], hopeful: bool) -> str:
+        if step not in known:
+            earlier = []
+            for before in step.after:
+                key, record = self._key(before, known, hopeful), self._records.get(before.name)
+                is_current = record and (hopeful or record["key"] == key)
+                earlier.append(
+                    record["parts"].get(step.reads, key) if record and is_current else key
+                )
+            known[step] = short_hash((self._recipe(step), earlier))
+        return known[step]
+
+    def _is_finished(self, step: Step, key: str, excused: Sequence[Path]) -> bool:
+        record = self._records.get(step.name)
+        if not record or record["key"] != key or not record["parts"].keys() >= set(step.parts):
+            return False
+        return all(
+            (name := self.folder.name_of(path)) in record["sizes"]
+            and (_size(path) == record["sizes"][name] or (path in excused and not path.exists()))
+            for path in step.outputs
+        )
 
     def _path(self, step: Step) -> Path:
-        return self.folder / f"{step.name}.json"
+        return self.folder.ledger / f"{short_hash(step.name)}.json"
+
+
+def short_hash(value: object) -> str:
+    """It also names files after steps, whose own names hold any text that a group's does."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
 
 
 def _size(path: Path) -> int | None:

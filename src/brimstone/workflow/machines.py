@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
 
 from brimstone.core.errors import BrimstoneError, OptionError
 from brimstone.core.files import locked
@@ -25,6 +26,7 @@ CONNECT_SECONDS = 10
 class Machines:
     folder: ResultsFolder
     threads: int  # that one call may use
+    memory: int  # its share of --memory
     client: Any = None  # a Dask client
 
     @property
@@ -32,35 +34,58 @@ class Machines:
         return self.client is not None
 
     @property
+    def is_reachable(self) -> bool:
+        return not self.is_cluster or self.client.status == "running"
+
+    @property
     def workers(self) -> Workers:
         """For a step's independent parts. A cluster is measured anew, since it may have grown."""
         if not self.is_cluster:
             return Workers(self.threads)
         room = max(sum(self.client.nthreads().values()), 1)
-        return Workers(room, self.client.get_executor(pure=False))
+        return Workers(room, _ClusterExecutor(self.client, self.folder.task_lock))
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call a function here or on a worker. It is called again if that worker dies."""
         if not self.is_cluster:
             return function(*arguments)
+        executor = _ClusterExecutor(self.client, self.folder.task_lock)
+        return executor.submit(function, *arguments).result()
+
+
+class _ClusterExecutor(Executor):
+    """Every task holds the folder's task lock, by which the next run knows to wait for it."""
+
+    def __init__(self, client: Any, lock: Path) -> None:
+        self._executor, self._lock = client.get_executor(pure=False), lock
+
+    def submit(self, function: Callable[..., Result], /, *given: Any, **named: Any) -> Future:
+        return self._executor.submit(_UnderLock(self._lock, partial(function, **named)), *given)
+
+
+class _UnderLock:
+    def __init__(self, lock: Path, function: Callable[..., Any]) -> None:
         from dask.utils import funcname
 
-        task = (_call_under_lock, self.folder.task_lock, function, *arguments)
-        return self.client.submit(*task, key=f"{funcname(function)}-{uuid4()}").result()
+        self.lock, self.function = lock, function
+        self.__name__ = funcname(function)  # Dask's dashboard shows it.
 
-
-def _call_under_lock(lock: Path, function: Callable[..., Result], *arguments: Any) -> Result:
-    with locked(lock, shared=True):
-        return function(*arguments)
+    def __call__(self, *arguments: Any) -> Any:
+        with locked(self.lock, shared=True):
+            return self.function(*arguments)
 
 
 @contextmanager
 def open_machines(
-    scheduler: str | None, threads: int | None, folder: ResultsFolder, inputs: Collection[Path]
+    scheduler: str | None,
+    threads: int | None,
+    memory: int,
+    folder: ResultsFolder,
+    inputs: Collection[Path],
 ) -> Iterator[Machines]:
     """Local threads, or the cluster at `scheduler`, whose workers must see the same files."""
     if scheduler is None:
-        yield Machines(folder, threads or usable_cores())
+        yield Machines(folder, threads or usable_cores(), memory)
         return
     with _connect(scheduler) as client:
         from distributed import KilledWorker
@@ -70,7 +95,7 @@ def open_machines(
                 say(f"Waiting for the first worker of {scheduler}")
                 client.wait_for_workers(1)
             _check_workers(client, [folder.state, *inputs])
-            yield Machines(folder, threads or 1, client)
+            yield Machines(folder, threads or 1, memory, client)
         except KilledWorker as error:
             raise BrimstoneError(
                 "One task killed every worker that tried it, most likely for want of memory. "

@@ -1,9 +1,9 @@
 """A study's counts as one object, for notebooks and scripts."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from brimstone.core.errors import OptionError
-from brimstone.core.files import StrPath
+from brimstone.core.files import StrPath, scratch_folder
+from brimstone.core.progress import say, tell
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
-from brimstone.dmr.comparisons import plan_comparison
-from brimstone.dmr.find import compare
-from brimstone.dmr.regions import DmrResult
+from brimstone.dmr.comparisons import join_results, plan_comparisons
+from brimstone.dmr.find import compare, compare_study
+from brimstone.dmr.regions import DmrResult, MethodSettings
 from brimstone.dmr.settings import DmrSettings
 from brimstone.plots.pipeline import plot_region
 from brimstone.smooth.curve import fit_curve
@@ -27,6 +28,8 @@ from brimstone.study.record import RunRecord
 from brimstone.study.samples import Sample, Study
 from brimstone.study.sheet import read_sheet
 from brimstone.study.view import Place, StudyView, locate, open_view
+
+_WHAT_IS_TESTED = {"contrast", "variable", "design", "test"}
 
 
 class _Files:
@@ -41,6 +44,7 @@ class LoadedStudy(StudyView):
     """Holds no counts itself: each method reads the part that it needs."""
 
     _sheet: Study = field(kw_only=True)
+    _run_options: Mapping[str, Any] = field(kw_only=True)  # none if it came from a sheet
     _workers: Workers = field(kw_only=True)
     _files: _Files = field(kw_only=True)
 
@@ -62,10 +66,17 @@ class LoadedStudy(StudyView):
             level=(pl.col("methylated") / pl.col("coverage")).fill_nan(None)
         )
 
-    def smooth(self, region: Place, **options: int) -> pl.DataFrame:
+    def smooth(
+        self,
+        region: Place,
+        *,
+        window_sites: int = SmoothSettings.window_sites,
+        half_width: int = SmoothSettings.half_width,
+        smooth_gap: int = SmoothSettings.smooth_gap,
+    ) -> pl.DataFrame:
         """As `counts`, with BSmooth's levels. The options are those of `brimstone smooth`."""
         chrom, start, end = locate(self, region)
-        settings, levels = SmoothSettings(**options), []
+        settings, levels = SmoothSettings(window_sites, half_width, smooth_gap), []
         sites = self.load((chrom, start, end))
         # The whole contig is fitted, so a site's level doesn't depend on the region asked for.
         for name in self.samples:
@@ -79,13 +90,26 @@ class LoadedStudy(StudyView):
         """As `find_dmrs`, with the blocks, the notes and the fitted parameters too."""
         for name in {"context", "reference", "layout", "exclude"} & set(options):
             raise OptionError(f"Give {name} to load_study.")
-        settings = DmrSettings.from_options(context=self.cohort.context, **options)
-        chosen = tuple(it for it in self._sheet.samples if it.name in self.samples)
-        design = plan_comparison(replace(self._sheet, samples=chosen), settings)
-        return compare(self.cohort, design, settings, self._workers)
+        study = self._sheet.select(self.samples)
+        asked = _as_the_run_asked(self._run_options, options, {it.group for it in study.samples})
+        settings = DmrSettings.from_options(**asked | {"context": self.cohort.context})
+        results = []
+        for plan in plan_comparisons(study, settings):
+            say(plan.design.describe())
+            if self._run_options:  # The run may have left out regions, which the figures show.
+                with scratch_folder() as scratch:
+                    result = compare_study(study, *plan, self._workers, scratch)
+            else:
+                result = compare(self.cohort, *plan, self._workers)
+            results.append((plan.label, plan.context, result))
+        tell((joined := join_results(results)).notes)
+        return joined
 
     def find_dmrs(self, **options: Any) -> pl.DataFrame:
-        """DMRs among these samples, best first. The options are those of `brimstone dmr`."""
+        """DMRs among these samples, best first. The options are those of `brimstone dmr`.
+
+        A run's study starts from that run's options: paired=None, for one, drops its pairing.
+        """
         return self.compare(**options).regions
 
     def plot(self, region: Place = 1, **options: Any) -> Figure:
@@ -124,17 +148,47 @@ def load_study(
     options: dict[str, Any] = {name: it for name, it in reading.items() if it is not None}
     opened, workers = ExitStack(), Workers.local(threads)
     view = opened.enter_context(open_view(source, workers, genes=genes, dmrs=dmrs, **options))
+    sheet, run_options = _read_source(Path(source), options)
     return LoadedStudy(
         **{part.name: getattr(view, part.name) for part in fields(view)},
         _files=_Files(opened),
         _workers=workers,
-        _sheet=_sheet_of(Path(source)),
+        _sheet=sheet,
+        _run_options=run_options,
     )
 
 
-def _sheet_of(source: Path) -> Study:
+def _read_source(source: Path, reading: Mapping[str, Any]) -> tuple[Study, dict[str, Any]]:
+    """The samples, and the options with which a run compared them."""
     if not source.is_dir():
-        return read_sheet(source)
-    record = RunRecord.read(ResultsFolder(source))
+        return read_sheet(source), {}
+    record = RunRecord.read(folder := ResultsFolder(source.absolute()))
     samples = (Sample(it.name, it.group, columns=it.columns) for it in record.samples)
-    return Study(Path(record.sheet), tuple(samples))
+    study = Study(Path(record.sheet), tuple(samples)).stored_in(folder)
+    if record.comparison is None:
+        return study, {}
+    options = record.comparison.settings | {"sites": None}
+    if not (record.reference and Path(record.reference).exists()):
+        options["reference"] = None
+    if not (options.get("design") or options.get("variable")):
+        # Named outright, so that the signs hold even if a release chooses the control otherwise.
+        pairs = [(it.case, it.control) for it in record.comparisons if it.case]
+        options["contrast"] = list(dict.fromkeys(pairs))
+    return study, options | dict(reading)
+
+
+def _as_the_run_asked(
+    run: Mapping[str, Any], given: Mapping[str, Any], groups: set[str | None]
+) -> dict[str, Any]:
+    """The run's options, but for those that the given ones, or the selection, overrule."""
+    dropped: set[str] = set()
+    if given.get("method", run.get("method")) != run.get("method"):
+        common = {it.name for it in (*fields(DmrSettings), *fields(MethodSettings))}
+        dropped |= run.keys() - common
+    if given.keys() & _WHAT_IS_TESTED:
+        dropped |= _WHAT_IS_TESTED - ({"design"} if "test" in given else set())
+    if given.get("design"):
+        dropped |= {"paired", "covariate"}
+    kept = {name: value for name, value in run.items() if name not in dropped}
+    kept["contrast"] = [it for it in kept.get("contrast") or () if groups.issuperset(it)]
+    return {name: value for name, value in (kept | dict(given)).items() if value is not None}

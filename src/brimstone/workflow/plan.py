@@ -6,18 +6,20 @@ from pathlib import Path
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import check_file, check_output
-from brimstone.core.progress import say
+from brimstone.core.progress import say, tell
 from brimstone.core.wording import byte_size
 from brimstone.counts.importing import CountFile, list_count_files
-from brimstone.dmr.comparisons import plan_comparison
+from brimstone.dmr.comparisons import plan_comparisons
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample, Study
 from brimstone.workflow import needs
+from brimstone.workflow.execution import places_written
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.step import Step
 from brimstone.workflow.steps.alignment import alignment_steps
+from brimstone.workflow.steps.comparing import ComparisonSteps
 from brimstone.workflow.steps.counting import call_step, export_step, import_step
-from brimstone.workflow.steps.report import FinalSteps
+from brimstone.workflow.steps.report import ReportStep
 
 
 def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> list[Step]:
@@ -29,9 +31,11 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
         calls=not all(sample.counts for sample in samples),
         compares=compares,
     )
-    design = plan_comparison(study, settings.dmr) if compares else None
-    say(design.describe() if design else "The sheet has no groups, so there will be no DMRs.")
-    steps, counted = [], []
+    plans = plan_comparisons(study, settings.dmr) if compares else []
+    tell(dict.fromkeys(plan.design.describe() for plan in plans))
+    if not plans:
+        say("The sheet has no groups, so there will be no DMRs.")
+    steps, counted = [], {}
     tables: dict[str, list[CountFile]] = defaultdict(list)
     for table in list_count_files({sample.name: sample.counts for sample in samples}):
         tables[table.sample].append(table)
@@ -40,9 +44,15 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
             steps.append(import_step(tables[sample.name], settings, folder))
         else:
             steps += _calling_steps(study, sample, settings, folder)
-        counted.append(steps[-1])
-        steps.append(export_step(sample.name, steps[-1], settings, folder))
-    steps += FinalSteps(study, design, settings, folder).steps(counted)
+        counted[sample.name] = steps[-1]
+        steps += [export_step(counted[sample.name], it, folder) for it in settings.dmr.contexts]
+    comparisons = [ComparisonSteps(plan, study, settings, folder, counted) for plan in plans]
+    steps += [step for it in comparisons for step in (it.compare, it.describe)]
+    reported = [
+        *counted.values(),
+        *(step for it in comparisons for step in (it.compare, it.describe)),
+    ]
+    steps.append(ReportStep(study, comparisons, settings, folder).step(reported))
     _check_paths(study, steps, folder)
     return steps
 
@@ -65,8 +75,7 @@ def _calling_steps(
 def _check_paths(study: Study, steps: Sequence[Step], folder: ResultsFolder) -> None:
     inputs = {check_file(path) for step in steps for path in step.inputs}
     read = {path.resolve() for path in (study.sheet, *inputs)}
-    outputs = [path for step in steps if not step.intermediate for path in step.outputs]
-    outputs += folder.places_aside(outputs).values()
+    outputs = [folder.checksums, *(it for step in steps for it in places_written(step, folder))]
     for path, uses in Counter(check_output(path, ()).resolve() for path in outputs).items():
         if path in read:
             cause = "this result of the run is also an input, and would be lost"
@@ -76,16 +85,22 @@ def _check_paths(study: Study, steps: Sequence[Step], folder: ResultsFolder) -> 
 
 
 def describe_steps(
-    steps: Sequence[Step], waiting: Sequence[Step], fasta: Path | None, disk_in_all: float
+    steps: Sequence[Step],
+    waiting: Sequence[Step],
+    certain: Sequence[Step],
+    fasta: Path | None,
+    disk_in_all: float,
 ) -> list[str]:
     """A table of the steps with what each needs, and the totals."""
-    to_do = set(waiting)
+    states = dict.fromkeys(waiting, "if needed") | dict.fromkeys(
+        set(certain) & set(waiting), "to do"
+    )
     width = max(len(step.name) for step in steps)
-    lines = [f"{'Step':{width}}  {'State':8}  {'Memory':>8}  {'Disk':>8}"]
+    lines = [f"{'Step':{width}}  {'State':9}  {'Memory':>8}  {'Disk':>8}"]
     for step in steps:
-        state = "to do" if step in to_do else "finished"
+        state = states.get(step, "finished")
         memory, disk = map(byte_size, step.needs)
-        lines.append(f"{step.name:{width}}  {state:8}  {memory:>8}  {disk:>8}")
+        lines.append(f"{step.name:{width}}  {state:9}  {memory:>8}  {disk:>8}")
     peak = max((step.needs.memory for step in waiting), default=0)
     lines.append(
         f"{len(waiting)} of {len(steps)} steps to do, in about {byte_size(peak)} of memory and "

@@ -9,9 +9,11 @@ from brimstone.call.settings import CallSettings
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.dmr.settings import DMR_OPTIONS, DmrSettings
+from brimstone.study.folder import ResultsFolder
 
 # A cluster's workers have working folders of their own, so these become absolute.
-_FILE_OPTIONS = ("reference", "genes", "controls", "targets", "known_variants", "regions", "sites")
+_FILE_OPTIONS = ("reference", "genes", "controls", "targets", "known_variants")
+_FILE_OR_WORD_OPTIONS = ("regions", "exclude")
 # These shape or name one output file of a single step, where a run has many.
 _SINGLE_STEP_OPTIONS = {"sample", "contexts", "format", "evidence", "evidence_sites", "bsf_levels"}
 _ALIGN_OPTIONS = {it.name for it in fields(AlignSettings)} - _SINGLE_STEP_OPTIONS
@@ -30,12 +32,10 @@ class RunSettings:
     given: frozenset[str]
 
     @classmethod
-    def from_options(cls, **options: Any) -> "RunSettings":
-        options = {
-            name: Path(value).absolute() if name in _FILE_OPTIONS else value
-            for name, value in options.items()
-            if value is not None
-        }
+    def from_options(cls, folder: ResultsFolder, /, **options: Any) -> "RunSettings":
+        options = {name: _absolute(name, it) for name, it in options.items() if it is not None}
+        if sites := options.get("sites"):
+            options["sites"] = _among_results(Path(sites), folder)
         for name in set(options) - _ALIGN_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - {"genes"}:
             raise OptionError(f"A run has no option {name}.")
 
@@ -64,3 +64,22 @@ class RunSettings:
             for name in sorted(unused & names):
                 flag = option_name(name)
                 raise OptionError(f"{flag} has no effect, since {reason}. Leave it out.")
+
+
+def _absolute(name: str, value: Any) -> Any:
+    if name not in (*_FILE_OPTIONS, *_FILE_OR_WORD_OPTIONS):
+        return value
+    if isinstance(value, tuple | list):
+        return tuple(_absolute(name, it) for it in value)
+    return Path(value).absolute() if name in _FILE_OPTIONS or Path(value).is_file() else value
+
+
+def _among_results(path: Path, folder: ResultsFolder) -> Path:
+    """A relative path starts at the results folder, unless it already leads there."""
+    if str(path) == "-":
+        raise OptionError("A run's --sites can't go to standard output. Name a file.")
+    root = folder.root.resolve()
+    for start in (Path.cwd(), root):
+        if (whole := (start / path).parent.resolve() / path.name).is_relative_to(root):
+            return folder.root / whole.relative_to(root)
+    return whole

@@ -21,12 +21,12 @@ from brimstone.formats.colour import colour_files
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs
-from brimstone.workflow.machines import Machines
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.step import Step, recipe
+from brimstone.workflow.step import Job, Step, recipe
 
 # A minute or two of one core: long enough to hide a task's start, and little to lose with a worker.
 FRAGMENTS_PER_CHUNK = 4_000_000
+ALIGN_VERSION = 1
 _SUMMARY = "summary.json"
 
 
@@ -42,6 +42,7 @@ def alignment_steps(
         "align",
         sample.name,
         partial(_align, sample, fasta, settings, unsorted),
+        version=ALIGN_VERSION,
         outputs=(unsorted,),
         needs=needs.to_align(fasta, fastqs),
         settings=(options, [r2 is not None for _, r2 in sample.fastqs]),
@@ -53,8 +54,10 @@ def alignment_steps(
     sort = Step(
         "sort",
         sample.name,
-        partial(_sort, unsorted, bam, summary, settings.call.memory),
-        outputs=(bam, summary),  # An index is no reason to align again.
+        partial(_sort, unsorted, sample.name),
+        version=ALIGN_VERSION,
+        outputs=(bam, summary),
+        extras=tuple(bam.with_name(f"{bam.name}.{index}") for index in ("bai", "csi")),
         needs=needs.to_sort(fastqs, settings.call.memory),
         after=(align,),
         deletable=(bam,),
@@ -67,9 +70,9 @@ def _align(
     fasta: Path,
     settings: RunSettings,
     unsorted: Path,
-    machines: Machines,
-    work: Path,
+    job: Job,
 ) -> None:
+    machines, work = job.machines, job.work
     own = replace(settings.align, sample=sample.name)
     plan = machines.call(plan_alignment, fasta, sample.fastqs, own, machines.threads)
     tell(warnings=plan.warnings, about=sample.name)
@@ -110,9 +113,8 @@ def _align_part(
     return AlignmentSummary.read(summary)
 
 
-def _sort(
-    unsorted: Path, bam: Path, summary: Path, memory: int, machines: Machines, _work: Path
-) -> None:
-    parts = sorted(unsorted.glob("*.bam"))
+def _sort(unsorted: Path, name: str, job: Job) -> None:
+    parts, bam = sorted(unsorted.glob("*.bam")), job.into.alignments(name)
+    machines, memory, summary = job.machines, job.machines.memory, job.into.alignment_summary(name)
     machines.call(partial(sort_alignments, parts, bam, threads=machines.threads, memory=memory))
     AlignmentSummary.read(unsorted / _SUMMARY).write(summary)

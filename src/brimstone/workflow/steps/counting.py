@@ -1,7 +1,11 @@
 """The steps that take one sample from alignments or count tables to its store, and on to tracks."""
 
+import hashlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from brimstone.call.pipeline import call_sample, check_alignments, variants_path
 from brimstone.call.summary import COUNTED, CallSummary
@@ -9,13 +13,19 @@ from brimstone.core.progress import tell
 from brimstone.counts.exporters.tracks import export_store
 from brimstone.counts.importers.readers import check_table
 from brimstone.counts.importing import CountFile, import_counts
+from brimstone.counts.store import open_store
+from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs
-from brimstone.workflow.machines import Machines
+from brimstone.workflow.ledger import short_hash
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.step import Step, recipe
+from brimstone.workflow.step import Fingerprints, Job, Step, in_context, recipe
+
+CALL_VERSION = 1
+IMPORT_VERSION = 1
+EXPORT_VERSION = 1
 
 
 def call_step(
@@ -25,17 +35,21 @@ def call_step(
     bams = sample.bams or (folder.alignments(sample.name),)
     store, summary = folder.store(sample.name), folder.call_summary(sample.name)
 
-    def work(machines: Machines, _work: Path) -> None:
-        reference = load_reference(fasta)
-        called = machines.call(call_sample, reference, bams, store, settings.call, machines.threads)
-        called.write(summary)
+    def work(job: Job) -> Fingerprints:
+        machines, reference, staged = job.machines, load_reference(fasta), job.staged(store)
+        own = replace(settings.call, contexts=job.parts, memory=machines.memory)
+        called = machines.call(call_sample, reference, bams, staged, own, machines.threads)
+        called.write(job.staged(summary))
         tell([_in_brief(called)], called.warnings, sample.name)
+        return machines.call(fingerprint_contexts, staged)
 
-    options, files = recipe(settings.call, "memory")
+    options, files = recipe(settings.call, "memory", "contexts")
     return Step(
         "call",
         sample.name,
         work,
+        version=CALL_VERSION,
+        parts=settings.call.contexts,
         outputs=(store, summary, variants_path(store)),
         needs=needs.to_call(fasta, settings.call),
         settings=options,
@@ -59,16 +73,17 @@ def _in_brief(called: CallSummary) -> str:
 
 def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFolder) -> Step:
     name, paths = files[0].sample, [file.path for file in files]
-    store, context, layout = folder.store(name), settings.dmr.contexts[0], settings.dmr.layout
+    store, layout = folder.store(name), settings.dmr.layout
 
-    def work(machines: Machines, _work: Path) -> None:
-        reference = _reference(settings)
-        notes, warnings = machines.call(
+    def work(job: Job) -> Fingerprints:
+        reference, staged = _reference(settings), job.staged(store)
+        notes, warnings = job.machines.call(
             partial(
-                import_counts, files, store, reference=reference, contexts=[context], layout=layout
+                import_counts, files, staged, reference=reference, contexts=job.parts, layout=layout
             )
         )
         tell(notes, warnings)
+        return job.machines.call(fingerprint_contexts, staged)
 
     def check() -> None:
         for file in files:
@@ -78,25 +93,58 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
         "import",
         name,
         work,
+        version=IMPORT_VERSION,
+        parts=settings.dmr.contexts,
         outputs=(store,),
         needs=needs.to_import(paths),
-        settings=(context, layout, [file.listing for file in files]),
+        settings=(layout, [file.listing for file in files]),
         inputs=(*paths, *filter(None, [settings.reference])),
         check=check,
     )
 
 
-def export_step(name: str, counted: Step, settings: RunSettings, folder: ResultsFolder) -> Step:
-    context = settings.dmr.contexts[0]
-    outputs = (folder.coverage(name, context), folder.level_track(name), folder.depth_track(name))
+def fingerprint_contexts(path: Path) -> Fingerprints:
+    """A hash of each context's counts, whatever other contexts the store holds."""
+    store = open_store(path)
+    codes = {name: CONTEXT_NAMES.index(name) for name in store.contexts}
+    # One for each column, so that it does not matter where the batches end.
+    hashes = {name: [hashlib.sha256() for _ in range(4)] for name in codes}
+    for batch in store.batches():
+        sites = batch.sites
+        position = batch.position.astype(np.uint32)
+        columns: list[np.ndarray] = [position, sites.strand, sites.methylated, sites.unmethylated]
+        for name, code in codes.items():
+            rows = sites.context == code
+            for hashed, column in zip(hashes[name], columns, strict=True):
+                hashed.update(column[rows].data)
+    fingerprints = {}
+    for name, code in codes.items():
+        sizes = np.column_stack([store.lengths, store.totals[:, code, 0]]).tolist()
+        held = [
+            (contig, size) for contig, size in zip(store.contigs, sizes, strict=True) if size[1]
+        ]
+        fingerprints[name] = short_hash((held, [it.hexdigest() for it in hashes[name]]))
+    return fingerprints
+
+
+def export_step(counted: Step, context: str, folder: ResultsFolder) -> Step:
+    name = str(counted.sample)
+    places = folder.coverage, folder.level_track, folder.depth_track
+    outputs = tuple(place(name, context) for place in places)
+
+    def work(job: Job) -> None:
+        job.machines.call(export_store, folder.store(name), context, *map(job.staged, outputs))
+
     return Step(
         "export",
         name,
-        lambda machines, _: machines.call(export_store, folder.store(name), context, *outputs),
+        work,
+        version=EXPORT_VERSION,
+        subject=in_context("", context),
         outputs=outputs,
         needs=needs.to_export(counted.needs),
-        settings=context,
         after=(counted,),
+        reads=context,
     )
 
 

@@ -1,4 +1,4 @@
-"""The steps that join all samples: the search for DMRs, and the tables and report made from it."""
+"""The last step of a run: one table for all its comparisons, its record, and its report."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -6,163 +6,102 @@ from pathlib import Path
 
 import polars as pl
 
-from brimstone.annotate.features import annotate_regions
-from brimstone.core.files import atomic_output, scratch_folder
-from brimstone.core.progress import tell
-from brimstone.core.summaries import read_summary, write_summary
-from brimstone.counts.exclusions import read_exclusions
-from brimstone.counts.store import open_store
+from brimstone.core.errors import BrimstoneError
+from brimstone.core.workers import Workers
 from brimstone.dmr.bed import write_bed
-from brimstone.dmr.find import compare_study
-from brimstone.dmr.regions import DmrResult, blocks_path, write_result
+from brimstone.dmr.comparisons import join_results
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import on_contigs_of
+from brimstone.formats.tables import write_table
 from brimstone.genome.reference import load_reference
-from brimstone.report.page import write_report
-from brimstone.study.design import Design
+from brimstone.report.page import build_report
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import Comparison, RunRecord, SampleRecord
+from brimstone.study.results import RunResults, typed_twin
 from brimstone.study.samples import Study
 from brimstone.workflow import needs
-from brimstone.workflow.machines import Machines
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.step import Step
+from brimstone.workflow.step import Job, Step
+from brimstone.workflow.steps.comparing import ComparisonSteps
 
 
 @dataclass(frozen=True)
-class FinalSteps:
-    """Makes the last two steps of a run. A study with no groups has no design."""
-
+class ReportStep:
     study: Study
-    design: Design | None
+    comparisons: Sequence[ComparisonSteps]  # none if the sheet has no groups
     settings: RunSettings
     folder: ResultsFolder
 
-    def steps(self, counted: Sequence[Step]) -> list[Step]:
-        """`counted` has the step that fills each sample's store."""
-        compared = [self._compare_step(self.design, counted)] if self.design else []
+    def step(self, after: Sequence[Step]) -> Step:
         folder, genes = self.folder, self.settings.genes
-        report = Step(
+        tables = (folder.dmrs, folder.blocks)
+        return Step(
             "report",
             None,
             self._report,
+            version=1,  # The record names the release, so each release draws its own report.
             outputs=(
-                folder.dmrs,
-                blocks_path(folder.dmrs),
+                *tables,
+                *map(typed_twin, tables),
                 folder.dmr_bed,
                 folder.record,
                 folder.summary,
                 folder.report,
             ),
+            extras=(folder.failed_report, *folder.multiqc_files()),
             needs=needs.to_report(),
-            settings=self._record(notes=[]),
+            settings=self._record([it.record() for it in self.comparisons]),
             inputs=(genes,) if genes else (),
-            after=(*counted, *compared),
-            check=lambda: genes and self._genes(genes, self._reference_contigs()),
-        )
-        return [*compared, report]
-
-    def _compare_step(self, design: Design, counted: Sequence[Step]) -> Step:
-        dmr = self.settings.dmr
-        files = [*filter(Path.is_file, map(Path, dmr.exclude)), *dmr.of_method.input_files()]
-        sites = [Path(dmr.of_method.sites)] if dmr.of_method.sites else []
-        compared = set(design.samples)
-        after = tuple(step for step in counted if step.sample in compared)
-        return Step(
-            "compare",
-            None,
-            lambda machines, work: self._compare(design, machines, work),
-            outputs=(*self._saved, *sites),
-            needs=needs.to_compare([step.needs for step in after]),
-            settings=(
-                dmr.in_force() | {"reference": None},  # The counting steps answer for it.
-                design.describe(),
-                design.groups,
-                design.matrix.tolist(),
-            ),
-            inputs=tuple(map(Path, files)),
-            after=after,
-            check=self._check_exclusions,
+            after=tuple(after),
+            check=self._check_genes,
         )
 
-    def _check_exclusions(self) -> None:
-        if contigs := self._reference_contigs():
-            read_exclusions(self.settings.dmr.exclude, contigs)
+    def _check_genes(self) -> None:
+        genes, reference = self.settings.genes, self.settings.reference
+        if genes:
+            contigs = load_reference(reference).names if reference else ()
+            on_contigs_of(read_genes(genes), contigs, genes)
 
-    @property
-    def _saved(self) -> tuple[Path, Path, Path]:
-        """The regions, blocks and notes as found, so that other genes need no new search."""
-        home = self.folder.state / "comparison"
-        return home / "regions.parquet", home / "blocks.parquet", home / "notes.json"
+    def _report(self, job: Job) -> None:
+        records, found, into = [], [], job.into
+        for steps in self.comparisons:
+            if error := job.failures.get(steps.describe):
+                cause = str(error) if isinstance(error, BrimstoneError) else repr(error)
+                records.append(replace(steps.record(), error=cause))
+            else:
+                result = steps.result()
+                records.append(replace(steps.record(), notes=result.notes, fitted=result.fitted))
+                found.append((steps.plan.label, steps.plan.context, result))
+        run = RunResults(self.folder, self._record(records))
+        if found:
+            joined = join_results(found)
+            run = replace(run, regions=joined.regions, blocks=joined.blocks)
+            if len(found) == 1 < len(records):
+                label, context, _ = found[0]
+                named = {"comparison": pl.lit(label), "context": pl.lit(context)}
+                run = replace(run, regions=joined.regions.with_columns(**named))
+            assert run.regions is not None
+            write_bed(run.regions, into.dmr_bed)
+        _write_typed(run.regions, into.dmrs)
+        _write_typed(run.blocks, into.blocks)
+        run.record.write(into)
+        build_report(run, into, Workers(job.machines.threads))
 
-    def _compare(self, design: Design, machines: Machines, work: Path) -> None:
-        stored = tuple(
-            replace(sample, counts=(self.folder.store(sample.name),))
-            for sample in self.study.samples
-        )
-        study = replace(self.study, samples=stored)
-        with scratch_folder(work) as scratch:
-            result = compare_study(study, design, self.settings.dmr, machines.workers, scratch)
-        tell(result.notes)
-        regions, blocks, notes = self._saved
-        for table, path in ((result.regions, regions), (result.blocks, blocks)):
-            path.unlink(missing_ok=True)
-            if table is not None:
-                with atomic_output(path) as unfinished:
-                    table.write_parquet(unfinished)
-        write_summary({"notes": result.notes}, notes)
-
-    def _report(self, machines: Machines, _work: Path) -> None:
-        notes = []
-        if self.design:
-            regions, blocks, saved_notes = self._saved
-            notes = read_summary(saved_notes)["notes"]
-            table = pl.read_parquet(regions)
-            if self.settings.genes:
-                contigs = self._reference_contigs() or self._counted_contigs()
-                table = annotate_regions(table, self._genes(self.settings.genes, contigs))
-            result = DmrResult(table, pl.read_parquet(blocks) if blocks.exists() else None)
-            write_result(result, self.folder.dmrs)
-            write_bed(table, self.folder.dmr_bed)
-        self._record(notes).write(self.folder)
-        write_report(self.folder.root, threads=machines.threads)
-
-    @staticmethod
-    def _genes(path: Path, contigs: Sequence[str]) -> pl.DataFrame:
-        return on_contigs_of(read_genes(path), contigs, path)
-
-    def _reference_contigs(self) -> Sequence[str]:
-        return load_reference(self.settings.reference).names if self.settings.reference else ()
-
-    def _counted_contigs(self) -> Sequence[str]:
-        stores = (open_store(self.folder.store(sample.name)) for sample in self.study.samples)
-        return list({contig for store in stores for contig in store.contigs})
-
-    def _comparison(self, design: Design, notes: list[str]) -> Comparison:
-        settings = self.settings
-        return Comparison(
-            design=design.describe(),
-            method=settings.dmr.method,
-            samples=list(design.samples),
-            control=design.control if design.case else None,
-            case=design.case,
-            paired=settings.dmr.paired,
-            covariates=list(settings.dmr.covariate),
-            settings=settings.dmr.in_force(),
-            notes=notes,
-            label=design.label,
-            context=settings.dmr.contexts[0],
-        )
-
-    def _record(self, notes: list[str]) -> RunRecord:
+    def _record(self, comparisons: list[Comparison]) -> RunRecord:
         settings, samples = self.settings, self.study.samples
         return RunRecord(
             sheet=str(self.study.sheet),
             samples=[SampleRecord.of(sample) for sample in samples],
-            comparisons=[self._comparison(self.design, notes)] if self.design else [],
+            comparisons=comparisons,
             contexts=list(settings.dmr.contexts),
             reference=str(settings.reference) if settings.reference else None,
             genes=str(settings.genes) if settings.genes else None,
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},
             call_settings={} if all(it.counts for it in samples) else settings.call.in_force(),
         )
+
+
+def _write_typed(table: pl.DataFrame | None, path: Path) -> None:
+    if table is not None:
+        write_table(table, path)
+        table.write_parquet(typed_twin(path))

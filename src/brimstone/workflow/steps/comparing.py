@@ -1,0 +1,179 @@
+"""The steps of one comparison in one context: its search for DMRs, and their description.
+
+Each keeps its tables in the folder's hidden state, so that another comparison, or other genes,
+need no new search.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from brimstone.annotate.features import annotate_regions
+from brimstone.core.files import atomic_output, scratch_folder
+from brimstone.core.progress import tell
+from brimstone.core.summaries import read_summary, write_summary
+from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.counts.exclusions import read_exclusions
+from brimstone.dmr.comparisons import PlannedComparison
+from brimstone.dmr.find import compare_study
+from brimstone.dmr.regions import DmrResult
+from brimstone.formats.gtf import read_genes
+from brimstone.formats.regions import on_contigs_of
+from brimstone.genome.reference import load_reference
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import Comparison
+from brimstone.study.samples import Study
+from brimstone.workflow import needs
+from brimstone.workflow.ledger import short_hash
+from brimstone.workflow.settings import RunSettings
+from brimstone.workflow.step import Job, Step, in_context
+
+COMPARE_VERSION = 1
+DESCRIBE_VERSION = 1
+# The counting steps answer for the layout, and the design for the contrast.
+_ANSWERED_FOR = ("layout", "contrast")
+
+
+@dataclass(frozen=True)
+class ComparisonSteps:
+    plan: PlannedComparison
+    study: Study
+    settings: RunSettings
+    folder: ResultsFolder
+    counted: Mapping[str, Step]  # the step that fills each sample's store
+
+    @cached_property
+    def compare(self) -> Step:
+        design, dmr = self.plan
+        files = [*filter(Path.is_file, map(Path, dmr.exclude)), *dmr.of_method.input_files()]
+        options = {name: it for name, it in dmr.in_force().items() if name not in _ANSWERED_FOR}
+        after = tuple(self.counted[name] for name in design.samples)
+        saved = [self._table("regions"), self._table("blocks"), self._notes]
+        return Step(
+            "compare",
+            None,
+            self._compare,
+            version=COMPARE_VERSION,
+            subject=in_context(self.plan.label, self.plan.context),
+            outputs=(*saved, *map(Path, filter(None, [dmr.of_method.sites]))),
+            needs=needs.to_compare([step.needs for step in after]),
+            settings=(_without_paths(options), design.fingerprint | {"words": None}),
+            inputs=tuple(map(Path, filter(None, [*files, dmr.reference]))),
+            after=after,
+            reads=self.plan.context,
+            check=self._check_exclusions,
+            may_fail=True,
+        )
+
+    @cached_property
+    def describe(self) -> Step:
+        genes = self.settings.genes
+        return Step(
+            "describe",
+            None,
+            self._describe,
+            version=DESCRIBE_VERSION,
+            subject=self.compare.subject,
+            outputs=(self._table("described"),),
+            needs=needs.to_report(),
+            inputs=(genes,) if genes else (),
+            after=(self.compare,),
+            may_fail=True,
+        )
+
+    def result(self) -> DmrResult:
+        regions, saved = self._read("described"), read_summary(self._notes)
+        assert regions is not None
+        return DmrResult(regions, self._read("blocks"), saved["notes"], saved["fitted"])
+
+    def record(self) -> Comparison:
+        """What was asked, before anything is found."""
+        design, dmr = self.plan
+        return Comparison(
+            design=design.describe(),
+            method=dmr.method,
+            samples=list(design.samples),
+            control=design.control if design.case else None,
+            case=design.case,
+            paired=dmr.paired,
+            covariates=list(dmr.covariate),
+            settings=dmr.in_force(),
+            label=self.plan.label,
+            context=self.plan.context,
+        )
+
+    def _check_exclusions(self) -> None:
+        if reference := self.settings.reference:
+            read_exclusions(self.plan.settings.exclude, load_reference(reference).names)
+
+    def _compare(self, job: Job) -> None:
+        design, dmr = self.plan
+        if sites := dmr.of_method.sites:
+            dmr = replace(dmr, of_method=replace(dmr.of_method, sites=job.staged(Path(sites))))
+        study = self.study.stored_in(self.folder)
+        with scratch_folder(job.work) as scratch:
+            result = compare_study(study, design, dmr, job.machines.workers, scratch)
+        tell(result.notes)
+        self._write({"regions": result.regions, "blocks": result.blocks})
+        write_summary({"notes": result.notes, "fitted": result.fitted}, self._notes)
+
+    def _describe(self, job: Job) -> None:
+        regions = self._read("regions")
+        assert regions is not None
+        if genes := self.settings.genes:
+            samples = self.plan.design.samples
+            with open_stores(samples, self.plan.context, self.settings, job) as cohort:
+                own = on_contigs_of(read_genes(genes), cohort.contigs, genes)
+            regions = annotate_regions(regions, own)
+        self._write({"described": regions})
+
+    @property
+    def _notes(self) -> Path:
+        home = short_hash((self.plan.label, self.plan.context))
+        return self.folder.state / "comparisons" / home / "notes.json"
+
+    def _table(self, name: str) -> Path:
+        return self._notes.with_name(f"{name}.parquet")
+
+    def _write(self, tables: Mapping[str, pl.DataFrame | None]) -> None:
+        for name, table in tables.items():
+            self._table(name).unlink(missing_ok=True)
+            if table is not None:
+                with atomic_output(self._table(name)) as unfinished:
+                    table.write_parquet(unfinished)
+
+    def _read(self, name: str) -> pl.DataFrame | None:
+        path = self._table(name)
+        return pl.read_parquet(path, glob=False) if path.exists() else None
+
+
+@contextmanager
+def open_stores(
+    samples: Sequence[str], context: str, settings: RunSettings, job: Job
+) -> Iterator[Cohort]:
+    """Some of the run's samples side by side, with no region left out."""
+    stores = {name: [job.machines.folder.store(name)] for name in samples}
+    reference = load_reference(settings.reference) if settings.reference else None
+    with scratch_folder(job.work) as scratch:
+        yield open_cohort(
+            stores,
+            context=context,
+            reference=reference,
+            scratch=scratch,
+            workers=job.machines.workers,
+        )
+
+
+def _without_paths(value: Any) -> Any:
+    """Files count by their content, so that a study can be moved."""
+    if isinstance(value, dict):
+        return {name: _without_paths(it) for name, it in value.items()}
+    if isinstance(value, tuple | list):
+        return [_without_paths(it) for it in value]
+    return "a file" if isinstance(value, os.PathLike) else value
