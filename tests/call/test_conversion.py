@@ -69,14 +69,3 @@ def test_unconverted_reads_are_refused(call, bases, tmp_path, options):
     with pytest.raises(InputError, match=r"not bisulfite reads.*looks unconverted"):
         call([unconverted(bases, f"u{n}", 100 * n) for n in range(120)], **options)
     assert not list(tmp_path.glob("counts*"))
-
-
-def test_taps_is_refused(call, bases):
-    with pytest.raises(InputError, match="TAPS"):
-        call([unconverted(bases.replace("CG", "TG"), f"u{n}", 100 * n) for n in range(50)])
-
-
-@pytest.mark.parametrize("length", [100, 5000])
-def test_reads_with_mm_tags_are_refused(call, bases, length):
-    with pytest.raises(InputError, match="MM tags"):
-        call([Read("a", 0, bases[:length], tags={"MM": "Z:C+m?,0;", "ML": "B:C,200"})])

@@ -4,8 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from brimstone.call.describe_chemistry import (
+    Rate,
+    chemistry_notes,
+    chemistry_warnings,
+    control_rates,
+)
 from brimstone.call.fates import FATE_NAMES, FILLED_IN
-from brimstone.call.filters.duplicates import removes_by_position, removes_by_umi
+from brimstone.call.filters.duplicates import removes_by_position, removes_by_umi, removes_flagged
 from brimstone.call.fragment_calls import FAR
 from brimstone.call.profiling.end_bias import TOLERANCE, given_masks, widen_masks
 from brimstone.call.sinks.mbias import SHORTEST_IN_CLASS, BiasTables
@@ -27,6 +33,7 @@ from brimstone.genome.contig_names import (
     is_methylated_control,
     is_unmethylated_control,
 )
+from brimstone.library.chemistries import CONVERT_UNMETHYLATED
 from brimstone.library.kinds import AMPLICON, DIRECTIONAL, PBAT, RRBS, SHOTGUN
 
 _NON_CPG = CONTEXT_NAMES[1:]
@@ -45,7 +52,9 @@ def summarise(outputs: Outputs) -> CallSummary:
         for context, name in enumerate(CONTEXT_NAMES)
     }
     controls = _control_levels(outputs)
-    conversion, source = _conversion(controls, levels)
+    (conversion, source), false_positives = _conversion(controls, levels), Rate()
+    if outputs.profile.chemistry not in CONVERT_UNMETHYLATED:
+        (conversion, source), false_positives = control_rates(controls, levels, outputs.profile)
     usable = int(tallies.on_target.sum())
     summary = CallSummary(
         inputs=[str(bam.source) for bam in sample.bams],
@@ -70,7 +79,11 @@ def summarise(outputs: Outputs) -> CallSummary:
         notes=[],
         warnings=[],
         profile=outputs.profile.decisions(),
+        false_positives=false_positives.value,
+        false_positives_source=false_positives.source,
     )
+    summary.notes.extend(chemistry_notes(summary, outputs.profile))
+    summary.warnings.extend(chemistry_warnings(summary, outputs.profile))
     summary.notes.extend([*_library_notes(summary, outputs), *_result_notes(summary)])
     summary.warnings.extend(_warnings(summary, outputs))
     return summary
@@ -87,7 +100,7 @@ def _deduplication(outputs: Outputs) -> str:
         return "position and UMI"
     if removes_by_position(settings, outputs.profile):
         return "position"
-    return "flags" if settings.duplicates == "flagged" else "none"
+    return "flags" if removes_flagged(settings, outputs.profile) else "none"
 
 
 def _control_levels(outputs: Outputs) -> dict[str, dict[str, Calls]]:
@@ -163,7 +176,7 @@ def _library_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
         yield f"UMIs: {forms}.{unused}"
     if summary.deduplication != "none":
         yield f"Duplicates, by {summary.deduplication}: {summary.duplicate_rate:.1%} of reads."
-    if outputs.profile.flags != DIRECTIONAL:
+    if outputs.profile.flags != DIRECTIONAL and summary.chemistry in CONVERT_UNMETHYLATED:
         kind = "PBAT" if outputs.profile.flags == PBAT else "non-directional"
         yield f"Reads have no strand tags and look {kind}, so conversions gave their strands."
     groups_by_stretch: dict[str, list[str]] = {}
@@ -216,6 +229,8 @@ def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
             yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}."
     if not summary.calls[COUNTED]:
         yield "No call was counted."
+    if outputs.haplotypes and not outputs.haplotypes.calls:
+        yield "No read has a haplotype (an HP tag). Phase them first, as with whatshap haplotag."
     if summary.conversion_warning:
         yield summary.conversion_warning
     unmasked = outputs.profile.fragmentation == SHOTGUN and not outputs.sample.settings.finds_masks

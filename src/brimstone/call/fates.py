@@ -9,6 +9,8 @@ KEPT = 0
     QC_FAILED,
     NO_BASES,
     NOT_IN_FASTA,
+    NO_MM_TAG,
+    STALE_MM_TAG,
     NOT_PROPER,
     STRAND_UNKNOWN,
     WRONG_STRAND,
@@ -17,6 +19,8 @@ KEPT = 0
     OFF_TARGET,
     COPY,
     UNCONVERTED,
+    NOT_CALLED,
+    UNSURE,
     MASKED,
     FILLED_IN,
     OTHER_BASE,
@@ -24,7 +28,7 @@ KEPT = 0
     OVERLAP,
     VARIANT,
     TOO_SHALLOW,
-) = range(1, 21)
+) = range(1, 25)
 
 FATE_NAMES = (
     COUNTED,
@@ -33,6 +37,8 @@ FATE_NAMES = (
     "failed quality control",
     "no aligned bases",
     "not in the FASTA",
+    "no MM tag",
+    "stale MM tag",
     "not a proper pair",
     "strand unknown",
     "wrong strand",
@@ -41,6 +47,8 @@ FATE_NAMES = (
     "off target",
     "duplicate",
     "unconverted",
+    "not in the MM tag",
+    "low confidence",
     "masked",
     "RRBS fill-in",
     "other base",

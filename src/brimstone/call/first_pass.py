@@ -12,39 +12,40 @@ import numpy as np
 
 from brimstone.call.decode.decoders import orient_fragments, pair_reads
 from brimstone.call.decode.strands import vote_on_flags
-from brimstone.call.fates import KEPT
 from brimstone.call.filters.duplicates import drop_duplicates, umis_vary
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import sampled_streams
 from brimstone.call.input.windows import Windows
 from brimstone.call.main_pass import Caller, without_seen
+from brimstone.call.profiling.chemistry import recognise_chemistry
 from brimstone.call.profiling.end_bias import find_end_bias, given_masks
+from brimstone.call.profiling.long_reads import profile_long_reads
 from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.settings import AUTO
-from brimstone.call.sinks.tallies import GenomeCheck, Levels
-from brimstone.core.errors import InputError
+from brimstone.call.sinks.tallies import GenomeCheck
 from brimstone.core.workers import Workers
-from brimstone.genome.contexts import CG, TOP
+from brimstone.genome.contexts import TOP
+from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS
 from brimstone.library.fragmentation import MappedFragments, recognise_fragmentation
-from brimstone.library.kinds import BISULFITE, RRBS, libraries_in_header, recognise_strands
+from brimstone.library.kinds import RRBS, libraries_in_header, recognise_strands
 from brimstone.library.profile import GIVEN, LibraryProfile
-
-_LEAST_CONVERSION, _FEWEST_CALLS = 0.2, 300
 
 
 def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryProfile:
     """Data that can't be called are refused."""
     streams = sampled_streams(sample, workers)
     with closing(Windows(streams, sample.contigs.boundaries, scratch).cut()) as windows:
-        decoded = workers.map(partial(pair_reads, sample, keep_tags=False), windows)
+        decoded = workers.map(partial(pair_reads, sample), windows)
         sampled = Sampled(sample, [it for it in decoded if it.rows.size], workers)
-    profile = LibraryProfile(masks=given_masks(sample))
+    profile = recognise_chemistry(sampled, LibraryProfile(masks=given_masks(sample)))
+    if profile.chemistry == LONG_READS:
+        return profile_long_reads(sampled, profile)
     for step in (
         _flags,
         _strands,
         _fragmentation,
         _umis,
-        _chemistry,
+        _genome,
         find_end_bias,
     ):
         profile = step(sampled, profile)
@@ -52,7 +53,8 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
 
 
 def _flags(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    votes = sum(sampled.workers.map(vote_on_flags, sampled.windows), np.zeros(2, np.int64))
+    voters = sampled.windows if profile.chemistry in CONVERT_UNMETHYLATED else []
+    votes = sum(sampled.workers.map(vote_on_flags, voters), np.zeros(2, np.int64))
     against, in_favour = votes.tolist()
     if against + in_favour:
         evidence = f"{in_favour / votes.sum():.0%} of untagged reads convert as their flags say"
@@ -100,23 +102,7 @@ def _umis(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     return profile
 
 
-def _chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    sample = sampled.sample
-    sampled.feed(profile, GenomeCheck(sample), levels := Levels(sample))
-    retained, converted = levels.genome[CG + 1 :].sum(axis=0).tolist()
-    share = converted / max(retained + converted, 1)
-    has_mm = any(it.rows["has_mm_tag"][it.rows["fate"] == KEPT].any() for it in sampled.windows)
-    evidence = f"{share:.1%} of non-CpG cytosines read as T"
-    if share >= _LEAST_CONVERSION or retained + converted < (1 if has_mm else _FEWEST_CALLS):
-        sampled.each(Caller(sample, profile).filter_fragments)
-        return profile.decide("chemistry", BISULFITE, evidence)
-    if has_mm:
-        kind = "The reads carry their methylation in MM tags: count them with modkit."
-    elif levels.genome[CG, 1] > _LEAST_CONVERSION * levels.genome[CG].sum():
-        kind = (
-            "Only CpGs are converted, as in TAPS or Illumina's 5-base chemistry, where T means "
-            "methylated: use a caller made for it."
-        )
-    else:
-        kind = "The DNA looks unconverted: check that this is a bisulfite or EM-seq library."
-    raise InputError(sample.bams[0].source, f"these are not bisulfite reads: only {evidence}", kind)
+def _genome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    sampled.feed(profile, GenomeCheck(sampled.sample))
+    sampled.each(Caller(sampled.sample, profile).filter_fragments)
+    return profile

@@ -47,6 +47,11 @@ READ = np.dtype(
         ("first_aligned", "i4"),  # indexes in SEQ, half-open
         ("end_aligned", "i4"),
         ("hard_clip", "i4"),  # bases sequenced before SEQ
+        ("mm", "i4"),  # where these tags' values start among its tags, or NO_TAG
+        ("ml", "i4"),
+        ("cg", "i4"),
+        ("mn", "i4"),  # its length when MM was written, or NO_TAG
+        ("phase_set", "i4"),  # 0 if it has none
         ("flag", "u2"),
         ("file", "u2"),
         ("read_group", "u1"),
@@ -60,7 +65,9 @@ READ = np.dtype(
         ("at_cut_site", "?"),  # it starts where an enzyme of RRBS cuts
         ("strand_is_sure", "?"),
         ("from_abismal", "?"),
-        ("has_mm_tag", "?"),
+        ("hard_clipped", "?"),
+        ("duplex_parent", "?"),
+        ("haplotype", "u1"),  # 0 if it has none
     ],
     align=True,
 )
@@ -74,18 +81,19 @@ CALL = np.dtype(
         ("base", "u1"),  # as the cytosine's strand has it
         ("quality", "u1"),
         ("fate", "u1"),
+        ("probability", "u1"),  # of a modification, in 256ths; only from MM tags
         ("own", "?"),
         ("usable", "?"),  # it passes every filter, unless that on other bases
     ],
     align=True,
 )
-NO_MATE = -1
+NO_MATE = NO_TAG = -1
 FAR = LONGEST_READ  # stands for every greater distance from an end
 _BASE_CODES = CODES[list(b"NACMGRSVTWYHKDBN")]
 
 
 class Reads(NamedTuple):
-    data: UInt8s  # the usable records; their tags only for a decoder that `keeps_tags`
+    data: UInt8s  # the usable records; the tags only of those that have MM
     rows: Table  # of READ
     blocks: Table  # of BLOCK: each read's gapless stretches, read by read
 

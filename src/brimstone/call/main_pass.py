@@ -15,7 +15,7 @@ from brimstone.call.filters.duplicates import Molecules, SeenMolecules, drop_dup
 from brimstone.call.filters.steps import call_steps, fragment_steps, read_steps
 from brimstone.call.fragment_calls import FragmentCalls, Fragments
 from brimstone.call.input.sample import Sample
-from brimstone.call.input.windows import Stream, Window, Windows
+from brimstone.call.input.windows import Stream, Window, Windows, weights
 from brimstone.call.sinks.sink import Called, Sink
 from brimstone.core.arrays import Bools
 from brimstone.core.workers import Workers
@@ -63,7 +63,8 @@ class Caller:
         written = self.calls(fragments, listed, contexts, opposite)
         cpgs = written if contexts == (CG,) else self.calls(fragments, kept, (CG,))
         early = fragments.window.number < _WINDOWS_IN_FULL
-        if not (fragments.on_control or early or kept.sum() < _SMALL_WINDOW):
+        small = weights(fragments.rows["length"][kept]).sum() < _SMALL_WINDOW
+        if not (fragments.on_control or early or small):
             kept &= fragments.rows["name"] >> 24 & _ONE_FRAGMENT_IN - 1 == 0
         return Called(fragments, written, (cpgs, self.calls(fragments, kept, NON_CPG)))
 
@@ -75,7 +76,7 @@ def feed_sinks(
     sample, settings = caller.sample, caller.sample.settings
 
     def sift(window: Window) -> tuple[Fragments, Molecules]:
-        fragments = pair_reads(sample, window, caller.decoder.keeps_tags)
+        fragments = pair_reads(sample, window)
         orient_fragments(caller.decoder, fragments)
         caller.filter_reads(fragments)
         return fragments, drop_duplicates(settings, caller.profile, fragments.rows)

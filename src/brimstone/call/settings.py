@@ -10,10 +10,13 @@ from brimstone.core.wording import option_name
 from brimstone.formats.bam.sort import DEFAULT_MEMORY
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.library.chemistries import BOTH, CHEMISTRIES, MODIFICATIONS
 from brimstone.library.kinds import FRAGMENTATIONS
 
 AUTO = "auto"
 CHOICES = {
+    "chemistry": (AUTO, *CHEMISTRIES),
+    "modification": MODIFICATIONS,
     "protocol": (AUTO, *FRAGMENTATIONS),
     "duplicates": (AUTO, "remove", "flagged", "keep"),
     "overlap": ("best", "first", "both"),
@@ -32,6 +35,7 @@ _PATHS = ("known_variants", "targets", "controls", "evidence", "evidence_sites",
 _FILTERS_OFF = {
     "min_mapq": 0,
     "min_base_quality": 0,
+    "mod_threshold": 0,
     "duplicates": "keep",
     "overlap": "first",
     "auto_mask": False,
@@ -49,6 +53,11 @@ class CallSettings:
     targets: Path | None = None
     controls: Path | None = None
     memory: int = DEFAULT_MEMORY
+
+    chemistry: str = AUTO
+    modification: str = BOTH
+    mod_threshold: float | None = None  # None: learnt
+    haplotypes: bool = False
 
     protocol: str = AUTO
     duplicates: str = AUTO
@@ -85,6 +94,7 @@ class CallSettings:
             check_choice(self, name, choices)
         for name, limit in _LIMITS.items():
             check_range(self, 0, limit, name)
+        check_range(self, 0, 1, "mod_threshold")
         for name in _MASKS:
             mask = getattr(self, name) or (0, 0)
             if len(mask) != 2 or not all(0 <= bases <= LONGEST_READ for bases in mask):

@@ -5,10 +5,12 @@ from typing import Any
 
 from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
+from brimstone.library.chemistries import BISULFITE, CONVERT_METHYLATED
 
 COUNTED = "counted"  # the fate of the reads and calls that no filter took
 NON_CPG_SITES = "non-CpG sites"  # the source of a conversion rate that no control gave
 POOR_CONVERSION = 0.98
+POOR_TAPS_CONVERSION = 0.9  # The kits reach 0.95, and no control is methylated throughout.
 
 # The ends that distances are measured from. A fragment starts at the 5' end of its converted
 # strand, and end repair acts on its end. A single read is read 1.
@@ -83,7 +85,7 @@ class CallSummary:
     depths: list[int]  # CpGs by depth, strands pooled; the last entry holds all deeper ones
     variants: dict[str, int]  # sites left out, by their source: "reads" or "vcf"
 
-    conversion: float | None  # the share of unmethylated Cs that read as T
+    conversion: float | None  # the share of unmethylated Cs that read as T; in TAPS, of methylated
     conversion_source: str | None  # a control's name, or NON_CPG_SITES
     controls: dict[str, dict[str, Calls]]  # by contig and context; chloroplasts too
 
@@ -92,6 +94,13 @@ class CallSummary:
 
     # Each automatic decision's `value` and `evidence`.
     profile: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Of TAPS, 5-base and long reads: the share of unmethylated Cs that read as methylated.
+    false_positives: float | None = None
+    false_positives_source: str | None = None
+
+    @property
+    def chemistry(self) -> str:
+        return str(self.profile.get("chemistry", {}).get("value", BISULFITE))
 
     @property
     def duplicate_rate(self) -> float:
@@ -103,6 +112,10 @@ class CallSummary:
         """The one of `warnings` that is about conversion."""
         if self.conversion is None or self.conversion >= POOR_CONVERSION:
             return None
+        if self.chemistry in CONVERT_METHYLATED:
+            if self.conversion >= POOR_TAPS_CONVERSION:
+                return None
+            return f"Conversion is only {self.conversion:.1%}, so levels may read too low."
         warning = f"Conversion is only {self.conversion:.1%}, so levels may read too high."
         if self.conversion_source != NON_CPG_SITES:
             return warning

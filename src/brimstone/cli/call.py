@@ -8,6 +8,7 @@ import click
 from brimstone.cli.options import (
     CONTEXTS,
     PATH,
+    chemistry_option,
     choice,
     controls_option,
     flag,
@@ -21,9 +22,20 @@ from brimstone.cli.options import (
 )
 from brimstone.cli.sections import SectionedCommand, section
 from brimstone.counts.exporters.output_formats import OUTPUT_FORMATS
+from brimstone.library.chemistries import MODIFICATIONS
 
 _MASK = "START END"
 call_options = stack(
+    chemistry_option,
+    choice("--modification", MODIFICATIONS, "What to count in long reads' MM tags", "both"),
+    option(
+        "--mod-threshold",
+        float,
+        "P",
+        "The lowest confidence of a long read's call; 0 keeps all.",
+        "learnt from the reads",
+    ),
+    flag("--haplotypes", "Also count each haplotype, by the reads' HP and PS tags."),
     option("--targets", PATH, "BED", "Count only in these regions, and report the on-target rate."),
     choice(
         "--protocol",

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from brimstone.core.errors import OptionError
+from brimstone.library.chemistries import CHEMISTRIES
 
 Decorator = Callable[[Any], Any]
 
@@ -119,4 +120,7 @@ controls_option = option("--controls", PATH, "FASTA", "Spike-in genomes that the
 context_option = choice("--context", CONTEXTS, "The cytosines to analyse", "CG")
 layout_option = option(
     "--layout", str, "NAME", "The count tables' format, where their columns leave it open."
+)
+chemistry_option = choice(
+    "--chemistry", ("auto", *CHEMISTRIES), "How reads show methylation", "auto, told from the reads"
 )

@@ -5,7 +5,6 @@ from typing import Any
 
 # The strands that read 1 comes from: OT and OB, their copies CTOT and CTOB, or all four.
 DIRECTIONAL, PBAT, NON_DIRECTIONAL = STRANDS = ("directional", "pbat", "non-directional")
-BISULFITE = "bisulfite"
 SHOTGUN, RRBS, AMPLICON = FRAGMENTATIONS = ("shotgun", "rrbs", "amplicon")
 WGBS, EM_SEQ, SWIFT = "wgbs", "em-seq", "swift"
 # Each protocol that --library takes, and how it makes its fragments.

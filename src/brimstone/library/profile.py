@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from brimstone.core.arrays import Bools
-from brimstone.library.kinds import BISULFITE, DIRECTIONAL, SHOTGUN
+from brimstone.library.chemistries import BISULFITE, BOTH, UNMODIFIED
+from brimstone.library.kinds import DIRECTIONAL, SHOTGUN
 
 GIVEN = "as given"  # the evidence for what the user decided
 
@@ -20,6 +21,17 @@ class LibraryProfile:
     use_umis: bool = False
     # By read group, origin and distance.
     masks: Bools = field(default_factory=lambda: np.zeros((0, 0, 0), np.bool_))
+    # Of long reads:
+    platform: str | None = None
+    modification: str = BOTH
+    duplex: bool = False
+    cpgs_only: bool = False  # the basecaller says nothing of other cytosines
+    skipped_bases: str = UNMODIFIED  # in an MM tag that doesn't say what they are
+    # The least confidence, or the probabilities below which a call is unmodified, and from which
+    # it is modified.
+    mod_threshold: float | tuple[float, float] = 0.0
+    miscalls: tuple[float, float] | None = None  # of unmodified and of modified cytosines
+
     evidence: dict[str, str] = field(default_factory=dict)  # in words, for each field decided
 
     def decide(self, name: str, value: Any, evidence: str) -> "LibraryProfile":

@@ -25,7 +25,7 @@ BISULFITE_STATES[[C, T]] = METHYLATED, UNMETHYLATED
 class ConversionDecoder:
     states: UInt8s
     flags: str  # as in the profile
-    keeps_tags: bool = False
+    by_read: bool = False
 
     def find_strands(self, fragments: Fragments) -> None:
         find_strands(fragments, self.flags)

@@ -5,18 +5,20 @@ from typing import Protocol
 
 from brimstone.call.decode.conversion import BISULFITE_STATES, ConversionDecoder
 from brimstone.call.decode.fragments import describe_fragments, pair_mates
+from brimstone.call.decode.modifications import ModificationDecoder, whole_reads
 from brimstone.call.decode.reads import decode_reads
 from brimstone.call.decode.sites import Coverage, find_covered
+from brimstone.call.decode.taps import TapsDecoder
 from brimstone.call.fragment_calls import FragmentCalls, Fragments, Table
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.windows import Window
 from brimstone.core.arrays import Bools
-from brimstone.library.kinds import BISULFITE
+from brimstone.library.chemistries import BISULFITE, FIVE_BASE, LONG_READS, NOME, TAPS
 from brimstone.library.profile import LibraryProfile
 
 
 class Decoder(Protocol):
-    keeps_tags: bool  # whether it needs the tags in `Reads.data`
+    by_read: bool  # whether it takes the sites under each whole read, and not under each block
 
     def find_strands(self, fragments: Fragments) -> None:
         """Give each usable read its strand, or the fate STRAND_UNKNOWN."""
@@ -27,13 +29,17 @@ class Decoder(Protocol):
 
 DECODERS: dict[str, Callable[[LibraryProfile], Decoder]] = {
     BISULFITE: lambda profile: ConversionDecoder(BISULFITE_STATES, profile.flags),
+    NOME: lambda profile: ConversionDecoder(BISULFITE_STATES, profile.flags),
+    TAPS: lambda profile: TapsDecoder(profile.flags),
+    FIVE_BASE: lambda profile: TapsDecoder(profile.flags),
+    LONG_READS: ModificationDecoder,
 }
 
 
-def pair_reads(sample: Sample, window: Window, keep_tags: bool) -> Fragments:
+def pair_reads(sample: Sample, window: Window) -> Fragments:
     """What can be known without the chemistry: the reads, their read groups and their mates."""
     contigs, contig = sample.contigs, window.first_contig
-    reads = decode_reads(window.parts, contigs.lengths, sample.bams, keep_tags)
+    reads = decode_reads(window.parts, contigs.lengths, sample.bams)
     sample.read_groups.assign(reads.rows)
     pair_mates(reads.rows)
     genome, on_control = contigs.bases(contig), contig in contigs.controls
@@ -53,6 +59,8 @@ def decode_calls(
     with_opposite: bool = False,
 ) -> FragmentCalls:
     """The chosen reads' calls in some contexts, before any filter on calls."""
-    coverage = find_covered(fragments, chosen, contexts)
+    coverage = find_covered(
+        whole_reads(fragments) if decoder.by_read else fragments, chosen, contexts
+    )
     calls = decoder.list_calls(fragments, coverage, with_opposite)
     return FragmentCalls(fragments, coverage.sites, calls)

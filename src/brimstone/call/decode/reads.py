@@ -7,7 +7,7 @@ import numpy as np
 from brimstone.call.decode.names import hash_bytes, split_name
 from brimstone.call.decode.tags import read_tags
 from brimstone.call.fates import KEPT, NO_BASES, NOT_IN_FASTA, NOT_MAPPED, NOT_PRIMARY, QC_FAILED
-from brimstone.call.fragment_calls import BLOCK, NO_MATE, READ, Reads, Row, Table
+from brimstone.call.fragment_calls import BLOCK, NO_MATE, NO_TAG, READ, Reads, Row, Table
 from brimstone.call.input.windows import FILE_NUMBER
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
@@ -35,6 +35,7 @@ from brimstone.formats.bam.records import (
     NAME,
     NAME_SIZE,
     OPERATIONS,
+    PADDING,
     PAIRED,
     REVERSE,
     SECOND_MATE,
@@ -49,23 +50,22 @@ from brimstone.formats.bam.records import (
     mate_locus_at,
     uint16_at,
 )
+from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
 
 CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
 
 
-def decode_reads(
-    parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile], keep_tags: bool
-) -> Reads:
+def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile]) -> Reads:
     rows = np.zeros(sum(part.offset.size for part in parts), READ)
-    data = np.empty(sum(part.size.sum() for part in parts), np.uint8)
-    reads = Reads(data, rows, np.empty(sum(part.operations.sum() for part in parts), BLOCK))
+    data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
+    reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))
     filled = (0, 0, 0)
     for part in parts:
         first_row = filled[0]
         words = as_words(part.data)
-        filled = _decode(part.data, words, part.offset, contig_lengths, reads, filled, keep_tags)
+        filled = _decode(part.data, words, part.offset, contig_lengths, reads, filled)
         if filled[0] - first_row < part.offset.size:
             record = part.data[part.offset[filled[0] - first_row] :]
             name = record[NAME : NAME + int(record[NAME_SIZE]) - 1].tobytes()
@@ -77,7 +77,13 @@ def decode_reads(
             )
     if len(bams) == 1:
         rows["file"] = 0  # A lone file's records are not marked.
-    return Reads(reads.data[: filled[1]], rows, reads.blocks[: filled[2]])
+    return Reads(reads.data[: filled[1] + len(PADDING)], rows, reads.blocks[: filled[2]])
+
+
+def _most_blocks(part: Records) -> int:
+    """Two operations may stand in for a CIGAR that is too long for its field, and is in a tag."""
+    stands_in = (part.operations == 2) & (part.length > LONGEST_READ)
+    return int(part.operations.sum() + part.size[stands_in].sum() // 4)
 
 
 @lean_kernel
@@ -88,7 +94,6 @@ def _decode(
     lengths: Int64s,
     reads: Reads,
     filled: tuple[int, int, int],
-    keep_tags: bool,
 ) -> tuple[int, int, int]:
     """Add records to the rows, bytes and blocks `filled` so far. Stops at a malformed record."""
     data, rows, blocks = reads
@@ -112,16 +117,19 @@ def _decode(
             contig = read["start"] >> CONTIG_SHIFT
             contig_end = (contig << CONTIG_SHIFT) + lengths[contig]
             read["first_block"] = block
-            if not (
-                read_tags(source, words, tags, end, read)
-                and _walk_cigar(words, cigar, sequence, contig_end, row, read, blocks)
-            ):
+            if not read_tags(source, words, tags, end, read):
+                break
+            cigar_end = sequence
+            if read["cg"] != NO_TAG and sequence - cigar == 8 and read["length"] > LONGEST_READ:
+                cigar = tags + read["cg"] + 4
+                cigar_end = cigar + 4 * int32_at(words, cigar - 4)
+            if not _walk_cigar(words, cigar, cigar_end, contig_end, row, read, blocks):
                 break
             if read["end_block"] == block:
                 read["fate"] = NOT_IN_FASTA if read["start"] >= contig_end else NO_BASES
             block = read["end_block"]
             read["record"], read["sequence"] = byte, byte + sequence - record
-            byte = copy_bytes(source, record, end if keep_tags else tags, data, byte)
+            byte = copy_bytes(source, record, tags if read["mm"] == NO_TAG else end, data, byte)
             read["record_end"] = byte
         row += 1
     return row, byte, block
@@ -168,6 +176,7 @@ def _walk_cigar(
         if code == SOFT_CLIP:
             left_clip += size if locus == read["start"] else 0
             right_clip += 0 if locus == read["start"] else size
+        read["hard_clipped"] |= code == HARD_CLIP
         if code == HARD_CLIP and (field == cigar) == read["forward"]:
             read["hard_clip"] += size
         if aligns or code in (DELETION, SKIP):

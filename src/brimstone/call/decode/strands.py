@@ -43,9 +43,13 @@ def contradict_their_tags(rows: Table) -> Bools:
     return rows["lean"] == -DECISIVE_LEAN * rows["strand"]
 
 
-def _measure(fragments: Fragments) -> None:
+def restore_sequences(fragments: Fragments) -> None:
     if fragments.rows["from_abismal"].any():
         _restore_sequences(*fragments.reads, fragments.genome, fragments.shifts)
+
+
+def _measure(fragments: Fragments) -> None:
+    restore_sequences(fragments)
     _measure_leans(*fragments.reads, fragments.genome, fragments.shifts)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from brimstone.call.decode.names import hash_bytes
+from brimstone.call.fragment_calls import NO_TAG
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.contexts import BOTTOM, TOP
@@ -20,7 +21,8 @@ _YD_TOP, _YD_BOTTOM = _word(b"YDZf"), _word(b"YDZr")
 _YD_LETTER_TOP, _YD_LETTER_BOTTOM = _word(b"YDAf"), _word(b"YDAr")
 _ZS_TOP, _ZS_BOTTOM, _CV_T_RICH, _CV_A_RICH = map(_word, (b"ZSZ+", b"ZSZ-", b"CVAT", b"CVAA"))
 _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
-_SCORE = _word(b"AS")
+_ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLBC", b"MlBC", b"CGBI"))
+_SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
 _CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
 
 _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
@@ -35,6 +37,8 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
     """Note in a READ what its tags say. False if they are malformed."""
     genome_strand = read_strand = other_strand = clips = 0
     read["mismap"], read["score"] = -1, NO_SCORE
+    read["mm"] = read["ml"] = read["cg"] = read["mn"] = NO_TAG
+    first = tag
     while tag < end:
         following = _skip_tag(data, words, tag, end)
         if following > end:
@@ -61,9 +65,14 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         elif name == _MISMAP:
             read["mismap"] = np.uint32(words[value] & 0xFFFFFFFF).view(np.float32)
         elif name in (_MM, _DRAFT_MM):
-            read["has_mm_tag"] = True
-        elif name & 0xFFFF == _SCORE and _IS_INTEGER[data[tag + 2]]:
-            read["score"] = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
+            read["mm"] = value - first
+        elif head in (_ML, _DRAFT_ML):
+            read["ml"] = value + 1 - first
+        elif head == _LONG_CIGAR:
+            read["cg"] = value + 1 - first
+        elif _IS_INTEGER[data[tag + 2]]:
+            number = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
+            _note_number(name & 0xFFFF, number, read)
         tag = following
     read["strand"] = genome_strand if genome_strand else other_strand
     read["strand_is_sure"] = genome_strand != 0  # These aligners weigh all four strands.
@@ -71,6 +80,20 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         read["forward"] = genome_strand == read_strand
     read["hard_clip"] = (clips if read["forward"] else clips >> 16) & 0xFFFF
     return True
+
+
+@inner_kernel
+def _note_number(name: int, number: int, read: np.void) -> None:
+    if name == _SCORE:
+        read["score"] = number
+    elif name == _MN:
+        read["mn"] = max(number, 0)
+    elif name == _HAPLOTYPE:
+        read["haplotype"] = number if 0 < number <= 0xFF else 0
+    elif name == _PHASE_SET:
+        read["phase_set"] = number
+    elif name == _DUPLEX:
+        read["duplex_parent"] = number < 0
 
 
 @inner_kernel

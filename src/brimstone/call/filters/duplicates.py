@@ -16,6 +16,7 @@ from brimstone.call.settings import AUTO, CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.records import DUPLICATE
 from brimstone.genome.loci import is_among
+from brimstone.library.chemistries import LONG_READS
 from brimstone.library.fragmentation import SMALLEST_STACK
 from brimstone.library.kinds import SHOTGUN
 from brimstone.library.profile import LibraryProfile
@@ -39,7 +40,13 @@ def umis_vary(umis: Int64s) -> bool:
 def removes_by_position(settings: CallSettings, profile: LibraryProfile) -> bool:
     """Whether fragments with no UMI are duplicates when they share their ends."""
     automatic = settings.duplicates == AUTO and profile.fragmentation == SHOTGUN
+    automatic &= profile.chemistry != LONG_READS  # No PCR copies them.
     return automatic or settings.duplicates == "remove"
+
+
+def removes_flagged(settings: CallSettings, profile: LibraryProfile) -> bool:
+    automatic = settings.duplicates == AUTO and profile.chemistry == LONG_READS
+    return automatic or settings.duplicates == "flagged"
 
 
 def removes_by_umi(settings: CallSettings, profile: LibraryProfile) -> bool:
@@ -51,7 +58,7 @@ def drop_duplicates(settings: CallSettings, profile: LibraryProfile, rows: Table
     leaders, by_position = leading_rows(rows), removes_by_position(settings, profile)
     has_umi = (rows["umi_size"][leaders] > 0) & removes_by_umi(settings, profile)
     tagged, plain = leaders[has_umi], leaders[~has_umi]
-    if by_position or settings.duplicates == "flagged":
+    if by_position or removes_flagged(settings, profile):
         plain = _drop_flagged(rows, plain)
     plain = plain if by_position else plain[:0]
     keys = np.concatenate([rows["molecule"][tagged], rows["ends"][plain]])

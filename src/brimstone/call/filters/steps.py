@@ -24,6 +24,7 @@ from brimstone.call.input.contigs import Targets
 from brimstone.call.input.sample import Sample
 from brimstone.core.arrays import Bools
 from brimstone.formats.bam.records import PAIRED, PROPER
+from brimstone.library.chemistries import LONG_READS
 from brimstone.library.kinds import RRBS
 from brimstone.library.profile import LibraryProfile
 
@@ -57,7 +58,8 @@ def call_steps(sample: Sample, profile: LibraryProfile) -> Iterator[CallStep]:
         yield partial(reject_off_target, sample.targets)
     if profile.masks.any() or profile.fragmentation == RRBS:
         yield partial(reject_positions, profile.masks)
-    yield partial(reject_weak, settings.min_base_quality)
+    # A long read's calls have a confidence of their own.
+    yield partial(reject_weak, 0 if profile.chemistry == LONG_READS else settings.min_base_quality)
     if settings.overlap != "both":
         yield partial(settle_overlaps, settings.overlap == "best", settings.min_base_quality)
 

@@ -31,6 +31,13 @@ FILE_NUMBER = BIN  # A record's index bin is of no use here, so its field notes 
 _SHARE_BITS = 5
 _MOST_SPLITS = 4  # Only records that have the same name can outlast so many.
 _BYTES_READ_BACK = 1 << 22
+_BASES_A_RECORD = 256
+
+
+def weights(lengths: np.ndarray) -> Int64s:
+    """How many records each read counts as, towards a window's size."""
+    return np.where(lengths > LONGEST_READ, lengths // _BASES_A_RECORD, 1)
+
 
 Tee = Callable[[Records], None]  # is shown each record as it is read, to write it
 
@@ -71,13 +78,6 @@ class Stream:
             return
         if self._tee:
             self._tee(records)
-        if (longest := records.length.max(initial=0)) > LONGEST_READ:
-            raise InputError(
-                self.bam.source,
-                f"it holds a read of {longest:,} bases, and the limit is {LONGEST_READ:,}",
-                "Long reads are not bisulfite-converted and carry methylation in MM tags: "
-                "count them with modkit, whose bedMethyl files brimstone reads.",
-            )
         if (unmapped := records.locus == NOWHERE).any():
             self.unmapped_reads += int(unmapped.sum())
             self.unmapped_bases += int(records.length[unmapped].sum())
@@ -127,7 +127,8 @@ class Windows:
         """Move the window's end on. True if that and its mates fit in memory."""
         while self._reached() < boundary and self._held(self._reached() + 1) <= WINDOW_RECORDS:
             self._read_more()
-        loci = [records.locus for stream in self._streams for records in stream.held]
+        held = [records for stream in self._streams for records in stream.held]
+        loci = [records.locus.repeat(weights(records.length)) for records in held]
         self._end = boundary
         if sum(map(len, loci)) > WINDOW_RECORDS:
             last = np.partition(np.concatenate(loci), WINDOW_RECORDS)[WINDOW_RECORDS]
@@ -170,7 +171,7 @@ class Windows:
                 if count > PILE_RECORDS and splits < _MOST_SPLITS:
                     yield from self._share_out(self._read_back(path), splits + 1)
                     continue
-                if waiting and sum(part.locus.size for part in waiting) + count > WINDOW_RECORDS:
+                if waiting and _weight(waiting) + count > WINDOW_RECORDS:
                     yield waiting
                     waiting = []
                 waiting += self._read_back(path)
@@ -195,13 +196,17 @@ class Windows:
 
     def _held(self, before: int) -> int:
         held = (records for stream in self._streams for records in stream.held)
-        return sum(int(records.locus.searchsorted(before)) for records in held)
+        return sum(int(weights(it.length[: it.locus.searchsorted(before)]).sum()) for it in held)
 
     def _reached(self) -> int:
         return min(stream.reached for stream in self._streams)
 
     def _read_more(self) -> None:
         min(self._streams, key=lambda stream: stream.reached).read_more()
+
+
+def _weight(parts: list[Records]) -> int:
+    return sum(int(weights(part.length).sum()) for part in parts)
 
 
 def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -> Int64s:
@@ -217,5 +222,5 @@ def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -
             cuts = np.bincount(shares, records.size, len(paths)).astype(np.int64).cumsum()
             for stream, share in zip(streams, np.split(data, cuts)[:-1], strict=True):
                 stream.write(share.data)
-            counts += np.bincount(shares, minlength=len(paths))
+            counts += np.bincount(shares, weights(records.length), len(paths)).astype(np.int64)
     return counts

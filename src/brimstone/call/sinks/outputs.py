@@ -5,6 +5,7 @@ from pathlib import Path
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.bsmooth import Evidence
 from brimstone.call.sinks.counts import SiteCounts
+from brimstone.call.sinks.haplotypes import HaplotypeCounts, haplotypes_path
 from brimstone.call.sinks.mbias import MBias
 from brimstone.call.sinks.sink import Sink
 from brimstone.call.sinks.tallies import GenomeCheck, Levels, ReadTallies
@@ -24,6 +25,9 @@ class Outputs:
         self.bias = MBias(sample)
         self.counts = SiteCounts(sample, variants, scratch)
         self.evidence = Evidence(sample, scratch) if sample.settings.lists_evidence else None
+        self.haplotypes = None
+        if sample.settings.haplotypes:
+            self.haplotypes = HaplotypeCounts(sample, haplotypes_path(variants), scratch)
 
     @property
     def sinks(self) -> list[Sink]:

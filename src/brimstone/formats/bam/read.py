@@ -24,6 +24,11 @@ _BLOCK_HEAD = struct.Struct("<4s6x6sH")
 _BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
 _BLOCK_BYTES = 1 << 16
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
+KEEP_MM_TAGS = (
+    "To keep MM tags, align with: dorado aligner genome.fa reads.bam > aligned.bam, or with: "
+    "samtools fastq -T MM,ML,MN reads.bam | minimap2 -a -y -Y -x map-ont genome.fa - > aligned.sam "
+    "(map-hifi for PacBio)."
+)
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ def _check_aligned(path: Path, contigs: int) -> None:
     if not contigs:
         cause = "it has no header that names contigs, so these are not alignments"
         remedy = "Align reads first. If this is SAM, keep its header (samtools view -h)."
-        raise InputError(path, cause, remedy)
+        raise InputError(path, cause, f"{remedy} Are they long reads? {KEEP_MM_TAGS}")
 
 
 def frame_records(
