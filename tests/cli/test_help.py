@@ -1,3 +1,4 @@
+import platform
 import re
 import subprocess
 import sys
@@ -89,3 +90,12 @@ def test_an_option_with_one_value_is_refused_when_given_twice(words, named):
     result = CliRunner().invoke(brimstone, words.split())
     assert result.exit_code
     assert f"{named} is given 2 times" in result.output
+
+
+def test_a_processor_without_avx2_gets_its_remedy(program):
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86 processors lack AVX2")
+    old = [program("qemu-x86_64"), "-cpu", "Nehalem", sys.executable]
+    done = subprocess.run([*old, "-m", "brimstone", "report", "."], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "polars[rtcompat]" in done.stderr or "not the folder of a finished run" in done.stderr

@@ -24,8 +24,15 @@ from tests.workflow.runs import results_in, steps_in
 SHEET = Path("data/samples.csv")
 
 
-SWAPPED = ["compare control vs case", "describe control vs case", "report"]
-COMPARED = ["compare case vs control", "describe case vs control", "report"]
+def last_steps(label, *before_the_difference):
+    first = [f"compare {label}", f"describe {label}"]
+    return [*first, *before_the_difference, f"average {label}", "report"]
+
+
+SWAPPED, COMPARED = (
+    last_steps("control vs case"),
+    last_steps("case vs control", "average the groups"),
+)
 
 
 def edit_sheet(change):
@@ -59,7 +66,7 @@ def test_a_new_contrast_redoes_only_the_comparison_and_keeps_the_old_one(run):
 
 def test_a_calling_option_realigns_nothing(run):
     steps = run(min_base_quality=30, memory=1 << 30)
-    assert {it.split()[0] for it in steps} == {"call", "export", "compare", "describe", "report"}
+    assert {it.split()[0] for it in steps[: -len(COMPARED)]} == {"call", "export"}
     assert run(min_base_quality=30) == []
 
 
@@ -144,14 +151,14 @@ def test_a_sheet_without_groups_gives_a_report_and_no_stale_dmrs(run, is_recorde
 
 def test_genes_are_named_without_a_new_search(run):
     Path("genes.bed").write_text("1\t100\t900\tfirst\t0\t+\n2\t100\t900\tsecond\t0\t-\n")
-    assert run(genes="genes.bed") == COMPARED[1:]
+    assert run(genes="genes.bed") == ["describe case vs control", "report"]
     assert set(pl.read_csv("results/dmrs.tsv", separator="\t")["gene"]) <= {"first", "second"}
 
 
 def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
     run_study(SHEET, reference="data/genome.fa", output="new", dry_run=True)
     listing = capsys.readouterr().out
-    assert listing.count("to do ") == 19
+    assert listing.count("to do ") == 21
     assert "of memory and" in listing
     assert not Path("new").exists()
 
@@ -207,7 +214,7 @@ def test_an_input_inside_the_results_is_never_replaced(run):
         run()
     with pytest.raises(BrimstoneError, match="--aligner has no effect"):
         run(output="new", aligner="last")
-    assert run(output="new", reference=None)[-3:] == COMPARED
+    assert run(output="new", reference=None)[-len(COMPARED) :] == COMPARED
 
 
 def test_earlier_results_that_are_an_input_are_not_pushed_out_by_later_ones(run):

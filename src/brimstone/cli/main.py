@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import signal
+import warnings
 from typing import Any
 
 import click
@@ -20,6 +21,9 @@ SECTIONS = {
     "Results": ("report", "plot", "annotate", "convert"),
     "Testing methods": ("simulate", "evaluate"),
 }
+
+# How Polars starts the warning that it gives just before an illegal instruction ends the process.
+_OLD_PROCESSOR = "Missing required CPU features"
 
 
 class _Commands(click.Group):
@@ -54,6 +58,13 @@ class _Commands(click.Group):
             super().invoke(ctx)
         except BrimstoneError as error:
             raise click.ClickException(str(error)) from error
+        except RuntimeWarning as error:
+            if not str(error).startswith(_OLD_PROCESSOR):
+                raise
+            raise click.ClickException(
+                "This processor lacks AVX2 or other instructions that the usual build of Polars "
+                "needs. Install the build for older processors: pip install 'polars[rtcompat]'"
+            ) from error
         except MemoryError as error:
             raise click.ClickException(
                 "Out of memory. Use fewer --threads, or a machine with more memory."
@@ -80,6 +91,7 @@ def brimstone() -> None:
 def main() -> None:
     # Our own threads share out the work; BLAS threads inside each of them would only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.filterwarnings("error", _OLD_PROCESSOR, RuntimeWarning)
     # A batch system's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Numba's many lasting objects cost the collector half a second, at import and at exit.

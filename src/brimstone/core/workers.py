@@ -1,10 +1,13 @@
 """Runs independent pieces of work side by side, and hands the results back in order."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from brimstone.core.progress import progress
@@ -12,12 +15,30 @@ from brimstone.core.progress import progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 
 def usable_cores() -> int:
-    """The cores that this process may use, which a batch system may limit."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, which a batch system or a container may limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min([cores or 1, *_cpu_quotas()]))
+
+
+def _cpu_quotas() -> Iterator[float]:
+    """The cores' worth of time that our cgroup is allowed, and each one above it."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if not controllers:
+            top, names = _CGROUPS, ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # version 1
+            top, names = _CGROUPS / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        for level in (own := Path(group.lstrip("/")), *own.parents):
+            with suppress(OSError):
+                quota, period = " ".join((top / level / it).read_text() for it in names).split()
+                if quota.isdigit():  # No limit is "max" or -1.
+                    yield int(quota) / int(period)
 
 
 @dataclass(frozen=True)

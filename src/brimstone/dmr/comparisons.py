@@ -81,22 +81,24 @@ def join_results(results: Sequence[tuple[str, str, DmrResult]]) -> DmrResult:
     if len(results) == 1:
         return results[0][2]
 
-    def joined(tables: Sequence[pl.DataFrame | None]) -> pl.DataFrame | None:
-        parts = [
-            table.with_columns(comparison=pl.lit(label), context=pl.lit(context))
-            for (label, context, _), table in zip(results, tables, strict=True)
-            if table is not None
-        ]
-        if not parts:
-            return None
-        table = pl.concat(parts, how="diagonal_relaxed")
-        return table.select(pl.exclude("comparison", "context"), "comparison", "context")
-
-    regions = joined([result.regions for *_, result in results])
+    regions = join_tables([(label, context, it.regions) for label, context, it in results])
     assert regions is not None
     return DmrResult(
         regions,
-        joined([result.blocks for *_, result in results]),
+        join_tables([(label, context, it.blocks) for label, context, it in results]),
         [f"{label}, {context}: {note}" for label, context, it in results for note in it.notes],
         parts={(label, context): result for label, context, result in results},
     )
+
+
+def join_tables(tables: Sequence[tuple[str, str, pl.DataFrame | None]]) -> pl.DataFrame | None:
+    """The tables of those comparisons that have one, each given with its label and its context."""
+    parts = [
+        table.with_columns(comparison=pl.lit(label), context=pl.lit(context))
+        for label, context, table in tables
+        if table is not None
+    ]
+    if not parts:
+        return None
+    table = pl.concat(parts, how="diagonal_relaxed")
+    return table.select(pl.exclude("comparison", "context"), "comparison", "context")

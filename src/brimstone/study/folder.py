@@ -1,10 +1,12 @@
 """Where `run` leaves each result, and where `report` and `plot` look for it."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+
+_LONGEST_GROUP = 80  # bytes, so that two fit in a file's name
 
 
 @dataclass(frozen=True)
@@ -150,4 +152,7 @@ def _stem(name: str, context: str) -> str:
 
 def _file_name(group: str) -> str:
     """A group's name may hold anything, as met1-/- does. Distinct names stay distinct."""
-    return re.sub(r"[^\w.+-]", lambda unsafe: quote(unsafe[0], safe="").replace("%", "~"), group)
+    if re.fullmatch(r"\w[\w.+-]*", group) and len(group.encode()) <= _LONGEST_GROUP:
+        return group
+    readable = re.sub(r"[^\w+-]+", "_", group, flags=re.ASCII)[:_LONGEST_GROUP]
+    return f"{readable}_{zlib.crc32(group.encode()):08x}"

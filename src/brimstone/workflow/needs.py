@@ -52,6 +52,10 @@ def to_export(store: Needs) -> Needs:
     return Needs(PROCESS + min(GB, 10 * store.disk), 4 * store.disk)
 
 
+def to_average(store: Needs, tracks: int) -> Needs:
+    return Needs(PROCESS + min(GB, 10 * store.disk), 1.2 * tracks * store.disk)
+
+
 def to_compare(stores: Sequence[Needs]) -> Needs:
     stored = sum(store.disk for store in stores)
     return Needs(PROCESS + min(3.5 * GB, 20 * stored), stored)

@@ -20,6 +20,7 @@ from brimstone.workflow.steps.alignment import alignment_steps
 from brimstone.workflow.steps.comparing import ComparisonSteps
 from brimstone.workflow.steps.counting import call_step, export_step, import_step
 from brimstone.workflow.steps.report import ReportStep
+from brimstone.workflow.steps.tracks import TrackSteps
 
 
 def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> list[Step]:
@@ -48,6 +49,7 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
         steps += [export_step(counted[sample.name], it, folder) for it in settings.dmr.contexts]
     comparisons = [ComparisonSteps(plan, study, settings, folder, counted) for plan in plans]
     steps += [step for it in comparisons for step in (it.compare, it.describe)]
+    steps += TrackSteps(study, settings, folder, counted).steps(plans)
     reported = [
         *counted.values(),
         *(step for it in comparisons for step in (it.compare, it.describe)),

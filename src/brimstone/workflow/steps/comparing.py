@@ -5,12 +5,12 @@ need no new search.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,9 +20,10 @@ from brimstone.core.progress import tell
 from brimstone.core.summaries import read_summary, write_summary
 from brimstone.counts.cohort import Cohort, open_cohort
 from brimstone.counts.exclusions import read_exclusions
+from brimstone.counts.region_levels import region_levels
 from brimstone.dmr.comparisons import PlannedComparison
 from brimstone.dmr.find import compare_study
-from brimstone.dmr.regions import DmrResult
+from brimstone.dmr.regions import significant
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import on_contigs_of
 from brimstone.genome.reference import load_reference
@@ -38,6 +39,13 @@ COMPARE_VERSION = 1
 DESCRIBE_VERSION = 1
 # The counting steps answer for the layout, and the design for the contrast.
 _ANSWERED_FOR = ("layout", "contrast")
+_OTHER_COLUMNS = ("chrom", "start", "end", "comparison", "context")  # of the matrix of levels
+
+
+class Tables(NamedTuple):
+    regions: pl.DataFrame | None
+    blocks: pl.DataFrame | None
+    levels: pl.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -80,17 +88,20 @@ class ComparisonSteps:
             self._describe,
             version=DESCRIBE_VERSION,
             subject=self.compare.subject,
-            outputs=(self._table("described"),),
+            outputs=tuple(map(self._table, ("described", "levels"))),
             needs=needs.to_report(),
             inputs=(genes,) if genes else (),
-            after=(self.compare,),
+            settings=list(self.counted),
+            after=(self.compare, *self.counted.values()),
+            reads=self.plan.context,
             may_fail=True,
         )
 
-    def result(self) -> DmrResult:
-        regions, saved = self._read("described"), read_summary(self._notes)
-        assert regions is not None
-        return DmrResult(regions, self._read("blocks"), saved["notes"], saved["fitted"])
+    def tables(self) -> Tables:
+        return Tables(*map(self._read, ("described", "blocks", "levels")))
+
+    def finished_record(self) -> Comparison:
+        return replace(self.record(), **read_summary(self._notes))
 
     def record(self) -> Comparison:
         """What was asked, before anything is found."""
@@ -124,14 +135,15 @@ class ComparisonSteps:
         write_summary({"notes": result.notes, "fitted": result.fitted}, self._notes)
 
     def _describe(self, job: Job) -> None:
-        regions = self._read("regions")
+        regions, context = self._read("regions"), self.plan.context
         assert regions is not None
-        if genes := self.settings.genes:
-            samples = self.plan.design.samples
-            with open_stores(samples, self.plan.context, self.settings, job) as cohort:
+        columns = {f"{it}.level" if it in _OTHER_COLUMNS else it: it for it in self.counted}
+        with open_stores(columns, context, self.settings, job, excluding=True) as cohort:
+            levels = region_levels(cohort, significant(regions), job.machines.workers)
+            if genes := self.settings.genes:
                 own = on_contigs_of(read_genes(genes), cohort.contigs, genes)
-            regions = annotate_regions(regions, own)
-        self._write({"described": regions})
+                regions = annotate_regions(regions, own)
+        self._write({"described": regions, "levels": levels})
 
     @property
     def _notes(self) -> Path:
@@ -155,16 +167,21 @@ class ComparisonSteps:
 
 @contextmanager
 def open_stores(
-    samples: Sequence[str], context: str, settings: RunSettings, job: Job
+    samples: Mapping[str, str],
+    context: str,
+    settings: RunSettings,
+    job: Job,
+    excluding: bool = False,
 ) -> Iterator[Cohort]:
-    """Some of the run's samples side by side, with no region left out."""
-    stores = {name: [job.machines.folder.store(name)] for name in samples}
+    """Some of the run's samples side by side, each under the name that maps to it."""
+    stores = {name: [job.machines.folder.store(sample)] for name, sample in samples.items()}
     reference = load_reference(settings.reference) if settings.reference else None
     with scratch_folder(job.work) as scratch:
         yield open_cohort(
             stores,
             context=context,
             reference=reference,
+            exclude=settings.dmr.exclude if excluding else (),
             scratch=scratch,
             workers=job.machines.workers,
         )

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-
-import polars as pl
 
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.workers import Workers
 from brimstone.dmr.bed import write_bed
-from brimstone.dmr.comparisons import join_results
+from brimstone.dmr.comparisons import join_tables
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import on_contigs_of
 from brimstone.formats.tables import write_table
@@ -22,7 +19,8 @@ from brimstone.study.samples import Study
 from brimstone.workflow import needs
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.step import Job, Step
-from brimstone.workflow.steps.comparing import ComparisonSteps
+from brimstone.workflow.steps.comparing import ComparisonSteps, Tables
+from brimstone.workflow.steps.tracks import write_igv_session
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,8 @@ class ReportStep:
                 *tables,
                 *map(typed_twin, tables),
                 folder.dmr_bed,
+                folder.levels,
+                folder.igv_session,
                 folder.record,
                 folder.summary,
                 folder.report,
@@ -63,29 +63,32 @@ class ReportStep:
             on_contigs_of(read_genes(genes), contigs, genes)
 
     def _report(self, job: Job) -> None:
-        records, found, into = [], [], job.into
-        for steps in self.comparisons:
-            if error := job.failures.get(steps.describe):
-                cause = str(error) if isinstance(error, BrimstoneError) else repr(error)
-                records.append(replace(steps.record(), error=cause))
-            else:
-                result = steps.result()
-                records.append(replace(steps.record(), notes=result.notes, fitted=result.fitted))
-                found.append((steps.plan.label, steps.plan.context, result))
-        run = RunResults(self.folder, self._record(records))
-        if found:
-            joined = join_results(found)
-            run = replace(run, regions=joined.regions, blocks=joined.blocks)
-            if len(found) == 1 < len(records):
-                label, context, _ = found[0]
-                named = {"comparison": pl.lit(label), "context": pl.lit(context)}
-                run = replace(run, regions=joined.regions.with_columns(**named))
-            assert run.regions is not None
-            write_bed(run.regions, into.dmr_bed)
-        _write_typed(run.regions, into.dmrs)
-        _write_typed(run.blocks, into.blocks)
+        records, into = [], job.into
+        for it in self.comparisons:
+            error = job.failures.get(it.describe)
+            cause = str(error) if isinstance(error, BrimstoneError) else repr(error)
+            records.append(replace(it.record(), error=cause) if error else it.finished_record())
+        tables = self._joined([it for it in self.comparisons if it.describe not in job.failures])
+        run = RunResults(self.folder, self._record(records), tables.regions, tables.blocks)
+        for table, path in ((run.regions, into.dmrs), (run.blocks, into.blocks)):
+            if table is not None:
+                write_table(table, path)
+                table.write_parquet(typed_twin(path))
+        if tables.regions is not None and tables.levels is not None:
+            write_bed(tables.regions, into.dmr_bed)
+            write_table(tables.levels, into.levels)
         run.record.write(into)
+        write_igv_session(run, into.igv_session)
         build_report(run, into, Workers(job.machines.threads))
+
+    def _joined(self, finished: Sequence[ComparisonSteps]) -> Tables:
+        each = [(it.plan.label, it.plan.context, it.tables()) for it in finished]
+        if len(self.comparisons) == len(each) == 1:
+            return each[0][2]
+        return Tables._make(
+            join_tables([(label, context, getattr(own, kind)) for label, context, own in each])
+            for kind in Tables._fields
+        )
 
     def _record(self, comparisons: list[Comparison]) -> RunRecord:
         settings, samples = self.settings, self.study.samples
@@ -99,9 +102,3 @@ class ReportStep:
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},
             call_settings={} if all(it.counts for it in samples) else settings.call.in_force(),
         )
-
-
-def _write_typed(table: pl.DataFrame | None, path: Path) -> None:
-    if table is not None:
-        write_table(table, path)
-        table.write_parquet(typed_twin(path))
