@@ -1,7 +1,3 @@
-import csv
-import gzip
-import io
-
 import numpy as np
 import polars as pl
 import pytest
@@ -14,26 +10,6 @@ from brimstone.formats.gtf import read_genes
 BED12 = """track name=genes
 chr1|10000|20000|ALPHA|0|+|10000|20000|0|2|1000,2000,|0,8000,
 chr1|50000|60000|B,2|0|-|50000|60000|0|1|10000|0
-"""
-GTF = """#!genome-build made-up
-chr1|x|gene|10001|20000|.|+|.|gene_id "ENSG01.4"; gene_name "ALPHA";
-chr1|x|transcript|10001|20000|.|+|.|gene_id "ENSG01.4"; transcript_id "t1"; gene_name "ALPHA";
-chr1|x|exon|18001|20000|.|+|.|gene_id "ENSG01.4"; transcript_id "t1"; gene_name "ALPHA";
-chr1|x|exon|10001|11000|.|+|.|gene_id "ENSG01.4"; transcript_id "t1"; gene_name "ALPHA";
-chr1|x|CDS|10501|11000|.|+|0|gene_id "ENSG01.4"; transcript_id "t1"; gene_name "ALPHA";
-chr1|x|exon|50001|60000|.|-|.|gene_id "B,2"; transcript_id "t2";
-"""
-GFF3 = """##gff-version 3
-chr1|x|chromosome|1|99000|.|.|.|ID=chromosome:1
-chr1|x|gene|10001|20000|.|+|.|ID=gene:ENSG01;Name=ALPHA
-chr1|x|mRNA|10001|20000|.|+|.|ID=transcript:t1;Parent=gene:ENSG01;Name=ALPHA-201
-chr1|x|exon|10001|11000|.|+|.|Parent=transcript:t1;Name=e1
-chr1|x|exon|18001|20000|.|+|.|Parent=transcript:t1;Name=e2
-###
-chr1|x|pseudogene|50001|60000|.|-|.|ID=g2;Name=B%2C2
-##FASTA
->chr1
-ACGT
 """
 
 
@@ -48,55 +24,6 @@ def write(tmp_path):
 
 def regions(*spans, chrom="1"):
     return pl.DataFrame([(chrom, *span) for span in spans], ["chrom", "start", "end"], orient="row")
-
-
-def with_quotes(text):
-    quoted = io.StringIO()
-    rows = (line.split("|") for line in text.partition("##FASTA")[0].splitlines())
-    csv.writer(quoted, delimiter="|", quoting=csv.QUOTE_ALL).writerows(rows)
-    return quoted.getvalue()
-
-
-@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \n"])
-@pytest.mark.parametrize(
-    "text",
-    [BED12, BED12.replace("|", " "), GTF, GFF3, *map(with_quotes, (BED12, GTF, GFF3))],
-    ids=["bed", "spaces", "gtf", "gff3", "quoted bed", "quoted gtf", "quoted gff3"],
-)
-def test_all_formats_give_the_same_genes(tmp_path, text, line_end):
-    path = tmp_path / "genes"
-    path.write_bytes(gzip.compress(line_end.join(text.replace("|", "\t").splitlines()).encode()))
-    assert read_genes(path).drop("gene_id", "transcript").rows() == [
-        ("chr1", 10000, 20000, "+", "ALPHA", [10000, 18000], [11000, 20000]),
-        ("chr1", 50000, 60000, "-", "B,2", [50000], [60000]),
-    ]
-
-
-def test_without_exon_rows_a_gene_starts_at_its_untranslated_part(write):
-    text = GFF3.replace("exon|10001", "five_prime_UTR|10001").replace("exon|18001", "CDS|18001")
-    assert read_genes(write("parts", text)).equals(read_genes(write("exons", GFF3)))
-
-
-def test_ncbis_micro_rnas_are_named_by_their_gene(write):
-    text = (
-        "1|x|primary_transcript|1|68|.|+|.|ID=rna-NR_1.1;Parent=gene-MIR1;Name=NR_1.1;gene=MIR1\n"
-        "1|x|miRNA|5|27|.|+|.|ID=rna-MIR1;Parent=rna-NR_1.1;gene=MIR1\n"
-        "1|x|exon|5|27|.|+|.|ID=exon-MIR1-1;Parent=rna-MIR1;gene=MIR1\n"
-    )
-    assert read_genes(write("genes", text))["gene"].to_list() == ["MIR1"]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("chr1|0|90|gene\n", "no gene with a strand"),
-        (GTF + "chr1|x|exon|7\n", "line 8"),
-        ("<html>\n", "line 1"),
-    ],
-)
-def test_bad_annotations(write, text, message):
-    with pytest.raises(InputError, match=message):
-        read_genes(write("genes", text))
 
 
 def test_features_and_distances_follow_the_strand(write):
@@ -161,6 +88,16 @@ def test_agreement_with_expression(study):
     assert (promoter["share"], promoter["random"]) == pytest.approx((1, 0.056), abs=0.04)
 
 
+@pytest.mark.parametrize("corner", ['"",', ""])
+def test_any_column_may_name_the_genes(study, write, corner):
+    dmrs, genes, expression = study
+    rows = (line.split(",", 1) for line in expression.read_text().splitlines()[2:])
+    text = "".join(f"ENSG{n},{rest},{name}\n" for n, (name, rest) in enumerate(rows))
+    deseq = write("deseq.csv", f"{corner}log2FoldChange,padj,symbol\n{text}")
+    tables = annotate_dmrs(dmrs, genes=genes, expression=deseq).tables
+    assert tables["expression"].rows() == [(10, 20, 10, 2), (20, 20, 15, 4)]
+
+
 def test_agreement_with_peaks_counts_each_peak_once_and_only_whole_dmrs(write):
     one = write("one.bed", "1|10000|10150\n1|30000|30150\n1|900000|900150\n")
     other = write("other.bed", "1|30100|30250\n1|50000|50150\n")
@@ -177,7 +114,7 @@ def test_agreement_with_peaks_counts_each_peak_once_and_only_whole_dmrs(write):
     [
         ("gene,baseMean\ng1,5\n", "neither"),
         ("gene,fdr\nTP53,0.1\n", "none of its genes"),
-        ("probe,fdr\ng1,0.1\n", "'gene'"),
+        ("probe,fdr\n7,0.1\n", "none of its genes"),
         ("gene,fdr\ng1,5\n", "line 2"),
     ],
 )

@@ -22,6 +22,8 @@ def read(tmp_path, text):
         "browser hide all\ntrack name=x\n# a note\n\n" + BED.replace("\n", "\r\n"),
         "chrom,start,end\n" + BED.replace("\t", ","),
         "My regions\nchrom\tstart\tend\n" + BED,
+        BED + "Total\t5\t12\n",
+        "#bin\tchrom\tchromStart\tchromEnd\n" + "".join(f"585\t{it}\n" for it in BED.splitlines()),
     ],
 )
 def test_bed_files_as_they_come(text, tmp_path):

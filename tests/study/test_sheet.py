@@ -94,7 +94,7 @@ def test_unsafe_names_are_refused(name, read):
         ("sample,counts,Counts\na,a.cov,b.cov\n", "2 columns are named"),
         ("sample,counts\na,liver,a.cov\n", "line 2: the row has more cells"),
         ('sample,counts,note\na,a.cov,"5 mm\nb,b.cov,\n', "line 2: .*quotation mark"),
-        (b"PK\x03\x04...", "Save the sheet as CSV"),
+        (b"PK\x03\x04...", "no workbook"),
         ("sample,counts\n" + "".join(f"s{n},a.cov\n" for n in range(10_001)), "limit is 10,000"),
     ],
     ids=lambda value: repr(value)[:30],

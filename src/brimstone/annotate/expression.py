@@ -19,7 +19,7 @@ _PERMUTATIONS = 200
 _HEAD_CHARACTERS = 20_000
 # The headers of DESeq2, edgeR, limma and Cuffdiff. R leaves that of its row names empty.
 _SYNONYMS = {
-    **dict.fromkeys(("gene_id", "gene_name", "symbol", "id", "name", ""), "gene"),
+    "": "row names",
     **dict.fromkeys(("padj", "adj.P.Val", "qvalue", "qval"), "fdr"),
     **dict.fromkeys(("logFC", "log2FC", "log2(fold_change)"), "log2_fold_change"),
 }
@@ -29,24 +29,27 @@ _MEASURES = ("fdr", "log2_fold_change")
 def read_expression(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
     """The distinct TSSs of a table's genes, with `row`, and `fdr`, `log2_fold_change` or both.
 
-    Genes are matched by name, by ID or by transcript, whichever matches most.
+    Whichever column matches most genes names them, by name, by ID or by transcript.
     """
-    measures = _measures_in(path)
-    sheet = read_columns(path, ["gene", *measures], (), _SYNONYMS)
-    table = pl.DataFrame([sheet.cells["gene"].alias("key"), *map(sheet.numbers, measures)])
-    table = table.with_row_index("row").with_columns(_unversioned("key"))
+    sheet = read_columns(path, measures := _measures_in(path), (), _SYNONYMS)
+    sheet = sheet.without_totals(sheet.cells.columns[0])
+    starts = transcription_starts(genes)
+    known = {
+        it: starts.select(_unversioned(it)).to_series() for it in ("gene", "gene_id", "transcript")
+    }
+    cells = sheet.cells.select(map(_unversioned, sheet.cells.columns))
+    key, kind = max(
+        ((column, kind) for column in cells for kind in known),
+        key=lambda pair: pair[0].unique().is_in(known[pair[1]].implode()).sum(),
+    )
+    table = pl.DataFrame([key.alias("key"), *map(sheet.numbers, measures)]).with_row_index("row")
     if (
         "fdr" in measures
         and (wrong := table.filter(~pl.col("fdr").fill_nan(None).is_between(0, 1))).height
     ):
         line = sheet.lines[wrong["row"][0]]
         raise InputError(path, "the FDR is not between 0 and 1", "Give it as a fraction.", line)
-    starts = transcription_starts(genes)
-    joins = (
-        starts.select("chrom", "start", "end", key=_unversioned(column)).unique().join(table, "key")
-        for column in ("gene", "gene_id", "transcript")
-    )
-    matched = max(joins, key=lambda joined: joined["row"].n_unique())
+    matched = starts.select("chrom", "start", "end", key=known[kind]).unique().join(table, "key")
     if matched.is_empty():
         raise InputError(
             path,

@@ -11,29 +11,33 @@ import polars as pl
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
-from brimstone.formats.sheets import Sheet, read_text
+from brimstone.core.progress import say
+from brimstone.formats.sheets import NO_RECORD, Sheet, column_key, read_text, tidy
 from brimstone.genome.contig_names import match_contigs
+from brimstone.genome.loci import POSITION_MASK
 from brimstone.genome.overlaps import overlapping_pairs
 
-_NO_INTERVAL = re.compile(r"\"?(#|track\s|browser\s)|[\s,;\"]*$")
-_START_HEADERS = ("start", "chromstart", "chrom_start", "begin")
+_START_HEADERS = ("start", "chromstart", "genostart", "begin", "startpos", "startposition")
 _BED_FIELDS = ("chrom", "start", "end", "name", "score", "strand")
+# Columns that only programs which count from 1 write: GRanges, bsseq, DSS, methylKit, methylpy.
+_ONE_BASED_HEADERS = {"seqnames", "areastat", "methdiff", "numberofdms"}
+_LENGTH_HEADERS = ("width", "length", "len", "size")
+# How UCSC's tables begin, and which of their fields are BED's. RepeatMasker's name is the class.
+_UCSC_TABLES = {
+    re.compile(r"(\d+\t){5}[^\t]+\t\d+\t\d+\t-?\d+\t[-+]\t"): (5, 6, 7, 11, 1, 9),
+    re.compile(r"\d{1,4}\t[^\t]*[A-Za-z]{2}[^\t]*\t\d+\t\d+(\t|$)"): (1, 2, 3, 4, 5, 6),
+}
 
 
-def read_intervals(bed: StrPath) -> pl.DataFrame:
+def read_intervals(bed: StrPath, may_be_empty: bool = True) -> pl.DataFrame:
     """A BED file's chrom, start and end, in its order, with name and strand where it has them."""
-    sheet = _read_fields(Path(bed))
-    intervals = sheet.cells.with_columns(sheet.numbers("start", True), sheet.numbers("end", True))
-    start, end = pl.col("start"), pl.col("end")
-    sound = pl.col("chrom").is_not_null() & (start >= 0) & (end >= start)
-    wrong = intervals.select(~sound.fill_null(False)).to_series()
-    if wrong.any():
-        raise InputError(
-            bed,
-            "this is not an interval",
-            "A BED row holds a contig, a start from 0, and an end that is not before the start.",
-            sheet.lines[wrong.arg_true()[0]],
-        )
+    header, lines, rows = split_records(Path(bed))
+    first = "\t".join(it or "" for it in rows[0]) if rows else ""
+    places = next((at for start, at in _UCSC_TABLES.items() if start.match(first)), range(6))
+    columns = {name: field_at(rows, at) for name, at in zip(_BED_FIELDS, places, strict=True)}
+    named = {name: field_at(rows, at) for at, name in enumerate(header) if name not in columns}
+    intervals = with_coordinates(Sheet(Path(bed), pl.DataFrame(named | columns), lines))
+    intervals = counted_from_zero(intervals, bed, header, may_be_empty)
     kept = ["chrom", "start", "end"]
     if intervals["name"].is_not_null().any():
         kept.append("name")
@@ -42,24 +46,78 @@ def read_intervals(bed: StrPath) -> pl.DataFrame:
     return intervals.select(kept)
 
 
-def _read_fields(bed: Path) -> Sheet:
+def with_coordinates(sheet: Sheet) -> pl.DataFrame:
+    """The cells, with `start` and `end` as numbers that make intervals."""
+    intervals = sheet.cells.with_columns(sheet.numbers("start", True), sheet.numbers("end", True))
+    start, end = pl.col("start"), pl.col("end")
+    sound = pl.col("chrom").is_not_null() & (start >= 0) & end.is_between(start, POSITION_MASK)
+    if (wrong := intervals.select(~sound.fill_null(False)).to_series()).any():
+        raise InputError(
+            sheet.path,
+            "this is not an interval",
+            f"A row holds a contig, a start from 0, and an end from there to {POSITION_MASK:,}.",
+            sheet.lines[wrong.arg_true()[0]],
+        )
+    return intervals
+
+
+def counted_from_zero(
+    intervals: pl.DataFrame, path: StrPath, header: list[str], may_be_empty: bool
+) -> pl.DataFrame:
+    """Move the starts of a table that shows that it counts from 1.
+
+    `may_be_empty` says that some rows may end where they start even if it counts from 0.
+    """
+    if reason := _why_one_based(intervals, header, may_be_empty):
+        say(f"{path}: its starts are taken to count from 1, as {reason}.")
+        return intervals.with_columns(pl.col("start") - 1)
+    return intervals
+
+
+def _why_one_based(intervals: pl.DataFrame, header: list[str], may_be_empty: bool) -> str | None:
+    if intervals.is_empty() or intervals["start"].min() == 0:
+        return None
+    span = intervals["end"] - intervals["start"]
+    headers = {column_key(name): name for name in intervals.columns}
+    for name in filter(None, map(headers.get, _LENGTH_HEADERS)):
+        stated = intervals[name].cast(pl.Float64, strict=False)
+        if stated.eq_missing(span + 1).all():
+            return f"its {name} is end - start + 1"
+        if stated.eq_missing(span).all():
+            return None
+    if (span == 0).all() or ((span == 0).any() and not may_be_empty):
+        return "rows end where they start"
+    # `annotate` keeps such columns in its table, whose contigs are headed chrom.
+    telling = [name for name in header if column_key(name) in _ONE_BASED_HEADERS]
+    if telling and "chrom" not in header:
+        return f"the program that writes the column {telling[0]} does"
+    return None
+
+
+def split_records(bed: Path) -> tuple[list[str], list[int], list[list[str | None]]]:
+    """A file's header if it has one, and the line and the fields of each row."""
+    header: list[str] = []
     lines: list[int] = []
     rows: list[list[str | None]] = []
     for line, text in enumerate(io.StringIO(read_text(bed), newline=None), 1):
-        if _NO_INTERVAL.match(text):
+        if not rows and text.startswith("#") and "start" in text.lower():
+            header = text.lstrip("# ").split()
+        if re.match(NO_RECORD, text):
             continue
         separator = re.match(r"\s*[^\t,; ]+ *([\t,;]?)", text)
         cells = text.strip().split((separator and separator[1]) or None)
-        fields = [cell.strip().strip('"') or None for cell in cells[: len(_BED_FIELDS)]]
-        fields += [None] * (len(_BED_FIELDS) - len(fields))
-        is_header = str(fields[1]).lower() in _START_HEADERS
-        if is_header and not any(str(row[1]).isdigit() for row in rows):
-            lines, rows = [], []  # What stands above the header is a title.
+        fields = [tidy(cell).strip('"') or None for cell in cells]
+        is_header = len(fields) > 1 and column_key(fields[1] or "") in _START_HEADERS
+        if is_header and not any(len(row) > 2 and str(row[2]).isdigit() for row in rows):
+            header, lines, rows = list(map(str, fields)), [], []  # What stands above is a title.
         else:
             lines.append(line)
             rows.append(fields)
-    schema = dict.fromkeys(_BED_FIELDS, pl.String)
-    return Sheet(bed, pl.DataFrame(rows, schema=schema, orient="row"), lines)
+    return header, lines, rows
+
+
+def field_at(rows: list[list[str | None]], at: int) -> pl.Series:
+    return pl.Series([row[at] if at < len(row) else None for row in rows], dtype=pl.String)
 
 
 def rename_contigs(intervals: pl.DataFrame, known: Iterable[str]) -> pl.DataFrame:

@@ -2,30 +2,43 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
-from brimstone.formats.bed import read_intervals, rename_contigs
-from brimstone.formats.sheets import Sheet, read_columns, read_text
+from brimstone.formats.bed import (
+    counted_from_zero,
+    field_at,
+    read_intervals,
+    rename_contigs,
+    split_records,
+    with_coordinates,
+)
+from brimstone.formats.sheets import Sheet, column_key, read_columns, read_text
+from brimstone.formats.tables import without_guards
 from brimstone.genome.contig_names import match_contigs
 
 _SYNONYMS = {
     **dict.fromkeys(("chr", "chromosome", "seqnames", "contig"), "chrom"),
     "chromStart": "start",
     **dict.fromkeys(("chromEnd", "stop"), "end"),
-    **dict.fromkeys(("meanDiff", "diff.Methy", "meth.diff", "beta", "diff"), "difference"),
-    **dict.fromkeys(("qval", "fdr", "padj"), "qvalue"),
+    **dict.fromkeys(("meanDiff", "diff.Methy", "beta", "diff", "delta"), "difference"),
+    **dict.fromkeys(("qval", "q", "fdr", "padj"), "qvalue"),
 }
-# The header of bsseq, DSS, dmrseq or methylKit, which count from 1.
-_ONE_BASED = re.compile(r"\b(chr|seqnames)\b.*\b(areaStat|width|meth\.diff)\b")
-_IN_PERCENT = "meth.diff"  # methylKit's difference
+_IN_PERCENT = "methdiff"  # methylKit's difference
 _DIRECTIONS = {"up": "1", "hyper": "1", "+": "1", "down": "-1", "hypo": "-1", "-": "-1"}
 _HEADER = re.compile(r"(?im)^(?=.*\b(chr|chrom|chromosome|seqnames|contig)\b).*(\b|chrom)start\b.*")
 _HEAD_CHARACTERS = 100_000
 _MEASURES = ("difference", "qvalue")
+_NAMES = ("name", "gene", "feature_gene", "comparison")  # text, even if they look numeric
+# metilene's output and its filtered form have no header.
+_METILENE = {
+    10: ("qvalue", "difference", "sites", "p_mwu", "p_ks", "level_g1", "level_g2"),
+    8: ("qvalue", "difference", "sites", "level_g1", "level_g2"),
+}
 
 Regions = StrPath | pl.DataFrame
 
@@ -37,22 +50,42 @@ def read_regions(source: Regions) -> pl.DataFrame:
     """
     if isinstance(source, pl.DataFrame):
         return source
-    head = read_text(check_file(source))[:_HEAD_CHARACTERS]
-    if not (header := _HEADER.search(head)):
-        return _with_direction(read_intervals(source))
+    if not (header := _HEADER.search(read_text(check_file(source))[:_HEAD_CHARACTERS])):
+        return _read_headless(Path(source))
     sheet = read_columns(source, ("chrom", "start", "end"), _MEASURES, _SYNONYMS)
-    if one_based := bool(_ONE_BASED.search(header[0])):
-        say(f"{source}: its header is that of an R package, so its starts are taken as 1-based.")
-    regions = sheet.cells.with_columns(
-        sheet.numbers("start", whole=True) - one_based,
-        sheet.numbers("end", whole=True),
-        *(sheet.numbers(name) for name in _MEASURES if name in sheet.cells.columns),
-    )
-    if _IN_PERCENT in header[0] and _IN_PERCENT not in regions.columns:
-        regions = regions.with_columns(pl.col("^difference$") / 100)
-    regions = regions.with_columns(map(_typed, regions.drop("chrom").select(pl.col(pl.String))))
-    _check_intervals(regions, sheet)
-    return regions
+    sheet = sheet._replace(cells=without_guards(sheet.cells)).without_totals("chrom")
+    headers = {column_key(name): name for name in sheet.cells.columns}
+    regions = with_coordinates(sheet)
+    if not {"sites", "difference"} <= set(regions.columns):  # Ours may hold empty regions.
+        words = re.findall(r"[\w.]+", header[0])
+        regions = counted_from_zero(regions, source, words, _is_named_bed(sheet.path))
+    regions = regions.with_columns(sheet.numbers(it) for it in _MEASURES if it in headers)
+    if "difference" not in headers and (percent := headers.get(_IN_PERCENT)):
+        regions = regions.with_columns(sheet.numbers(percent) / 100).rename({percent: "difference"})
+    return regions.with_columns(map(_typed, regions.select(pl.col(pl.String)).drop("chrom")))
+
+
+def _is_named_bed(path: Path) -> bool:
+    return ".bed" in path.name.lower()
+
+
+def _read_headless(path: Path) -> pl.DataFrame:
+    _, lines, rows = split_records(path)
+    if rows and (names := _METILENE.get(len(rows[0]))):
+        columns = {
+            it: field_at(rows, at) for at, it in enumerate(("chrom", "start", "end", *names))
+        }
+        sheet = Sheet(path, pl.DataFrame(columns), lines)
+        levels = sheet.cells["difference", "level_g1", "level_g2"].cast(pl.Float64, strict=False)
+        difference, first, second = levels.fill_null(float("inf"))
+        if ((first - second - difference).abs() < 0.01).all():
+            say(
+                f"{path}: read as metilene's, whose difference is its first group minus its second."
+            )
+            return with_coordinates(sheet).with_columns(
+                sheet.numbers(it, it == "sites") for it in names
+            )
+    return _with_direction(read_intervals(path, may_be_empty=_is_named_bed(path)))
 
 
 def on_contigs_of(regions: pl.DataFrame, contigs: Iterable[str], source: object) -> pl.DataFrame:
@@ -74,6 +107,8 @@ def on_contigs_of(regions: pl.DataFrame, contigs: Iterable[str], source: object)
 def _typed(cells: pl.Series) -> pl.Series:
     """A column as numbers, if that is all it holds."""
     cells = cells.replace("NA", None)
+    if cells.name in _NAMES:
+        return cells
     readings = (cells.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
     return next((it for it in readings if it.null_count() == cells.null_count()), cells)
 
@@ -87,18 +122,3 @@ def _with_direction(bed: pl.DataFrame) -> pl.DataFrame:
     # Numbers with no sign among them are as likely to be scores or q-values.
     signed = names.is_in(list(_DIRECTIONS)).all() or names.str.contains("^[+-]").any()
     return bed.with_columns(difference=values) if signed and not values.has_nulls() else bed
-
-
-def _check_intervals(regions: pl.DataFrame, sheet: Sheet) -> None:
-    sound = (
-        regions["chrom"].is_not_null()
-        & (regions["start"] >= 0)
-        & (regions["end"] > regions["start"])
-    )
-    if (wrong := (~sound.fill_null(False)).arg_true()).len():
-        raise InputError(
-            sheet.path,
-            "this is not a region",
-            "A row needs a contig, a start from 0, and an end after the start.",
-            sheet.lines[wrong[0]],
-        )

@@ -2,16 +2,16 @@
 
 import csv
 import io
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
+from bs4 import UnicodeDammit
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, open_input
@@ -19,9 +19,11 @@ from brimstone.core.files import StrPath, open_input
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = "\t,;| "
 _ROWS_ABOVE_HEADER = 200
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# In order of preference: a sheet has too little prose to rank encodings by.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# What starts a row of sums, which spreadsheets and pivot tables add under a table.
+TOTAL = r"(?i:((grand|sub)[ -]?)?totals?|sum|mean|average|gesamt|summe):?"
+# A line of a table with no header that holds no data. Python and Polars read this alike.
+NO_RECORD = rf'^([\s,;|"]*$|"?(#|track\s|browser\s|sep=.\s*$|{TOTAL}"?([\s,;|]|$)))'
 _LOOKALIKES = str.maketrans("\xa0\u2212", " -", "\ufeff\u200b")
 
 
@@ -31,6 +33,11 @@ class Sheet(NamedTuple):
     path: Path
     cells: pl.DataFrame
     lines: list[int]
+
+    def without_totals(self, column: str) -> "Sheet":
+        """Leave out the rows that `column` labels as sums."""
+        kept = ~self.cells[column].str.contains(f"^{TOTAL}$").fill_null(False)
+        return Sheet(self.path, self.cells.filter(kept), list(compress(self.lines, kept)))
 
     def numbers(self, column: str, whole: bool = False) -> pl.Series:
         """A column as numbers, null where it is empty or NA. Any other text is refused."""
@@ -53,28 +60,37 @@ class Sheet(NamedTuple):
 
 def column_key(header: str) -> str:
     """What two spellings of one header share: `FASTQ 1` and `fastq_1` have the same key."""
-    return re.sub(r"[\s_.#-]+", "", _tidy(header).casefold())
+    return re.sub(r"[\s_.#-]+", "", tidy(header).casefold())
 
 
 def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
-    """The text of a file, compressed or not, in whichever encoding it was saved."""
+    """The text of a file, compressed or not, or of a workbook's first sheet."""
     with open_input(path) as stream:
         content = stream.read(most_bytes + 1)
     if len(content) > most_bytes:
         cause = f"it is larger than the limit of {most_bytes >> 20:,} MB for such a file"
         raise InputError(path, cause, "Check that it is the file that you meant.")
-    if content.startswith(_WORKBOOKS):
-        raise InputError(path, "this is a workbook or a zip archive", "Save the sheet as CSV.")
-    if (text := decode_text(content)) is None:
-        raise InputError(path, "this is not text in a known encoding", "Save it as CSV UTF-8.")
-    return text
+    if content.startswith(WORKBOOKS):
+        return _workbook_text(path, content)
+    return decoded(content).unicode_markup or ""
 
 
-def decode_text(content: bytes) -> str | None:
-    import charset_normalizer
+def decoded(content: bytes) -> UnicodeDammit:
+    """Text by its byte-order mark, or else as UTF-8, or else in Windows' Western code page."""
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
 
-    texts = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    return str(min(texts, key=lambda text: _ENCODINGS.index(text.encoding))) if texts else None
+
+def _workbook_text(path: StrPath, content: bytes) -> str:
+    from fastexcel import FastExcelError
+
+    try:
+        cells = pl.read_excel(
+            content, has_header=False, infer_schema_length=0, drop_empty_rows=False
+        )
+    except (FastExcelError, pl.exceptions.NoDataError) as error:
+        cause = "this is no workbook with a table on its first sheet"
+        raise InputError(path, cause, "Move the table there, or save it as CSV UTF-8.") from error
+    return cells.write_csv(separator="\t", include_header=False)
 
 
 def read_columns(
@@ -87,7 +103,8 @@ def read_columns(
     """Read the table under the first row that names all the `required` columns.
 
     Required and optional columns get the names given here, however the file spells them, and
-    `synonyms` maps other headers to those names. The remaining columns keep their headers.
+    `synonyms` maps other headers to those names. The remaining columns keep their headers. R's row
+    names have the header "", and are read only if that is among the synonyms.
     """
     path, text = Path(path), read_text(path, most_bytes)
     known = {column_key(name): name for name in (*required, *optional)}
@@ -97,10 +114,10 @@ def read_columns(
         for line, cells in islice(rows, _ROWS_ABOVE_HEADER):
             header = [known.get(column_key(cell), cell) for cell in cells]
             for number, cell in enumerate(header):
-                if (name := others.get(column_key(cell))) and name not in header:
+                if cell and (name := others.get(column_key(cell))) and name not in header:
                     header[number] = name
-            if set(required) <= set(header) and sum(map(bool, header)) > 1:
-                return _gather(path, header, line, rows)
+            if set(required) <= set(header) and len(header) > 1:
+                return _gather(path, header, line, list(rows), others.get(""))
     raise InputError(
         path,
         f"no row is a header with {' and '.join(map(repr, required))} among its columns",
@@ -108,7 +125,7 @@ def read_columns(
     )
 
 
-def _tidy(cell: str) -> str:
+def tidy(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell.translate(_LOOKALIKES))
     return cell.strip()
@@ -125,7 +142,7 @@ def _split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, li
                 cell.partition("\n")[2].count(separator) >= max(len(row) - 1, 1) for cell in row
             ):
                 raise csv.Error("a quoted cell runs on into the next rows")
-            if any(cells := [_tidy(cell) for cell in row]):
+            if any(cells := [tidy(cell) for cell in row]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -134,18 +151,26 @@ def _split_rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, li
 
 
 def _gather(
-    path: Path, header: list[str], header_line: int, rows: Iterator[tuple[int, list[str]]]
+    path: Path,
+    header: list[str],
+    header_line: int,
+    rows: list[tuple[int, list[str]]],
+    row_names: str | None,
 ) -> Sheet:
+    rows = [(line, it) for line, it in rows if not it[0].startswith("#") or any(it[1:])]
+    # R's write.table gives its row names no header at all.
+    is_shifted = {len(it) for _, it in rows} == {len(header) + 1} and any(it[-1] for _, it in rows)
+    if is_shifted and (row_names or all(it[0].isdigit() for _, it in rows)):
+        header = ["", *header]
+    header = [header[0] or row_names or "", *header[1:]]
     while not header[-1]:
         header.pop()
-    for name, count in Counter(map(column_key, header)).items():
+    for name, count in Counter(header).items():
         if name and count > 1:
             cause = f"{count} columns are named {name!r}"
             raise InputError(path, cause, "Rename or remove all but one.", header_line)
     lines, table = [], []
     for line, cells in rows:
-        if cells[0].startswith("#") and not any(cells[1:]):
-            continue
         if any(cells[len(header) :]):
             raise InputError(
                 path,

@@ -19,6 +19,11 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     return guarded.rename(dict(zip(frame.columns, names, strict=True)))
 
 
+def without_guards(cells: pl.DataFrame) -> pl.DataFrame:
+    """Undo `as_text` in the cells."""
+    return cells.with_columns(pl.col(pl.String).str.replace(_FORMULA.replace("^", "^'"), "$1"))
+
+
 def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: StrPath) -> None:
     """Write a table, or its parts in turn, with six significant digits and NA for no value."""
     parts = [table] if isinstance(table, pl.DataFrame) else table

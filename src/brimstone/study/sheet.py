@@ -10,7 +10,7 @@ from typing import NamedTuple
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_input
 from brimstone.core.progress import say, warn
-from brimstone.formats.sheets import read_columns
+from brimstone.formats.sheets import column_key, read_columns
 from brimstone.study.samples import Sample, Study
 
 MOST_SAMPLES = 10_000
@@ -35,26 +35,26 @@ class _Problem(NamedTuple):
 
 
 def read_sheet(path: StrPath) -> Study:
-    """Read and check a sample sheet. Paths are relative to it; rows of one name are lanes."""
+    """Read and check a sample sheet. Paths are relative to it; rows of one name are joined."""
     path = Path(path)
     rows = _read_rows(path)
-    lanes: dict[str, list[_Row]] = defaultdict(list)
+    by_name: dict[str, list[_Row]] = defaultdict(list)
     for row in rows:
         if row.name:
-            lanes[row.name].append(row)
-    if len(lanes) > MOST_SAMPLES:
-        cause = f"it lists {len(lanes):,} samples, and the limit is {MOST_SAMPLES:,}"
+            by_name[row.name].append(row)
+    if len(by_name) > MOST_SAMPLES:
+        cause = f"it lists {len(by_name):,} samples, and the limit is {MOST_SAMPLES:,}"
         raise InputError(path, cause, "Split the study.")
     problems = [_Problem(row.line, text) for row in rows for text in _row_problems(row)]
-    for own_rows in lanes.values():
-        problems += _lane_problems(own_rows)
-    problems += _missing_groups(lanes)
+    for own_rows in by_name.values():
+        problems += _sample_problems(own_rows)
+    problems += _missing_groups(by_name)
     problems += _near_twins("sample", [(row.line, row.name) for row in rows])
     problems += _near_twins("group", [(row.line, row.group or "") for row in rows])
     if problems:
         raise _report(path, sorted(problems, key=lambda problem: problem.line))
     _warn_of_shared_reads(path, rows)
-    return Study(path, tuple(map(_join_lanes, lanes.values())))
+    return Study(path, tuple(map(_join_rows, by_name.values())))
 
 
 def _read_rows(path: Path) -> list[_Row]:
@@ -65,6 +65,11 @@ def _read_rows(path: Path) -> list[_Row]:
             f"no column names the samples' files (it has {', '.join(sheet.cells.columns[:20])})",
             "Add fastq_1 (and fastq_2), or bam, or counts.",
         )
+    headers: dict[str, str] = {}
+    for header in sheet.cells.columns:
+        if (twin := headers.setdefault(column_key(header), header)) != header:
+            cause = f"the columns {twin!r} and {header!r} are named too much alike to tell apart"
+            raise InputError(path, cause, "Rename or remove one.")
     rows = []
     for line, cells in zip(sheet.lines, sheet.cells.iter_rows(named=True), strict=True):
         if (next(iter(cells.values())) or "").startswith("#"):
@@ -131,17 +136,17 @@ def _file_fault(file: Path) -> str | None:
     return None
 
 
-def _lane_problems(rows: list[_Row]) -> Iterator[_Problem]:
+def _sample_problems(rows: list[_Row]) -> Iterator[_Problem]:
     name, first = rows[0].name, rows[0]
     grouped = next((row for row in rows if row.group), first)
     lines_by_file: dict[str, int] = {}
     for row in rows:
         if row.group and row.group != grouped.group:
             text = f"{name} is in group {row.group}, but in {grouped.group} on line {grouped.line}"
-            yield _Problem(row.line, f"{text}; rows of one name are lanes of one sample")
+            yield _Problem(row.line, f"{text}; rows of one name are one sample")
         if row.files and first.files and not row.files.keys() & first.files.keys():
             text = f"{name} starts from another kind of file on line {first.line}"
-            yield _Problem(row.line, f"{text}; its lanes must be of one kind")
+            yield _Problem(row.line, f"{text}; its rows must be of one kind")
         for file in row.files.values():
             real = os.path.realpath(file)
             if real in lines_by_file:
@@ -150,9 +155,9 @@ def _lane_problems(rows: list[_Row]) -> Iterator[_Problem]:
             lines_by_file.setdefault(real, row.line)
 
 
-def _missing_groups(lanes: dict[str, list[_Row]]) -> list[_Problem]:
-    lacking = [rows[0] for rows in lanes.values() if not any(row.group for row in rows)]
-    if len(lacking) == len(lanes):
+def _missing_groups(by_name: dict[str, list[_Row]]) -> list[_Problem]:
+    lacking = [rows[0] for rows in by_name.values() if not any(row.group for row in rows)]
+    if len(lacking) == len(by_name):
         return []
     return [_Problem(row.line, f"{row.name} has no group, unlike others") for row in lacking]
 
@@ -191,11 +196,11 @@ def _warn_of_shared_reads(path: Path, rows: list[_Row]) -> None:
                 break
 
 
-def _join_lanes(rows: list[_Row]) -> Sample:
+def _join_rows(rows: list[_Row]) -> Sample:
     files = [row.files for row in rows]
     columns = {}
     for column in rows[0].columns:
-        # A column on which the lanes disagree, such as the flow cell, says nothing of the sample.
+        # A column on which the rows disagree, such as the flow cell, says nothing of the sample.
         values = {row.columns[column] for row in rows} - {""}
         columns[column] = values.pop() if len(values) == 1 else ""
     return Sample(

@@ -19,7 +19,7 @@ from brimstone.counts.importers.readers import SiteReader
 from brimstone.counts.sites import SiteBlock
 from brimstone.counts.store import is_parquet
 from brimstone.counts.strands import merge_strands
-from brimstone.formats.sheets import decode_text
+from brimstone.formats.sheets import WORKBOOKS
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.study.sheet import read_sheet
 
@@ -63,7 +63,10 @@ def _is_sheet(path: Path) -> bool:
     if not path.is_file() or is_parquet(path):
         return False
     with open_input(path) as stream:
-        return bool(_SHEET_HEADER.search(decode_text(stream.read(_SHEET_TOP_BYTES)) or ""))
+        top = stream.read(_SHEET_TOP_BYTES)
+    # The words that matter are ASCII, which UTF-16 only spaces out with zeros.
+    text = top.replace(b"\0", b"").decode(errors="ignore")
+    return top.startswith(WORKBOOKS) or bool(_SHEET_HEADER.search(text))
 
 
 def _samples_of_files(files: list[Path]) -> dict[str, tuple[Path, ...]]:
