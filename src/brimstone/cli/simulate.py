@@ -20,7 +20,7 @@ from brimstone.cli.options import (
 )
 from brimstone.cli.sections import SectionedCommand, section
 from brimstone.core.progress import say
-from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES
+from brimstone.simulate.libraries import ADAPTERS, CHEMISTRIES, LIBRARIES, STRAND_SHARES
 
 
 def _amount(text: str) -> int:
@@ -66,6 +66,7 @@ _group_options = stack(
     flag("--outlier", "The last case varies four times as much."),
 )
 _read_options = stack(
+    choice("--chemistry", CHEMISTRIES, "How reads show methylation", "bisulfite"),
     choice("--library", LIBRARIES, "The protocol", "directional"),
     choice("--strands", STRAND_SHARES, "What read 1 is, in place of the protocol's"),
     flag("--single", "Single reads, not pairs."),
@@ -76,11 +77,16 @@ _read_options = stack(
     option("--targets", PATH, "BED", "The amplicons, or the regions that are captured."),
     option("--substitutions", float, "RATE", "The donor's, for each base.", 0.001),
     option("--indels", float, "RATE", "The donor's, for each base.", 0.0001),
-    option("--conversion", float, "SHARE", "Of the unmethylated cytosines.", 0.99),
+    option("--conversion", float, "SHARE", "Of the cytosines that should convert.", 0.99),
+    option(
+        "--false-conversion", float, "SHARE", "Of unmethylated ones, in TAPS and 5-base.", 0.003
+    ),
+    option("--linkage", float, "SHARE", "A long read's CpGs that go with their neighbours.", 0.7),
     option("--unconverted", float, "SHARE", "Molecules that escape conversion whole.", 0),
     option("--end-repair", int, "BASES", "Up to so many lose methylation at the 3' end.", 0),
     option("--duplicates", float, "SHARE", "Fragments that are PCR copies of another.", 0),
     option("--umi", int, "BASES", "End each name with a UMI of this length.", 0),
+    option("--inline-umi", int, "BASES", "Start each read with a UMI and a spacer base.", 0),
     option("--controls", PATH, "FASTA", "Spike-ins. Only pUC19's CpGs are methylated."),
     option("--control-share", float, "SHARE", "Fragments that come from spike-ins.", 0.02),
     choice("--adapter", ADAPTERS, "What follows a short insert", "illumina"),

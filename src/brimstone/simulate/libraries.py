@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from brimstone.library.chemistries import CHEMISTRIES as SHORT_READ_CHEMISTRIES
+
 # Read 1 is an original strand (top or bottom), or the copy that complements it.
 STRAND_NAMES = ("OT", "OB", "CTOT", "CTOB")
 # The share of fragments whose read 1 is a copy.
@@ -33,4 +35,31 @@ ADAPTERS = {
     "nextera": ("CTGTCTCTTATACACATCTCCGAGCCCACGAGAC", "CTGTCTCTTATACACATCTGACGCTGCCGACGA"),
     "bgi": ("AAGTCGGAGGCCAAGCGGTCTTAGGAAGACAA", "AAGTCGGATCGTAGCCATGTCGTTCTGTGAGCCAAGGAGTTG"),
     "small-rna": ("TGGAATTCTCGGGTGCCAAGGAACTCCAGTCAC", "GATCGTCGGACTGTAGAACTCTGAACGTGTAGA"),
+}
+
+
+class Platform(NamedTuple):
+    """A long-read sequencer and its caller of modified bases."""
+
+    name: str  # as a read group has it
+    insert: int
+    errors: float  # for each base
+    quality: int
+    # The beta distributions of the probability that each true state is given. As real callers
+    # are, they are surer of unmodified cytosines.
+    modified: tuple[float, float]
+    unmodified: tuple[float, float]
+    calls_5hmc: bool
+
+
+PLATFORMS = {
+    "nanopore": Platform("ONT", 15_000, 0.02, 22, (1.8, 0.3), (0.25, 4), True),
+    "pacbio": Platform("PACBIO", 15_000, 0.002, 35, (2.4, 0.7), (0.6, 4), False),
+}
+CHEMISTRIES = (*SHORT_READ_CHEMISTRIES, *PLATFORMS)
+FIVE_BASE_KIT = {
+    "inline_umi": 7,
+    "adapter": "nextera",
+    "conversion": 0.95,
+    "false_conversion": 0.005,
 }

@@ -4,12 +4,13 @@
 `dnemulator` draws each cytosine's level alone, as Saito et al. (2014) did with DNemulator.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from brimstone.core.arrays import Float32s, Int64s
+from brimstone.core.kernels import kernel
 from brimstone.genome.contexts import CG, CHG, CHH
 from brimstone.simulate.chance import smooth_noise, stream
 from brimstone.simulate.settings import MethylomeSettings
@@ -29,6 +30,13 @@ class Methylome(NamedTuple):
     cpgs: Int64s  # the offset of each reference CpG's C
     levels: Float32s  # CpGs by strand (top, bottom), or by one column for both
     background: Float32s  # all other cytosines: by context and offset % PERIOD
+    marks_gpcs: bool = False  # NOMe-seq's enzyme has methylated the GpCs of open chromatin
+
+
+@kernel
+def accessibility(next_cpgs_level: Any) -> Any:
+    """The share of a GpC's copies that NOMe-seq marks: chromatin is open where CpGs are free."""
+    return 0.7 - 0.6 * next_cpgs_level
 
 
 def background_levels(settings: MethylomeSettings) -> Float32s:

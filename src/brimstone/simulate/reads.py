@@ -6,7 +6,7 @@ The spans, 0-based and half-open, are those of read 1 and read 2. Duplicates sha
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,24 +20,31 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.formats.tables import write_table
-from brimstone.genome.bases import LETTERS
+from brimstone.genome.bases import LETTERS, C, G, T
 from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
-from brimstone.genome.contig_names import is_methylated_control
 from brimstone.genome.cytosines import find_cytosines
-from brimstone.genome.reference import Reference, load_reference
+from brimstone.genome.reference import load_reference
+from brimstone.library.chemistries import CONVERT_METHYLATED, NOME
 from brimstone.simulate.chance import stream
 from brimstone.simulate.donor import (
     FIRST_COPY,
     SECOND_COPY,
-    Donor,
     as_strings,
     draw_donor,
     write_vcf,
 )
 from brimstone.simulate.folders import new_folder
 from brimstone.simulate.fragments import FragmentSource
-from brimstone.simulate.libraries import STRAND_NAMES, STRAND_SHARES
-from brimstone.simulate.methylome import PERIOD, Methylome, background_levels, site_levels
+from brimstone.simulate.genomes import Genome, spike_in
+from brimstone.simulate.libraries import PLATFORMS, STRAND_NAMES, STRAND_SHARES
+from brimstone.simulate.long_reads import LongReadLibrary
+from brimstone.simulate.methylome import (
+    PERIOD,
+    Methylome,
+    accessibility,
+    background_levels,
+    site_levels,
+)
 from brimstone.simulate.molecules import Molecules, read_ends
 from brimstone.simulate.sequencer import Batch, Sequencer
 from brimstone.simulate.settings import MethylomeSettings, ReadSettings, take
@@ -46,24 +53,14 @@ from brimstone.simulate.sites import contigs_of, reference_sites, windows
 BATCH_FRAGMENTS = 16_384
 DEFAULT_DEPTH = 10
 TRUE_LEVELS = ("CG", "all", "none")
-METHYLATED_CONTROL_LEVEL = 0.97
 LEVELS, VARIANTS = "levels.tsv.gz", "variants.vcf"
 
 
 class SimulatedReads(NamedTuple):
-    fastqs: tuple[Path, ...]  # one for each mate; for colours, the csfasta and the qual file
+    fastqs: tuple[Path, ...]  # one for each mate; for colours, csfasta and qual; or long reads' BAM
     fragments: int
     levels: Path | None  # chrom, start, strand, context, level, copies
     variants: Path | None
-
-
-class Genome(NamedTuple):
-    """DNA in the tube: a sample's, or a spike-in's."""
-
-    reference: Reference
-    source: FragmentSource
-    donor: Donor
-    methylome: Methylome
 
 
 def simulate_reads(
@@ -81,7 +78,7 @@ def simulate_reads(
     The options are the fields of `MethylomeSettings` and `ReadSettings`. `true_levels` says which
     cytosines levels.tsv.gz lists; with "none" only the reads are written.
     """
-    model, settings = take(MethylomeSettings, options), ReadSettings(**options)
+    model, settings = take(MethylomeSettings, options), ReadSettings.from_options(**options)
     if fragments is not None and depth is not None:
         raise OptionError("--fragments and --depth both say how many reads to make. Give one.")
     if not (depth is None or 0 < depth < 1e6) or not (fragments is None or fragments > 0):
@@ -101,9 +98,14 @@ def simulate_reads(
                 settings.indels,
                 stream(model.seed, "donor"),
             ),
-            Methylome(sites.offset, site_levels(sites, model), background_levels(model)),
+            Methylome(
+                sites.offset,
+                site_levels(sites, model),
+                background_levels(model),
+                settings.chemistry == NOME,
+            ),
         )
-        library = Library.prepare(genome, settings, model.seed, "reads")
+        library = prepare_library(genome, settings, model.seed, "reads")
         count = fragments or library.fragments_for(depth or DEFAULT_DEPTH)
         names = library.write(folder, count, Workers.local(threads))
         fastqs = tuple(Path(output, name) for name in names)
@@ -123,11 +125,6 @@ class Library:
     sequencer: Sequencer
     settings: ReadSettings
     seed: int
-
-    @classmethod
-    def prepare(cls, genome: Genome, settings: ReadSettings, seed: int, name: str) -> "Library":
-        spiked = [_spike_in(settings.controls, settings)] if settings.controls else []
-        return cls(name, [genome, *spiked], Sequencer(settings, seed), settings, seed)
 
     def fragments_for(self, depth: float) -> int:
         bases_read = self.settings.mates * self.settings.read_length
@@ -157,7 +154,11 @@ class Library:
         cycles = rng.integers(shortest, settings.read_length + 1, (distinct, 2))
         fades = rng.random(cycles.shape) < settings.poly_g
         lit = np.where(fades, rng.integers(cycles // 3, cycles) + 1, cycles)
-        bases, insert, origins = self._molecules(lit, rng)
+        before = settings.inline_umi + 1 if settings.inline_umi else 0
+        bases, insert, origins = self._molecules(np.maximum(lit - before, 1), rng)
+        if before:
+            bases = _with_inline_umis(bases, insert, settings.inline_umi, rng)
+            insert = insert + 2 * before
         if settings.umi:
             origins += ":" + as_strings(LETTERS[rng.integers(0, 4, (distinct, settings.umi))])
         numbers = pl.Series(first + np.arange(count)), pl.Series(first + molecule)
@@ -181,6 +182,26 @@ class Library:
         return np.concatenate(bases), np.concatenate(lengths), pl.concat(origins)
 
 
+def prepare_library(
+    genome: Genome, settings: ReadSettings, seed: int, name: str
+) -> Library | LongReadLibrary:
+    if settings.chemistry in PLATFORMS:
+        return LongReadLibrary(name, genome, settings, seed)
+    spiked = [spike_in(settings.controls, settings)] if settings.controls else []
+    return Library(name, [genome, *spiked], Sequencer(settings, seed), settings, seed)
+
+
+def _with_inline_umis(bases: UInt8s, insert: Int64s, length: int, rng: Generator) -> UInt8s:
+    """Each read starts with a UMI and a spacer, and a short insert ends in those of its mate."""
+    starts = rng.integers(0, 4, (len(bases), 2, length + 1), np.uint8)
+    starts[..., -1] = T  # of the ligation
+    longer = np.concatenate([starts, bases], axis=2)[..., : bases.shape[2]]
+    for step in range(length + 1):
+        short = np.flatnonzero(insert + length + 1 + step < bases.shape[2])
+        longer[short, :, insert[short] + length + 1 + step] = 3 - starts[short, ::-1, -1 - step]
+    return longer
+
+
 def _draw(
     genome: Genome, cycles: Int64s, settings: ReadSettings, rng: Generator
 ) -> tuple[UInt8s, Int64s, pl.Series]:
@@ -191,12 +212,16 @@ def _draw(
     copied = rng.random(count) < STRAND_SHARES[settings.strands or protocol.strands]
     by_mate = np.arange(count)[:, np.newaxis], copied[:, np.newaxis] ^ np.arange(2)
     overhang = rng.integers((settings.end_repair + 1) // 2, settings.end_repair + 1, count)
+    copy = rng.integers(FIRST_COPY, SECOND_COPY + 1, count)
+    rates = [settings.conversion, 0.0]
+    if settings.chemistry in CONVERT_METHYLATED:
+        rates = [settings.false_conversion, settings.conversion]
     molecules = Molecules(
         start=start,
         end=end,
-        copy=rng.integers(FIRST_COPY, SECOND_COPY + 1, count),
+        copy=copy,
         bottom=bottom,
-        conversion=np.where(rng.random(count) < settings.unconverted, 0.0, settings.conversion),
+        conversion=np.outer(rng.random(count) >= settings.unconverted, rates),
         filled_in=np.maximum(overhang, protocol.filled_in),
         tail=rng.binomial(2 * protocol.tail, 0.5, count),
         cycles=cycles[by_mate],
@@ -214,27 +239,9 @@ def _draw(
     return ends.bases[by_mate], ends.length, pl.select(origins).to_series()
 
 
-def _spike_in(fasta: StrPath, settings: ReadSettings) -> Genome:
-    """pUC19 is methylated at its CpGs, and every other control not at all."""
-    reference = load_reference(fasta)
-    cpgs = reference_sites(reference).offset
-    methylated = np.array([is_methylated_control(name) for name in reference.names])
-    levels = METHYLATED_CONTROL_LEVEL * methylated[contigs_of(reference).number_at(cpgs)]
-    if settings.targets is not None:
-        settings = replace(settings, library="directional", targets=None)
-    return Genome(
-        reference,
-        FragmentSource(reference, cpgs, settings),
-        draw_donor(reference, cpgs, 0, 0, stream(0)),
-        Methylome(
-            cpgs, levels.astype(np.float32)[:, np.newaxis], np.zeros((3, PERIOD), np.float32)
-        ),
-    )
-
-
 def _true_levels(genome: Genome, every_context: bool) -> Iterator[pl.DataFrame]:
     """`copies` counts the donor's copies that still have the cytosine, and a CpG's other base."""
-    reference, (cpgs, levels, background) = genome.reference, genome.methylome
+    reference, (cpgs, levels, background, marks_gpcs) = genome.reference, genome.methylome
     for name, start, end in windows(reference):
         found = find_cytosines(reference, name, start, end)
         listed = found.context < UNKNOWN_CONTEXT if every_context else found.context == CG
@@ -246,12 +253,18 @@ def _true_levels(genome: Genome, every_context: bool) -> Iterator[pl.DataFrame]:
         level[in_cpg] = levels[
             np.searchsorted(cpgs, first[in_cpg]), np.where(bottom[in_cpg], -1, 0)
         ]
+        labels = pl.Series(CONTEXT_NAMES).gather(context)
+        if marks_gpcs:
+            in_gpc = ~in_cpg & (reference.bases[offset - strand] == np.where(bottom, C, G))
+            following = np.searchsorted(cpgs, offset[in_gpc]).clip(max=cpgs.size - 1)
+            level[in_gpc] += (1 - level[in_gpc]) * accessibility(levels[following, 0])
+            labels = labels.scatter(np.flatnonzero(in_gpc), "GCH")
         yield pl.DataFrame(
             {
                 "chrom": pl.repeat(name, position.size, eager=True),
                 "start": position,
                 "strand": pl.Series(["+", "-"]).gather(bottom.astype(np.uint8)),
-                "context": pl.Series(CONTEXT_NAMES).gather(context),
+                "context": labels,
                 "level": level,
                 "copies": genome.donor.intact_copies(first, first + 1 + in_cpg),
             }

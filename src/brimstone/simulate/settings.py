@@ -10,11 +10,22 @@ from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
-from brimstone.simulate.libraries import ADAPTERS, LIBRARIES, STRAND_SHARES, Protocol
+from brimstone.library.chemistries import BISULFITE, FIVE_BASE
+from brimstone.simulate.libraries import (
+    ADAPTERS,
+    CHEMISTRIES,
+    FIVE_BASE_KIT,
+    LIBRARIES,
+    PLATFORMS,
+    STRAND_SHARES,
+    Protocol,
+)
 
 Settings = TypeVar("Settings")
 
 SHORTEST_FRAGMENT, LONGEST_FRAGMENT = 20, 10_000
+_LONGEST_MEAN = 500_000
+_OF_LONG_READS = ("chemistry", "insert", "targets", "substitutions", "indels", "linkage")
 MODELS = ("regional", "dnemulator")
 DMR_KINDS = ("shifted", "extreme", "independent")
 
@@ -77,6 +88,7 @@ class GroupSettings:
 class ReadSettings:
     """The donor, the library and the sequencer. Shares are on 0..1."""
 
+    chemistry: str = BISULFITE
     library: str = "directional"
     strands: str | None = None  # in place of the library's
     single: bool = False
@@ -88,10 +100,13 @@ class ReadSettings:
     substitutions: float = 0.001  # of the donor, for each base
     indels: float = 0.0001
     conversion: float = 0.99
+    false_conversion: float = 0.003  # of unmethylated cytosines, in TAPS and 5-base
+    linkage: float = 0.7  # the share of a long read's CpGs that go with their neighbours
     unconverted: float = 0  # the share of molecules that escape conversion whole
     end_repair: int = 0
     duplicates: float = 0
     umi: int = 0
+    inline_umi: int = 0  # at the start of each read, before a spacer base
     controls: StrPath | None = None
     control_share: float = 0.02
     adapter: str = "illumina"
@@ -100,13 +115,22 @@ class ReadSettings:
     quality_offset: int = 33
 
     def __post_init__(self) -> None:
+        check_choice(self, "chemistry", CHEMISTRIES)
         check_choice(self, "library", LIBRARIES)
         check_choice(self, "strands", STRAND_SHARES)
         check_choice(self, "adapter", ADAPTERS)
         check_choice(self, "quality_offset", (33, 64))
         check_range(self, 10, LONGEST_READ, "read_length")
         check_range(self, 1, self.read_length, "shortest_read")
-        check_range(self, SHORTEST_FRAGMENT, LONGEST_FRAGMENT, "insert")
+        is_long = self.chemistry in PLATFORMS
+        check_range(
+            self, SHORTEST_FRAGMENT, _LONGEST_MEAN if is_long else LONGEST_FRAGMENT, "insert"
+        )
+        check_range(self, 0, 1, "false_conversion", "linkage")
+        check_range(self, 0, self.read_length // 3, "inline_umi")
+        for field in fields(self) if is_long else ():
+            if field.name not in _OF_LONG_READS and getattr(self, field.name) != field.default:
+                raise OptionError(f"{option_name(field.name)} doesn't apply to long reads.")
         check_range(self, 0, 0.05, "substitutions", "indels")
         check_range(self, 0, 1, "conversion", "unconverted", "control_share", "poly_g")
         check_range(self, 0, 0.99, "duplicates")
@@ -119,8 +143,17 @@ class ReadSettings:
         if self.protocol.fixed_ends and self.insert:
             raise OptionError(f"--library {self.library} fixes its fragments. Drop --insert.")
 
+    @classmethod
+    def from_options(cls, **options: Any) -> "ReadSettings":
+        """5-base has defaults of its own."""
+        return cls(
+            **(FIVE_BASE_KIT | options if options.get("chemistry") == FIVE_BASE else options)
+        )
+
     @property
     def protocol(self) -> Protocol:
+        if self.chemistry in PLATFORMS:
+            return Protocol(insert=PLATFORMS[self.chemistry].insert)
         return LIBRARIES[self.library]
 
     @property

@@ -7,14 +7,17 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.genome.reference import load_reference
+from brimstone.library.chemistries import NOME
 from brimstone.simulate.chance import stream
 from brimstone.simulate.donor import draw_donor
 from brimstone.simulate.folders import new_folder
 from brimstone.simulate.fragments import FragmentSource
 from brimstone.simulate.genome import simulate_genome, size_to_make_up
+from brimstone.simulate.genomes import Genome
+from brimstone.simulate.libraries import PLATFORMS
 from brimstone.simulate.methylome import Methylome, background_levels, site_levels
 from brimstone.simulate.population import BLOCKS_TRUTH, Population, SimulatedStudy
-from brimstone.simulate.reads import Genome, Library
+from brimstone.simulate.reads import prepare_library
 from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings, take
 from brimstone.simulate.sites import Sites, reference_sites
 
@@ -36,7 +39,7 @@ def simulate_study(
     `MethylomeSettings`, `GroupSettings` and `ReadSettings`.
     """
     model, groups = take(MethylomeSettings, options), take(GroupSettings, options)
-    settings, seed = ReadSettings(**options), model.seed
+    settings, seed = ReadSettings.from_options(**options), model.seed
     if groups.context != "CG":
         raise OptionError("Reads get DMRs only at CpGs. Simulate counts for another --context.")
     length, contigs = size_to_make_up(length, contigs, DEMO_LENGTH, given=reference)
@@ -57,12 +60,19 @@ def simulate_study(
             rng = stream(seed, "donor", individual.donor)
             donor = draw_donor(packed, sites.offset, settings.substitutions, settings.indels, rng)
             methylome = Methylome(
-                sites.offset, population.levels(individual), background_levels(model)
+                sites.offset,
+                population.levels(individual),
+                background_levels(model),
+                settings.chemistry == NOME,
             )
             genome = Genome(packed, source, donor, methylome)
-            library = Library.prepare(genome, settings, seed, individual.name)
+            library = prepare_library(genome, settings, seed, individual.name)
             fragments = library.fragments_for(individual.depth)
             fastqs.append(library.write(folder, fragments, Workers.local(threads)))
-        seconds = [names[1] if len(names) == 2 else None for names in fastqs]
-        population.write(folder, fastq_1=[names[0] for names in fastqs], fastq_2=seconds)
+        firsts = [names[0] for names in fastqs]
+        if settings.chemistry in PLATFORMS:
+            population.write(folder, bam=firsts)
+        else:
+            seconds = [names[1] if len(names) == 2 else None for names in fastqs]
+            population.write(folder, fastq_1=firsts, fastq_2=seconds)
     return population.study_in(Path(output), Path(reference or Path(output, "genome.fa")))
