@@ -10,8 +10,8 @@ from brimstone.call.describe_chemistry import (
     chemistry_warnings,
     control_rates,
 )
-from brimstone.call.fates import FATE_NAMES, FILLED_IN
-from brimstone.call.filters.duplicates import removes_by_position, removes_by_umi, removes_flagged
+from brimstone.call.describe_fragments import deduplication, fragment_notes, fragment_warnings
+from brimstone.call.fates import FATE_NAMES
 from brimstone.call.fragment_calls import FAR
 from brimstone.call.profiling.end_bias import TOLERANCE, given_masks, widen_masks
 from brimstone.call.sinks.mbias import SHORTEST_IN_CLASS, BiasTables
@@ -34,12 +34,13 @@ from brimstone.genome.contig_names import (
     is_unmethylated_control,
 )
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED
-from brimstone.library.kinds import AMPLICON, DIRECTIONAL, PBAT, RRBS, SHOTGUN
+from brimstone.library.facts import library_facts
+from brimstone.library.kinds import DIRECTIONAL, PBAT, SHOTGUN
 
 _NON_CPG = CONTEXT_NAMES[1:]
 _FEWEST_CONTROL_CALLS = 200
 _HEAVY_LOSS = 0.5
-_EXPECTED_LOSSES = ("off target", "mate overlap")
+_EXPECTED_LOSSES = ("off target", "mate overlap", "duplicate")  # Duplicates have their own warning.
 
 
 def summarise(outputs: Outputs) -> CallSummary:
@@ -60,7 +61,7 @@ def summarise(outputs: Outputs) -> CallSummary:
         inputs=[str(bam.source) for bam in sample.bams],
         settings=sample.settings.in_force(),
         protocol=outputs.profile.fragmentation,
-        deduplication=_deduplication(outputs),
+        deduplication=deduplication(outputs),
         umis=dict(sorted(tallies.umis.items())),
         reads=_by_fate(tallies.reads),
         bases=_by_fate(tallies.bases),
@@ -79,12 +80,14 @@ def summarise(outputs: Outputs) -> CallSummary:
         notes=[],
         warnings=[],
         profile=outputs.profile.decisions(),
+        library=library_facts(outputs.profile, deduplication(outputs)),
         false_positives=false_positives.value,
         false_positives_source=false_positives.source,
     )
     summary.notes.extend(chemistry_notes(summary, outputs.profile))
     summary.warnings.extend(chemistry_warnings(summary, outputs.profile))
     summary.notes.extend([*_library_notes(summary, outputs), *_result_notes(summary)])
+    summary.warnings.extend(fragment_warnings(summary, outputs.profile))
     summary.warnings.extend(_warnings(summary, outputs))
     return summary
 
@@ -92,15 +95,6 @@ def summarise(outputs: Outputs) -> CallSummary:
 def _by_fate(tally: Int64s) -> dict[str, int]:
     named = zip(FATE_NAMES, tally.tolist(), strict=True)
     return {fate: number for fate, number in named if number or fate == COUNTED}
-
-
-def _deduplication(outputs: Outputs) -> str:
-    settings = outputs.sample.settings
-    if outputs.tallies.umis and removes_by_umi(settings, outputs.profile):
-        return "position and UMI"
-    if removes_by_position(settings, outputs.profile):
-        return "position"
-    return "flags" if removes_flagged(settings, outputs.profile) else "none"
 
 
 def _control_levels(outputs: Outputs) -> dict[str, dict[str, Calls]]:
@@ -160,22 +154,7 @@ def _masks(outputs: Outputs) -> Iterator[Mask]:
 
 
 def _library_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
-    if summary.protocol in (RRBS, AMPLICON):
-        kind = "RRBS" if summary.protocol == RRBS else "amplicons"
-        kept = ", so none was taken for a duplicate" if summary.deduplication == "none" else ""
-        yield f"Treated as {kind}: fragments share their ends by design{kept}."
-    if filled_in := summary.calls.get(FATE_NAMES[FILLED_IN]):
-        yield f"Left out {filled_in:,} calls at cytosines that end repair filled in."
-    if summary.umis and not outputs.sample.settings.ignore_umis:
-        forms = "; ".join(
-            f"{form} of {number:,} fragments" for form, number in summary.umis.items()
-        )
-        unused = (
-            "" if outputs.profile.use_umis else " Nearly all are the same, so they were not used."
-        )
-        yield f"UMIs: {forms}.{unused}"
-    if summary.deduplication != "none":
-        yield f"Duplicates, by {summary.deduplication}: {summary.duplicate_rate:.1%} of reads."
+    yield from fragment_notes(summary, outputs.profile)
     if outputs.profile.flags != DIRECTIONAL and summary.chemistry in CONVERT_UNMETHYLATED:
         kind = "PBAT" if outputs.profile.flags == PBAT else "non-directional"
         yield f"Reads have no strand tags and look {kind}, so conversions gave their strands."

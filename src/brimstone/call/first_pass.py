@@ -12,23 +12,22 @@ import numpy as np
 
 from brimstone.call.decode.decoders import orient_fragments, pair_reads
 from brimstone.call.decode.strands import vote_on_flags
-from brimstone.call.filters.duplicates import drop_duplicates, umis_vary
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import sampled_streams
 from brimstone.call.input.windows import Windows
-from brimstone.call.main_pass import Caller, without_seen
+from brimstone.call.main_pass import Caller
 from brimstone.call.profiling.chemistry import recognise_chemistry
 from brimstone.call.profiling.end_bias import find_end_bias, given_masks
+from brimstone.call.profiling.fragmentation import find_fragmentation
 from brimstone.call.profiling.long_reads import profile_long_reads
 from brimstone.call.profiling.sampled import Sampled
-from brimstone.call.settings import AUTO
+from brimstone.call.profiling.umis import find_umis
 from brimstone.call.sinks.tallies import GenomeCheck
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import TOP
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS
-from brimstone.library.fragmentation import MappedFragments, recognise_fragmentation
-from brimstone.library.kinds import RRBS, libraries_in_header, recognise_strands
-from brimstone.library.profile import GIVEN, LibraryProfile
+from brimstone.library.kinds import recognise_strands
+from brimstone.library.profile import LibraryProfile
 
 
 def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryProfile:
@@ -43,8 +42,8 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
     for step in (
         _flags,
         _strands,
-        _fragmentation,
-        _umis,
+        find_fragmentation,
+        find_umis,
         _genome,
         find_end_bias,
     ):
@@ -70,36 +69,6 @@ def _strands(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     originals = int(np.sum((reads["forward"] == (reads["strand"] == TOP)) != reads["second"]))
     evidence = f"read 1 is an original strand in {originals:,} of {reads.size:,} fragments"
     return profile.decide("strands", recognise_strands(originals, reads.size - originals), evidence)
-
-
-def _fragmentation(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    sample = sampled.sample
-    groups = [group for bam in sample.bams for group in bam.read_groups]
-    if sample.settings.protocol != AUTO:
-        verdict, evidence = sample.settings.protocol, GIVEN
-    elif {it.fragmentation for it in libraries_in_header({"RG": groups})} == {RRBS}:
-        verdict, evidence = RRBS, "the aligner recorded it"
-    else:
-        reads = sampled.leaders()
-        marks = max((source.landmarks() for source in sample.sources), key=len)
-        fragments = MappedFragments(reads["start"], reads["ends"], reads["at_cut_site"], marks)
-        verdict, evidence = recognise_fragmentation(fragments)
-    profile = profile.decide("fragmentation", verdict, evidence)
-    if verdict == RRBS:
-        sampled.each(Caller(sample, profile).filter_reads)
-    return profile
-
-
-def _umis(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    settings, reads = sampled.sample.settings, sampled.leaders()
-    umis = reads["umi"][reads["umi_size"] > 0]
-    evidence = (
-        f"{umis.size:,} of {reads.size:,} fragments have one, of {np.unique(umis).size:,} kinds"
-    )
-    use_umis = not settings.ignore_umis and umis.size > 0 and umis_vary(umis)
-    profile = profile.decide("use_umis", use_umis, GIVEN if settings.ignore_umis else evidence)
-    list(without_seen((it, drop_duplicates(settings, profile, it.rows)) for it in sampled.windows))
-    return profile
 
 
 def _genome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:

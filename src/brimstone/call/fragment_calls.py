@@ -27,14 +27,15 @@ READ = np.dtype(
         ("sequence", "i8"),
         ("record_end", "i8"),
         ("name", "i8"),  # hashes
-        ("umi", "i8"),
+        ("umi", "i8"),  # packed
         ("group", "i8"),
         ("start", "i8"),  # loci: the aligned part, half-open
         ("end", "i8"),
         ("five_prime", "i8"),  # where the first base sequenced would lie, were it not clipped
         ("mate_locus", "i8"),
         ("far_end", "i8"),  # the fragment's base furthest from that one; far off if not known
-        ("filled_in", "i8"),  # the cytosine that end repair made, if this is RRBS
+        ("own_start", "i8"),  # in RRBS, half-open: what lies outside was added to the fragment
+        ("own_end", "i8"),
         ("ends", "i8"),  # a hash of all that duplicates share, but for the UMI
         ("molecule", "i8"),  # and with it
         ("mate", "i4"),  # its row, or NO_MATE
@@ -62,7 +63,6 @@ READ = np.dtype(
         ("second", "u1"),  # 1 for read 2
         ("forward", "?"),  # it was sequenced from left to right
         ("umi_in_tag", "?"),
-        ("at_cut_site", "?"),  # it starts where an enzyme of RRBS cuts
         ("strand_is_sure", "?"),
         ("from_abismal", "?"),
         ("hard_clipped", "?"),

@@ -94,6 +94,7 @@ class CallSummary:
 
     # Each automatic decision's `value` and `evidence`.
     profile: dict[str, dict[str, Any]] = field(default_factory=dict)
+    library: dict[str, str] = field(default_factory=dict)  # the profile in plain words
     # Of TAPS, 5-base and long reads: the share of unmethylated Cs that read as methylated.
     false_positives: float | None = None
     false_positives_source: str | None = None

@@ -1,62 +1,93 @@
-"""Tells how a library's fragments were made: at random, by an enzyme (RRBS), or by primers."""
+"""Weighs how a library's fragments were made: at random, by an enzyme (RRBS), or by primers.
+
+Each kind of evidence adds to the log odds that the ends are fixed. None may add more than its
+limit, since each has a way to mislead.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, Int64s, UInt8s
-from brimstone.core.kernels import inner_kernel
-from brimstone.genome.bases import A, C, G, T
+from brimstone.core.arrays import Floats, Int64s
+from brimstone.library.digests import Digest
 from brimstone.library.kinds import AMPLICON, RRBS, SHOTGUN
+from brimstone.library.stacks import Likeness, Stacks
 
-# The bases on either side of the CpG that each enzyme cuts before.
-ENZYMES = {"MspI": (C, G), "TaqI": (T, A)}
-_FLANKS = tuple(ENZYMES.values())
-# Random fragments start as if cut in up to 5% of reads; digests with diversity bases in 25%.
-_LEAST_CUT_SHARE, _FEWEST_CUT = 0.2, 10
-# An amplicon's fragments form a stack: many with the same ends, and many of all that start nearby.
-SMALLEST_STACK = 30
-_STACK_SHARE_NEARBY = 0.05
-_NEARBY_BITS = 7
-_AMPLICON_SHARE = 0.5
-_FEWEST_LANDMARKS = 30
+_PRIOR = -2.0
+# Identical stacks alone leave a doubt, as amplicons of very little DNA have them too.
+CLEARLY_SHOTGUN, CLEARLY_FIXED = -9.0, 6.0
+# The log odds that one observation adds, and the most that all of a kind may.
+_CUT_SITES, _DIFFERING = (1.0, 60.0), (1.0, 12.0)
+_SCATTERED, _LONE, _IDENTICAL = (0.25, 12.0), (0.002, 12.0), (0.5, 6.0)
+_DEEP_STACK, _DEEP_STACKS, _PILES = 30, 3.0, 30.0
 
-
-class MappedFragments(NamedTuple):
-    """A sample of usable fragments, before any is dropped as a duplicate."""
-
-    start: Int64s  # a locus
-    ends: Int64s  # a hash of the strand and both ends
-    at_cut_site: Bools
-    landmarks: Int64s  # the loci of reads at even steps through the whole library
+_ISLAND_REACH, _LEAST_ENRICHMENT, _LEAST_IN_ISLANDS, _FEWEST_IN_ISLANDS = 250, 3, 0.35, 200
 
 
-def is_digest(at_cut_site: Bools) -> bool:
-    """Whether so many reads, mapped or not, start at a cut site that this is RRBS."""
-    return bool(at_cut_site.sum() >= max(_FEWEST_CUT, _LEAST_CUT_SHARE * at_cut_site.size))
+class Verdict(NamedTuple):
+    fragmentation: str
+    odds: float
+    evidence: str
+
+    @property
+    def is_clear(self) -> bool:
+        return not CLEARLY_SHOTGUN < self.odds < CLEARLY_FIXED
 
 
-def recognise_fragmentation(fragments: MappedFragments) -> tuple[str, str]:
-    """The verdict, and its evidence."""
-    total = max(fragments.start.size, 1)
-    cut = f"{fragments.at_cut_site.sum() / total:.0%} of fragments start at a cut site"
-    if is_digest(fragments.at_cut_site):
-        return RRBS, cut
-    stack, nearby = _group_sizes(fragments.ends), _group_sizes(fragments.start >> _NEARBY_BITS)
-    stacked = np.sum(stack >= np.maximum(SMALLEST_STACK, _STACK_SHARE_NEARBY * nearby)) / total
-    if fragments.landmarks.size >= _FEWEST_LANDMARKS:  # A sample can miss a few huge stacks.
-        stacked = max(stacked, np.mean(_group_sizes(fragments.landmarks) > 1))
-    verdict = AMPLICON if stacked > _AMPLICON_SHARE else SHOTGUN
-    return verdict, f"{cut}, and {stacked:.0%} share both ends with many others"
+def weigh_fragmentation(
+    digest: Digest, stacks: Stacks, likeness: Likeness, in_piles: float
+) -> Verdict:
+    """`in_piles` is the share of the library in stacks so deep that a sample can miss them."""
+    total, stacked = max(stacks.size.size, 1), int(stacks.stacked.sum())
+    scattered = int(stacks.scattered.sum())
+    lone = stacks.size.size - stacked - scattered
+    odds = _PRIOR + _weight(digest.odds, _CUT_SITES)
+    odds -= _weight(scattered - stacked, _SCATTERED) + _weight(lone - stacked, _LONE)
+    if likeness.odds:
+        odds += _weight(likeness.odds, _DIFFERING) * (stacked > scattered)
+    else:
+        odds -= _weight(likeness.identical_stacks, _IDENTICAL)
+    odds += _DEEP_STACKS * (np.sum(stacks.stacked & (stacks.size >= _DEEP_STACK)) > total / 2)
+    evidence = [
+        digest.describe(),
+        f"of {stacks.size.size:,} looked at, {stacked / total:.0%} share both ends beyond chance "
+        f"and {scattered / total:.0%} overlap others at random",
+    ]
+    if likeness.pairs:
+        share = likeness.differing / likeness.pairs
+        evidence.append(f"{share:.0%} of pairs with the same ends differ in their methylation")
+    if in_piles > 0.5 > stacked / total:
+        odds += _PILES
+        evidence.append(f"{in_piles:.0%} of all reads lie in a few very deep stacks")
+    kind = SHOTGUN if odds <= 0 else RRBS if digest.sites else AMPLICON
+    return Verdict(kind, float(odds), "; ".join(evidence))
 
 
-@inner_kernel
-def is_cut_site(bases: UInt8s, offset: int) -> bool:
-    """Whether this is the C of the CpG in an enzyme's site."""
-    is_cpg = bases[offset] == C and bases[offset + 1] == G
-    return is_cpg and (bases[offset - 1], bases[offset + 2]) in _FLANKS
+def is_saturated(stacks: Stacks) -> bool:
+    """Whether most stacks of a shotgun library arise by chance, as nearly all starts are taken."""
+    return bool(
+        2 * np.sum((stacks.size > 1) & (2 * stacks.by_chance > stacks.size)) > stacks.size.size
+    )
 
 
-def _group_sizes(values: Int64s) -> Int64s:
-    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return sizes[group]
+def recognise_capture(starts: Int64s, densities: Floats) -> tuple[bool, str, bool]:
+    """Whether the library was captured, the evidence, and whether that is clear.
+
+    `starts` are those of distinct molecules, sorted, each with the mean density of its stretch.
+    """
+    reach = np.searchsorted(starts, starts + np.array([[-_ISLAND_REACH], [_ISLAND_REACH]]))
+    usual = 2 * _ISLAND_REACH * densities
+    crowded = reach[1] - reach[0] - 1 > np.maximum(
+        _LEAST_ENRICHMENT * usual, usual + 3 * usual**0.5
+    )
+    share = crowded.sum() / max(starts.size, 1)
+    evidence = (
+        f"{share:.0%} of molecules lie where the depth is over {_LEAST_ENRICHMENT} times the mean"
+    )
+    if share >= _LEAST_IN_ISLANDS and crowded.sum() >= _FEWEST_IN_ISLANDS:
+        return True, evidence, True
+    return False, evidence, bool(np.sum(usual >= 1) >= _FEWEST_IN_ISLANDS / _LEAST_IN_ISLANDS)
+
+
+def _weight(observations: float, scale: tuple[float, float]) -> float:
+    return min(max(observations, 0) * scale[0], scale[1])

@@ -10,6 +10,7 @@ from brimstone.library.chemistries import BISULFITE, BOTH, UNMODIFIED
 from brimstone.library.kinds import DIRECTIONAL, SHOTGUN
 
 GIVEN = "as given"  # the evidence for what the user decided
+FOLLOWS = "that leaves a doubt, so it follows the study's other samples"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,11 @@ class LibraryProfile:
     strands: str = DIRECTIONAL
     flags: str = DIRECTIONAL  # the strands that the flags of reads with no strand tag stand for
     fragmentation: str = SHOTGUN
+    odds_of_fixed_ends: float = 0.0  # their logarithm, by this library's own fragments
+    cut_sites: str = ""  # of RRBS, as a `Digest` has them
+    copies: float = 1.0  # with fixed ends and no UMIs: the reads of each molecule, if they are many
+    targeted: bool = False  # a shotgun library that was captured
+    saturated: bool = False  # one so deep that separate molecules often share their ends
     use_umis: bool = False
     # By read group, origin and distance.
     masks: Bools = field(default_factory=lambda: np.zeros((0, 0, 0), np.bool_))
@@ -33,9 +39,22 @@ class LibraryProfile:
     miscalls: tuple[float, float] | None = None  # of unmodified and of modified cytosines
 
     evidence: dict[str, str] = field(default_factory=dict)  # in words, for each field decided
+    doubtful: tuple[str, ...] = ()  # the fields for which the library's own evidence is weak
+    study: dict[str, Any] = field(default_factory=dict)  # the values to take for those
+    warnings: tuple[str, ...] = ()
 
-    def decide(self, name: str, value: Any, evidence: str) -> "LibraryProfile":
-        return replace(self, **{name: value}, evidence=self.evidence | {name: evidence})
+    def decide(
+        self, name: str, value: Any, evidence: str, *, clear: bool = True
+    ) -> "LibraryProfile":
+        """Unless the evidence is `clear`, the study's answer goes before `value`."""
+        if not clear and self.study.get(name, value) != value:
+            value, evidence = self.study[name], f"{evidence}; {FOLLOWS}"
+        doubtful = tuple(it for it in self.doubtful if it != name) + (() if clear else (name,))
+        decided = {name: value, "evidence": self.evidence | {name: evidence}, "doubtful": doubtful}
+        return replace(self, **decided)
+
+    def warn(self, warning: str) -> "LibraryProfile":
+        return replace(self, warnings=(*self.warnings, warning))
 
     def decisions(self) -> dict[str, dict[str, Any]]:
         """Each decision's `value` and `evidence`, as a summary stores them."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.formats.read_batch import ReadBatch
-from brimstone.genome.bases import C, G, N, T
+from brimstone.genome.bases import A, C, G, N, T
 from brimstone.library.conversion import Conversions, classify_reads, copy_strands
-from brimstone.library.fragmentation import ENZYMES, is_digest
+from brimstone.library.digests import LEAST_SHARE
 from brimstone.library.kinds import (
     DIRECTIONAL,
     EM_SEQ,
@@ -27,13 +27,15 @@ from brimstone.trim.spans import RRBS_FILL_IN, Trimming
 
 _MOST_UNCONVERTED = 0.75
 _LEAST_READS = 10
+# Two bases of a fragment are clipped for these enzymes. `call` finds others, from the reference.
+_THIRD_BASES = {"MspI": G, "TaqI": A}  # of a read; the first two are CG or TG
 # A primer may start like a cut site, but only a digest goes on from there in many ways.
 _START_BASES, _LEAST_STARTS = 12, 4
 # A copy strand has almost no G outside CpGs, unless it starts with an adaptase tail.
 _LEAST_TAIL_G_SHARE, _TAIL_END_G_SHARE = 0.1, 0.03
 _SHORTEST_TAIL, _LONGEST_TAIL = 10, 20
 _PROTOCOL_NAMES = {
-    WGBS: "whole-genome bisulfite or EM-seq (their reads look alike)",
+    WGBS: "bisulfite or EM-seq (their reads look alike)",
     EM_SEQ: "EM-seq",
     RRBS: "RRBS",
     SWIFT: "adaptase (Swift Accel-NGS or xGen Methyl-Seq)",
@@ -114,10 +116,10 @@ def _find_protocol(batch: ReadBatch, conversions: Conversions, tail: int) -> _Fi
     usable = conversions.original & (np.diff(batch.offsets) >= _START_BASES)
     starts = _leading_bases(batch, usable, _START_BASES)
     first, second, third = starts[:, :3].T
-    for enzyme, (_, last) in ENZYMES.items():
+    for enzyme, last in _THIRD_BASES.items():
         # The first cycle is the one that most often fails.
         at_site = np.isin(first, (C, T, N)) & (second == G) & (third == last)
-        if not is_digest(at_site):
+        if at_site.sum() < max(_LEAST_READS, LEAST_SHARE * at_site.size):
             continue
         if _variety(starts[at_site, 1:]) < _LEAST_STARTS:
             return _Finding(None, "many start alike, as amplicons do")
@@ -126,7 +128,7 @@ def _find_protocol(batch: ReadBatch, conversions: Conversions, tail: int) -> _Fi
         return _Finding(SWIFT, "second reads start with a G-rich tail")
     if first.size < _LEAST_READS:
         return _Finding(None, "too few original strands to show a protocol")
-    return _Finding(WGBS, "they start at no restriction site")
+    return _Finding(WGBS, "they start at no site of MspI or TaqI")
 
 
 def _variety(sequences: UInt8s) -> float:

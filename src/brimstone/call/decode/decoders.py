@@ -48,7 +48,7 @@ def pair_reads(sample: Sample, window: Window) -> Fragments:
 
 def orient_fragments(decoder: Decoder, fragments: Fragments) -> None:
     decoder.find_strands(fragments)
-    describe_fragments(fragments.rows, fragments.genome, fragments.shifts)
+    describe_fragments(fragments.rows)
 
 
 def decode_calls(

@@ -5,19 +5,14 @@ import numpy as np
 from brimstone.call.decode.names import mix
 from brimstone.call.fates import KEPT
 from brimstone.call.fragment_calls import NO_MATE, Row, Table
-from brimstone.call.input.windows import MATE_REACH
-from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
+from brimstone.call.input.windows import END, MATE_REACH
+from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.formats.bam.records import NOWHERE, PAIRED
-from brimstone.genome.contexts import TOP
-from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.genome.reference import GUARD
-from brimstone.library.fragmentation import is_cut_site
+from brimstone.formats.bam.records import PAIRED
+from brimstone.library.umis import PACKED_BASES
 
 _OUT_OF_SIGHT = 1 << 30  # how far away a fragment's end is put when no read shows it
 _EMPTY = -1
-# An aligner may run this far into the adapter that follows a filled-in CpG.
-_FILL_IN_REACH = 4
 
 
 def leading_rows(rows: Table, usable: Bools | None = None) -> Int64s:
@@ -57,7 +52,7 @@ def _pair_mates(rows: Table, slots: Int32s) -> None:
 
 
 @lean_kernel
-def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
+def describe_fragments(rows: Table) -> None:
     """Fill in each read's fields for its fragment. Mates of different strands are parted."""
     for read in rows:
         if read["fate"] != KEPT:
@@ -65,16 +60,14 @@ def describe_fragments(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
         if read["mate"] != NO_MATE and rows[read["mate"]]["strand"] != read["strand"]:
             read["mate"] = NO_MATE
         mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
-        read["far_end"], read["filled_in"] = _far_end(read, mate), NOWHERE
+        read["far_end"], read["own_start"], read["own_end"] = _far_end(read, mate), 0, END
 
         first, second = (mate, read) if read["second"] else (read, mate)
         other_end = first["mate_locus"] if read["mate"] == NO_MATE else second["five_prime"]
         kind = read["strand"] * 4 + first["second"] * 2 + first["forward"]
         read["ends"] = mix(mix(mix(kind, 0), first["five_prime"]), other_end)
-        read["molecule"] = mix(mix(read["ends"], first["umi"]), second["umi"])
-
-        shift = shifts[read["start"] >> CONTIG_SHIFT]
-        read["at_cut_site"] = _starts_at_cut_site(read, bases, shift)
+        read["molecule"] = read["ends"] ^ _umi(first, second)
+        read["umi_size"] = read["umi_size"] or mate["umi_size"]
 
 
 @inner_kernel
@@ -86,24 +79,8 @@ def _far_end(read: Row, mate: Row) -> int:
 
 
 @inner_kernel
-def _starts_at_cut_site(read: Row, bases: UInt8s, shift: int) -> bool:
-    """Whether its first base, or its first aligned base, is that of a cut site's CpG."""
-    aligned = read["start"] if read["forward"] else read["end"] - 1
-    unclipped = read["five_prime"] if abs(read["five_prime"] - aligned) < GUARD // 2 else aligned
-    shift -= 0 if read["forward"] else 1
-    return is_cut_site(bases, aligned + shift) or is_cut_site(bases, unclipped + shift)
-
-
-@lean_kernel
-def find_filled_in(rows: Table, bases: UInt8s, shifts: Int64s) -> None:
-    """Note the cytosine that end repair made where an RRBS fragment ends at a cut site."""
-    for read in rows:
-        if read["fate"] != KEPT:
-            continue
-        mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
-        top = read["strand"] == TOP
-        last = max(read["end"], mate["end"]) - 1 if top else min(read["start"], mate["start"])
-        shift = shifts[read["start"] >> CONTIG_SHIFT] - (0 if top else 1)
-        for distance in range(_FILL_IN_REACH):
-            if is_cut_site(bases, last - distance * read["strand"] + shift):
-                read["filled_in"] = last - distance * read["strand"]
+def _umi(first: Row, second: Row) -> int:
+    """Mates nearly always have the same one, but each may have its own half of a dual UMI."""
+    if first["umi"] == second["umi"]:
+        return first["umi"]
+    return first["umi"] ^ second["umi"] << PACKED_BASES

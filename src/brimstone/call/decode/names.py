@@ -1,4 +1,4 @@
-"""What a read's name tells: which fragment it is from, and the fragment's UMI."""
+"""What a read's name tells: which fragment it is from."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.records import NAME, NAME_SIZE, PADDING, as_words
 
-SHORTEST_UMI = 4
 _COLON, _UNDERSCORE, _SPACE, _SLASH, _DOT, _ONE, _TWO, _NO, _YES = b":_ /.12NY"
 
 
@@ -14,7 +13,6 @@ def _any_of(letters: bytes) -> Bools:
     return np.isin(np.arange(256), list(letters))
 
 
-_IN_UMI = _any_of(b"ACGTN+-")
 _IN_COMMENT = _any_of(b"ACGTNY+-:0123456789")
 
 
@@ -42,32 +40,24 @@ def hash_text(text: str) -> int:
 
 
 @lean_kernel
-def split_name(data: UInt8s, record: int) -> tuple[int, int, int]:
-    """Where the part of a name that mates share ends, and the start and end of its UMI.
+def shared_name_end(data: UInt8s, record: int) -> int:
+    """Where the part of a name that mates share ends.
 
     Mates may differ in `/1`, in SRA's `.1`, or in Illumina's comment `1:N:0:INDEX`, which Bismark
-    joins on with `_`. A UMI is a last field of bases, before the comment or as a fifth field of it.
+    joins on with `_`.
     """
     start = record + NAME
     end = _before_mate_number(data, start, start + data[record + NAME_SIZE] - 1)
-    comment, colons = end, 0
-    while comment > start and _IN_COMMENT[data[comment - 1]]:
-        comment -= 1
-        colons += data[comment] == _COLON
-    shared_end = umi_end = end
-    if (
-        start < comment <= end - 3
-        and (data[comment - 1] == _UNDERSCORE or data[comment - 1] == _SPACE)
-        and data[comment + 1] == _COLON
-        and (data[comment + 2] == _NO or data[comment + 2] == _YES)
-    ):
-        shared_end = comment - 1
-        umi_end = end if colons > 3 else shared_end
-    umi = umi_end
-    while umi > start and _IN_UMI[data[umi - 1]]:
-        umi -= 1
-    is_field = umi > start and (data[umi - 1] == _COLON or data[umi - 1] == _UNDERSCORE)
-    return shared_end, umi if is_field and umi_end - umi >= SHORTEST_UMI else umi_end, umi_end
+    word = end
+    while word > start:
+        while word > start and _IN_COMMENT[data[word - 1]]:
+            word -= 1
+        if word == start or (data[word - 1] != _UNDERSCORE and data[word - 1] != _SPACE):
+            break
+        if word <= end - 3 and data[word + 1] == _COLON and data[word + 2] in (_NO, _YES):
+            return word - 1
+        word -= 1  # A dual UMI may end the comment.
+    return end
 
 
 @inner_kernel
@@ -84,4 +74,4 @@ def _before_mate_number(data: UInt8s, start: int, end: int) -> int:
 @lean_kernel
 def hash_names(data: UInt8s, words: Int64s, offsets: Int64s, hashes: Int64s) -> None:
     for index, record in enumerate(offsets):
-        hashes[index] = hash_bytes(words, record + NAME, split_name(data, record)[0])
+        hashes[index] = hash_bytes(words, record + NAME, shared_name_end(data, record))

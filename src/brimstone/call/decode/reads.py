@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from brimstone.call.decode.names import hash_bytes, split_name
+from brimstone.call.decode.names import hash_bytes, shared_name_end
 from brimstone.call.decode.tags import read_tags
 from brimstone.call.fates import KEPT, NO_BASES, NOT_IN_FASTA, NOT_MAPPED, NOT_PRIMARY, QC_FAILED
 from brimstone.call.fragment_calls import BLOCK, NO_MATE, NO_TAG, READ, Reads, Row, Table
@@ -52,6 +52,7 @@ from brimstone.formats.bam.records import (
 )
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
+from brimstone.library.umis import find_umi, pack_umi
 
 CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
@@ -108,17 +109,15 @@ def _decode(
             cigar = record + NAME + source[record + NAME_SIZE]
             sequence = cigar + 4 * uint16_at(words, record + OPERATIONS)
             tags = sequence + (read["length"] + 1) // 2 + read["length"]
-            name_end, umi_start, umi_end = split_name(source, record)
-            read["name"] = hash_bytes(words, record + NAME, name_end)
-            read["umi"], read["umi_size"] = (
-                hash_bytes(words, umi_start, umi_end),
-                umi_end - umi_start,
-            )
+            read["name"] = hash_bytes(words, record + NAME, shared_name_end(source, record))
             contig = read["start"] >> CONTIG_SHIFT
             contig_end = (contig << CONTIG_SHIFT) + lengths[contig]
             read["first_block"] = block
             if not read_tags(source, words, tags, end, read):
                 break
+            if not read["umi_in_tag"]:
+                umi_start, umi_end = find_umi(source, record + NAME, cigar - 1)
+                read["umi"], read["umi_size"] = pack_umi(source, umi_start, umi_end)
             cigar_end = sequence
             if read["cg"] != NO_TAG and sequence - cigar == 8 and read["length"] > LONGEST_READ:
                 cigar = tags + read["cg"] + 4

@@ -7,6 +7,7 @@ from brimstone.call.fragment_calls import NO_TAG
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.contexts import BOTTOM, TOP
+from brimstone.library.umis import pack_umi
 
 NO_SCORE = -(2**31)
 
@@ -58,8 +59,8 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         elif words[tag] == _CLIPS:
             clips = words[tag + 8]
         elif name == _UMI:
-            read["umi"] = hash_bytes(words, value, following - 1)
-            read["umi_size"], read["umi_in_tag"] = following - 1 - value, True
+            read["umi"], read["umi_size"] = pack_umi(data, value, following - 1)
+            read["umi_in_tag"] = True
         elif name == _GROUP:
             read["group"] = hash_bytes(words, value, following - 1)
         elif name == _MISMAP:

@@ -64,7 +64,7 @@ def _reject_positions(rows: Table, loci: Int64s, calls: Table, masks: Bools) -> 
             | masks[group, FRAGMENT_END, left_in_fragment]
         ):
             reject(call, MASKED)
-        elif locus == read["filled_in"]:
+        elif not read["own_start"] <= locus < read["own_end"]:
             reject(call, FILLED_IN)
 
 

@@ -1,7 +1,8 @@
 """Keeps one fragment of each molecule.
 
 Within a window the copy with the lowest hash of its name is kept, which is blind to methylation
-and to the order of records. Across windows the first is kept.
+and to the order of records. Across windows the first is kept. A molecule's key is the hash of its
+ends XOR its packed UMI, so keys that differ in one base's bits are one miscall apart.
 """
 
 from typing import NamedTuple
@@ -13,28 +14,26 @@ from brimstone.call.fates import COPY
 from brimstone.call.fragment_calls import Table
 from brimstone.call.input.windows import MATE_REACH, Window
 from brimstone.call.settings import AUTO, CallSettings
-from brimstone.core.arrays import Int64s
+from brimstone.core.arrays import Bools, Int64s
+from brimstone.core.kernels import lean_kernel
 from brimstone.formats.bam.records import DUPLICATE
 from brimstone.genome.loci import is_among
 from brimstone.library.chemistries import LONG_READS
-from brimstone.library.fragmentation import SMALLEST_STACK
 from brimstone.library.kinds import SHOTGUN
 from brimstone.library.profile import LibraryProfile
+from brimstone.library.umis import PACKED_BASES
 
-_SAMPLE_INDEX_SHARE = 0.8
+_MISCALL = 0.01 / 3  # the chance that a UMI's base is read as one given other
+_SPARED = -1  # in place of the row of a fragment that stays, whatever earlier windows held
 
 
 class Molecules(NamedTuple):
-    """A window's distinct molecules, sorted, with the row of a read that stands for each."""
+    """A window's distinct keys, sorted, with the row of a read that stands for each."""
 
     keys: Int64s
     rows: Int64s
-
-
-def umis_vary(umis: Int64s) -> bool:
-    """False where nearly all "UMIs" are one word, as a sample's index in the names would be."""
-    commonest = np.unique(umis, return_counts=True)[1].max()
-    return bool(commonest <= max(_SAMPLE_INDEX_SHARE * umis.size, SMALLEST_STACK))
+    reads: Int64s
+    umi_bases: Int64s  # as packed
 
 
 def removes_by_position(settings: CallSettings, profile: LibraryProfile) -> bool:
@@ -53,6 +52,11 @@ def removes_by_umi(settings: CallSettings, profile: LibraryProfile) -> bool:
     return profile.use_umis and settings.duplicates in (AUTO, "remove")
 
 
+def thins_stacks(settings: CallSettings, profile: LibraryProfile) -> bool:
+    """Whether fixed ends hide so many copies that only a random share of each stack is counted."""
+    return settings.duplicates == AUTO and profile.copies > 1
+
+
 def drop_duplicates(settings: CallSettings, profile: LibraryProfile, rows: Table) -> Molecules:
     """A fragment with a UMI goes by that alone, since flags may have been set without it."""
     leaders, by_position = leading_rows(rows), removes_by_position(settings, profile)
@@ -60,9 +64,21 @@ def drop_duplicates(settings: CallSettings, profile: LibraryProfile, rows: Table
     tagged, plain = leaders[has_umi], leaders[~has_umi]
     if by_position or removes_flagged(settings, profile):
         plain = _drop_flagged(rows, plain)
-    plain = plain if by_position else plain[:0]
+    spared = np.zeros(rows.size, np.bool_)
+    if thins_stacks(settings, profile):
+        spared[plain] = rows["name"][plain] < 2.0**63 * (2 / profile.copies - 1)
+    elif not by_position:
+        plain = plain[:0]
     keys = np.concatenate([rows["molecule"][tagged], rows["ends"][plain]])
-    return _drop_copies(rows, np.concatenate([tagged, plain]), keys)
+    umi_bases = np.zeros(keys.size, np.int64)
+    umi_bases[: tagged.size] = np.minimum(rows["umi_size"][tagged], PACKED_BASES)
+    molecules, copies = _find_copies(rows, np.concatenate([tagged, plain]), keys, umi_bases)
+    drop_fragments(rows, copies[~spared[copies]], COPY)
+    if tagged.size:
+        miscalled = _are_miscalls(molecules, molecules.keys, molecules.reads)
+        drop_fragments(rows, molecules.rows[miscalled], COPY)
+    molecules.rows[spared[molecules.rows]] = _SPARED
+    return molecules
 
 
 def _drop_flagged(rows: Table, leaders: Int64s) -> Int64s:
@@ -72,19 +88,50 @@ def _drop_flagged(rows: Table, leaders: Int64s) -> Int64s:
     return leaders[~flagged]
 
 
-def _drop_copies(rows: Table, leaders: Int64s, keys: Int64s) -> Molecules:
-    """Drop all but one of the fragments that share a key."""
+def _find_copies(
+    rows: Table, leaders: Int64s, keys: Int64s, umi_bases: Int64s
+) -> tuple[Molecules, Int64s]:
+    """One of the fragments that share each key, and all the others."""
     order = np.argsort(keys)
     leaders, keys = leaders[order], keys[order]
     repeats = np.flatnonzero(keys[1:] == keys[:-1])
-    if repeats.size == 0:
-        return Molecules(keys, leaders)
     shared = np.union1d(repeats, repeats + 1)
     rivals = leaders[shared]
     ranking = np.lexsort((rows["read_group"][rivals], rows["name"][rivals], keys[shared]))
     leaders[shared] = rivals[ranking]
-    drop_fragments(rows, leaders[repeats + 1], COPY)
-    return Molecules(np.delete(keys, repeats + 1), np.delete(leaders, repeats + 1))
+    firsts = np.delete(np.arange(keys.size), repeats + 1)
+    reads = np.diff(firsts, append=keys.size)
+    molecules = Molecules(keys[firsts], leaders[firsts], reads, umi_bases[order[firsts]])
+    return molecules, leaders[repeats + 1]
+
+
+def _are_miscalls(molecules: Molecules, keys: Int64s, reads: Int64s | None = None) -> Bools:
+    """Which molecules' UMIs are misread copies of others. With no `reads`, those came earlier."""
+    found = np.zeros(molecules.keys.size, np.bool_)
+    if molecules.umi_bases.any():
+        _find_miscalls(molecules, keys, keys[:0] if reads is None else reads, found)
+    return found
+
+
+@lean_kernel
+def _find_miscalls(molecules: Molecules, keys: Int64s, reads: Int64s, found: Bools) -> None:
+    """The parent must have about twice the reads, as in UMI-tools (Smith 2017). A miscall of it
+    must also be likelier than a molecule with that UMI, or a deep stack would merge into a few.
+    """
+    for index, key in enumerate(molecules.keys):
+        bits, own = 2 * molecules.umi_bases[index], molecules.reads[index]
+        lowest = key >> bits << bits
+        first = np.searchsorted(keys, lowest)
+        stack = keys[first : np.searchsorted(keys, lowest + (1 << bits) - 1, side="right")]
+        others = len(stack) - (len(reads) > 0)
+        for change in range(3 * bits // 2 if others else 0):
+            neighbour = key ^ (1 + change % 3) << 2 * (change // 3)
+            at = np.searchsorted(stack, neighbour)
+            if at == len(stack) or stack[at] != neighbour:
+                continue
+            parent = reads[first + at] if len(reads) else 2 * own
+            outranks = parent >= 2 * own - 1 and (parent > own or neighbour < key)
+            found[index] |= outranks and parent * _MISCALL > own * others / (1 << bits)
 
 
 class SeenMolecules:
@@ -95,10 +142,11 @@ class SeenMolecules:
 
     def drop_seen(self, window: Window, rows: Table, molecules: Molecules) -> None:
         self._runs = [run for run in self._runs if run[0] + MATE_REACH > window.start]
-        seen = np.zeros(molecules.keys.size, np.bool_)
+        seen, miscalled = np.zeros((2, molecules.keys.size), np.bool_)
         for _, keys in self._runs:
             seen |= is_among(molecules.keys, keys)
-        drop_fragments(rows, molecules.rows[seen], COPY)
+            miscalled |= _are_miscalls(molecules, keys)
+        drop_fragments(rows, molecules.rows[(seen | miscalled) & (molecules.rows != _SPARED)], COPY)
         new = molecules.keys[~seen]
         # Merging runs of like size keeps them few, however many shares a pile has.
         while (

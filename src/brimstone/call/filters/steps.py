@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from brimstone.call.decode.fragments import find_filled_in
 from brimstone.call.decode.strands import contradict_their_tags
 from brimstone.call.fates import KEPT, LOW_MAPQ, NOT_PROPER, OFF_TARGET, TOO_SHORT, WRONG_STRAND
 from brimstone.call.filters.calls import (
@@ -18,6 +17,7 @@ from brimstone.call.filters.calls import (
     reject_weak,
     settle_overlaps,
 )
+from brimstone.call.filters.cut_sites import find_own_dna
 from brimstone.call.filters.unconverted import drop_unconverted
 from brimstone.call.fragment_calls import FragmentCalls, Fragments, Table
 from brimstone.call.input.contigs import Targets
@@ -34,8 +34,8 @@ CallStep = Callable[[FragmentCalls], None]
 
 def read_steps(sample: Sample, profile: LibraryProfile) -> Iterator[ReadStep]:
     settings = sample.settings
-    if profile.fragmentation == RRBS and settings.finds_masks:
-        yield lambda it: find_filled_in(it.rows, it.genome, it.shifts)
+    if profile.fragmentation == RRBS and settings.auto_mask is not False:
+        yield partial(find_own_dna, profile.cut_sites)
     if settings.proper_pairs:
         yield _drop(NOT_PROPER, lambda rows: rows["flag"] & (PAIRED | PROPER) == PAIRED)
     if settings.strand_check:

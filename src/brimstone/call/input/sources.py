@@ -78,7 +78,7 @@ def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:
     What a stretch leaves of its share goes to the others, so a small file is taken whole. The
     choice depends on the records alone, and so is the same in a BAM, in a CRAM and in memory.
     """
-    unfinished = list(pairwise([*_even_loci(sample.contigs.lengths), END]))
+    unfinished = list(pairwise([*even_loci(sample.contigs.lengths), END]))
     taken: dict[int, list[list[Records]]] = {}  # by the stretch's start, and by file
     left, share = SAMPLE_BASES, 0
 
@@ -129,7 +129,7 @@ def _compact(records: Records) -> Records:
     return records._replace(data=copy_records(records), offset=records.size.cumsum() - records.size)
 
 
-def _even_loci(lengths: Int64s) -> list[int]:
+def even_loci(lengths: Int64s) -> list[int]:
     ends = np.cumsum(lengths)
     offsets = np.arange(1, _STRETCHES) * ends[-1] // _STRETCHES
     contigs = np.searchsorted(ends, offsets, "right").clip(max=ends.size - 1)
