@@ -234,16 +234,20 @@ def annotate_dmrs(
     dmrs: StrPath | DataFrame,
     *,
     output: StrPath | None = None,
+    counts: StrPath | None = None,
+    threads: int | None = None,
     genes: StrPath | None = None,
     islands: StrPath | None = None,
+    features: StrPath | Sequence[StrPath] | None = None,
+    gene_sets: StrPath | Sequence[StrPath] | None = None,
+    fdr: float | None = None,
     expression: StrPath | None = None,
     peaks: tuple[StrPath, StrPath] | None = None,
     promoter: tuple[int, int] | None = None,
     window: int | None = None,
     fold: float | None = None,
-    threads: int | None = None,
 ) -> Annotation:
-    """`dmrs` is best first. The options are the fields of `AnnotationSettings`."""
+    """Annotate a run's folder, or a table of DMRs. Enrichment in a table needs its `counts`."""
 
 def build_index(
     fasta: StrPath,
@@ -311,7 +315,7 @@ def convert_counts(
     reference: StrPath | None = None,
     layout: str | None = None,
 ) -> Path:
-    """Rewrite a count table. A sample sheet, or several tables, give a sites-by-samples matrix."""
+    """Rewrite a count table. A run's folder, a sheet or several tables give sites by samples."""
 
 def evaluate_dmrs(
     dmrs: StrPath | DataFrame,
@@ -443,6 +447,19 @@ def load_study(
     threads: int | None = None,
 ) -> LoadedStudy:
     """Open the folder of a run, or a sample sheet of counts."""
+
+def measure_regions(
+    source: StrPath,
+    *,
+    regions: StrPath | DataFrame,
+    output: StrPath | None = None,
+    depths: bool = False,
+    threads: int | None = None,
+    context: str | None = None,
+    reference: StrPath | None = None,
+    layout: str | None = None,
+) -> DataFrame:
+    """Each sample's level in some regions, from a run's folder or a sheet of counts."""
 
 def plot_heatmap(
     source: StrPath | StudyView,

@@ -85,7 +85,7 @@ def test_agreement_with_expression(study):
     assert low < 0 < high < odds == pytest.approx(np.log2(45))
     assert tables["expression"].rows() == [(10, 20, 10, 2), (20, 20, 15, 4)]
     promoter = tables["features"].row(0, named=True)
-    assert (promoter["share"], promoter["random"]) == pytest.approx((1, 0.056), abs=0.04)
+    assert (promoter["share"], promoter["random"]) == (1, None)
 
 
 @pytest.mark.parametrize("corner", ['"",', ""])
@@ -106,7 +106,7 @@ def test_agreement_with_peaks_counts_each_peak_once_and_only_whole_dmrs(write):
         annotate_dmrs(dmrs, peaks=(one, other)).tables["peaks"].rows()
     )
     assert (top, peaks, with_dmr) == (4, 3, 1)
-    assert at_random < 0.5
+    assert at_random == 2 * 3 / 4
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,9 @@ def test_text_never_becomes_a_formula(tmp_path, name):
     )
     with open_input(tmp_path / name) as stream:
         assert stream.read() == b"'=a\tb\n'=1+1\t-1.0\n-\t1e-12\n'-x\tNA\n"
+
+
+def test_a_dash_is_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(OptionError, match="standard output"):
+        check_output("-", [])

@@ -10,7 +10,7 @@ from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
-from brimstone.formats.gtf import transcription_starts
+from brimstone.formats.gtf import transcription_starts, unversioned
 from brimstone.formats.sheets import column_key, read_columns, read_text
 from brimstone.genome.overlaps import first_hits, holding_pairs, overlapping_pairs
 
@@ -35,9 +35,9 @@ def read_expression(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
     sheet = sheet.without_totals(sheet.cells.columns[0])
     starts = transcription_starts(genes)
     known = {
-        it: starts.select(_unversioned(it)).to_series() for it in ("gene", "gene_id", "transcript")
+        it: starts.select(unversioned(it)).to_series() for it in ("gene", "gene_id", "transcript")
     }
-    cells = sheet.cells.select(map(_unversioned, sheet.cells.columns))
+    cells = sheet.cells.select(map(unversioned, sheet.cells.columns))
     key, kind = max(
         ((column, kind) for column in cells for kind in known),
         key=lambda pair: pair[0].unique().is_in(known[pair[1]].implode()).sum(),
@@ -139,8 +139,3 @@ def _log_odds(counts: Int64s) -> Floats:
     """Where a cell is empty, a half is added to each, which keeps the ratio finite."""
     a, b, c, d = counts + 0.5 * (counts == 0).any(axis=0)
     return np.log2(a * d / (b * c))
-
-
-def _unversioned(column: str) -> pl.Expr:
-    """ENSG00000141510.18 is ENSG00000141510, but AC008993.1 and AC008993.2 are two genes."""
-    return pl.col(column).str.replace(r"^(ENS\w+|[NX][MR]_\d+)\.\d+$", "$1")

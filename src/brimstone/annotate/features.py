@@ -11,7 +11,7 @@ PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS
 # A region takes the first of these that it overlaps.
 FEATURES = ("promoter", "exon", "intron", "intergenic")
 ISLAND_REACH = {"island": 0, "shore": 2000, "shelf": 4000}
-OPEN_SEA = "open sea"
+OPEN_SEA, TRANSPOSON = "open sea", "transposon"
 
 
 def annotate_regions(
@@ -19,6 +19,8 @@ def annotate_regions(
     genes: pl.DataFrame | None,
     islands: pl.DataFrame | None = None,
     promoter: tuple[int, int] = PROMOTER,
+    transposons: pl.DataFrame | None = None,
+    others: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """Add columns to `regions`, from the frames of `read_genes` and `read_intervals`.
 
@@ -26,6 +28,9 @@ def annotate_regions(
     negative upstream, and 0 if the region holds the TSS. `feature` is one of FEATURES, and belongs
     to `feature_gene`. `island` is island, shore, shelf or open sea. On a contig with no genes at
     all, the gene columns are null.
+
+    `transposons` and `others` come from `read_features`. A region that is at least half in
+    transposons has that for its `feature`. `overlaps` lists the types of the others it touches.
     """
     if genes is not None:
         genes = rename_contigs(genes, regions["chrom"].unique())
@@ -33,6 +38,12 @@ def annotate_regions(
         regions = regions.with_columns(
             *nearest, *_gene_parts(regions, genes, nearest["gene"], promoter)
         )
+        if transposons is not None:
+            inside = overlap_bases(regions, rename_contigs(transposons, regions["chrom"].unique()))
+            is_mostly = 2 * pl.lit(inside) >= (pl.col("end") - pl.col("start")).clip(1)
+            regions = regions.with_columns(
+                feature=pl.when(is_mostly).then(pl.lit(TRANSPOSON)).otherwise("feature")
+            )
     if islands is not None:
         islands = rename_contigs(islands, regions["chrom"].unique())
         labels = [
@@ -42,7 +53,23 @@ def annotate_regions(
             for name, reach in ISLAND_REACH.items()
         ]
         regions = regions.with_columns(island=pl.coalesce(*labels, pl.lit(OPEN_SEA)))
+    if others is not None:
+        others = rename_contigs(others, regions["chrom"].unique())
+        regions = regions.with_columns(overlaps=_types_touched(regions, others))
     return regions
+
+
+def _types_touched(regions: pl.DataFrame, features: pl.DataFrame) -> pl.Series:
+    pairs = overlapping_pairs(regions, features)
+    kind = features["type"].str.replace_all(",", " ").gather(pairs["right"])
+    found = (
+        pairs.with_columns(kind).group_by("left").agg(pl.col("type").unique().sort().str.join(","))
+    )
+    return _by_row(regions, found["left"], found["type"])
+
+
+def _by_row(regions: pl.DataFrame, rows: pl.Series, words: pl.Series) -> pl.Series:
+    return pl.repeat(None, regions.height, dtype=pl.String, eager=True).scatter(rows, words)
 
 
 def widened(intervals: pl.DataFrame, reach: int) -> pl.DataFrame:
@@ -97,6 +124,4 @@ def _owners(regions: pl.DataFrame, parts: pl.DataFrame, nearest: pl.Series) -> p
         .sort("is_nearest", "bases", descending=True, maintain_order=True)
         .unique("left", keep="first")
     )
-    return pl.repeat(None, regions.height, dtype=pl.String, eager=True).scatter(
-        best["left"], best["gene"]
-    )
+    return _by_row(regions, best["left"], best["gene"])

@@ -1,92 +1,159 @@
-"""Sets a table of DMRs from any tool against genes, CpG islands, expression and peaks."""
+"""Sets DMRs of a run or of any tool against genes, features, gene sets, expression and peaks."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from brimstone.annotate.chance import scattered
+from brimstone.annotate.background import among_regions, among_sites
+from brimstone.annotate.enrichment import feature_shares, gene_set_enrichment
 from brimstone.annotate.expression import (
     CHANGED_FDR,
     UNCHANGED_FDR,
     expression_agreement,
-    read_expression,
     tss_log_odds,
 )
-from brimstone.annotate.features import FEATURES, ISLAND_REACH, OPEN_SEA, PROMOTER, annotate_regions
-from brimstone.annotate.peaks import differential_peaks, peak_agreement
+from brimstone.annotate.peaks import peak_agreement
+from brimstone.annotate.settings import Annotations, AnnotationSettings
 from brimstone.core.arrays import Int64s
-from brimstone.core.checks import check_least
 from brimstone.core.errors import InputError, OptionError
-from brimstone.core.files import StrPath
-from brimstone.core.progress import warn
-from brimstone.formats.bed import read_intervals
-from brimstone.formats.gtf import read_genes
+from brimstone.core.files import StrPath, check_output
+from brimstone.core.progress import say, warn
+from brimstone.core.workers import Workers
+from brimstone.counts.cohort import Cohort
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.results import RunResults
+from brimstone.study.view import genes_of_run, open_view
 
-_CLASSES = {"feature": FEATURES, "island": (*ISLAND_REACH, OPEN_SEA)}
-
-
-@dataclass(frozen=True)
-class AnnotationSettings:
-    genes: StrPath | None = None
-    islands: StrPath | None = None
-    expression: StrPath | None = None
-    peaks: tuple[StrPath, StrPath] | None = None  # of the two conditions
-    promoter: tuple[int, int] = PROMOTER
-    window: int = 5000  # on each side of a TSS or a peak
-    fold: float = 5
-
-    def __post_init__(self) -> None:
-        if self.expression and not self.genes:
-            raise OptionError("--expression needs --genes, which says where each gene starts.")
-        if not self.input_files():
-            raise OptionError(
-                "There is nothing to annotate with. Give --genes, --islands or --peaks."
-            )
-        check_least(self, 0, "promoter", "window")
-        check_least(self, 1, "fold")
-
-    def input_files(self) -> list[StrPath]:
-        return [it for it in (self.genes, self.islands, self.expression, *(self.peaks or ())) if it]
+_LABELS = ("comparison", "context")
+_PLACE = ("chrom", "start", "end")
 
 
 class Annotation(NamedTuple):
     dmrs: pl.DataFrame  # the table as it came, with the new columns
-    # Of features, tss_odds, expression and peaks, those that the inputs allow.
+    # Of features, gene_sets, tss_odds, expression and peaks, those that the inputs allow.
     tables: dict[str, pl.DataFrame]
 
 
-def annotate_dmrs(dmrs: Regions, **options: Any) -> Annotation:
-    """`dmrs` is best first. The options are the fields of `AnnotationSettings`."""
+def annotate_dmrs(
+    dmrs: Regions,
+    *,
+    output: StrPath | None = None,
+    counts: StrPath | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Annotation:
+    """Annotate a run's folder, or a table of DMRs. Enrichment in a table needs its `counts`."""
+    run, inputs = None, [] if isinstance(dmrs, pl.DataFrame) else [dmrs]
+    if inputs and Path(inputs[0]).is_dir():
+        if counts:
+            raise OptionError("A run's folder has its own counts. Leave out --counts.")
+        run = RunResults.read(ResultsFolder(Path(inputs[0])))
+        if run.regions is None:
+            raise InputError(inputs[0], "this run has no DMRs", "Give a run that compared groups.")
+        dmrs, inputs = run.regions, [run.folder.dmrs, run.folder.gene_sets]
+        options["genes"] = options.get("genes") or genes_of_run(run.record)
     settings = AnnotationSettings(**options)
+    if not settings.input_files():
+        raise OptionError(
+            "There is nothing to annotate with. Give --genes, --islands, --features or --peaks."
+        )
+    inputs += [*settings.input_files(), *filter(None, [counts])]
+    if output:
+        check_output(output, inputs)
     regions = read_regions(dmrs)
-    contigs = regions["chrom"].unique()
+    annotations = settings.read(regions["chrom"].unique().to_list())
+    tables: dict[str, list[pl.DataFrame]] = {}
+    for labels, own in _each_comparison(regions, annotations, run, counts, Workers.local(threads)):
+        for name, table in own.items():
+            tables.setdefault(name, []).append(table.with_columns(labels))
+    found = Annotation(annotations.label(regions), {it: pl.concat(tables[it]) for it in tables})
+    if output:
+        from brimstone.plots.evaluation import plot_annotation, write_with_figure
 
-    def read_bed(path: StrPath) -> pl.DataFrame:
-        if (intervals := read_intervals(path)).is_empty():
-            raise InputError(path, "it has no intervals", "Give a BED file with at least one row.")
-        return on_contigs_of(intervals, contigs, path)
+        figure = plot_annotation(found.tables) if found.tables else None
+        write_with_figure(*found, figure, Path(output), inputs)
+    return found
 
-    genes = (
-        on_contigs_of(read_genes(settings.genes), contigs, settings.genes)
-        if settings.genes
-        else None
-    )
-    islands = read_bed(settings.islands) if settings.islands else None
-    peaks = differential_peaks(*map(read_bed, settings.peaks)) if settings.peaks else None
-    annotated = annotate_regions(regions, genes, islands, settings.promoter)
+
+def _each_comparison(
+    regions: pl.DataFrame,
+    annotations: Annotations,
+    run: RunResults | None,
+    counts: StrPath | None,
+    workers: Workers,
+) -> Iterator[tuple[list[pl.Expr], dict[str, pl.DataFrame]]]:
+    """The columns that name each comparison of a table, and its summaries."""
+    has_several = set(_LABELS) <= set(regions.columns)
+    for own in regions.partition_by(_LABELS) if has_several else [regions]:
+        named = own.select(_LABELS).row(0) if has_several else None
+        with ExitStack() as opened:
+            cohort, were_given = None, False
+            if run:
+                asked = next(
+                    it for it in run.record.comparisons if named in (None, (it.label, it.context))
+                )
+                exclude = asked.settings.get("exclude")
+                cohort = opened.enter_context(
+                    open_view(run.of(asked), workers, exclude=exclude)
+                ).cohort
+                cohort, were_given = (
+                    cohort.select(asked.samples),
+                    bool(asked.settings.get("regions")),
+                )
+            elif counts:
+                context = {"context": named[1]} if named else {}
+                cohort = opened.enter_context(open_view(counts, workers, **context)).cohort
+            labels = [pl.lit(own[name][0]).alias(name) for name in _LABELS if has_several]
+            yield labels, summarise(own, annotations, cohort, workers, were_given)
+
+
+def summarise(
+    regions: pl.DataFrame,
+    annotations: Annotations,
+    cohort: Cohort | None,
+    workers: Workers,
+    were_given: bool = False,
+) -> dict[str, pl.DataFrame]:
+    """The tables of one comparison. `were_given` says that no other regions were tested."""
+    settings, tables, dmrs = annotations.settings, {}, regions
+    if "qvalue" in regions.columns and regions["qvalue"].is_not_null().any():
+        dmrs = regions.filter(pl.col("qvalue") <= settings.fdr)
+        regions = regions.sort("qvalue", nulls_last=True, maintain_order=True)
+    if settings.genes or settings.islands or settings.features:
+        background = None
+        if cohort:
+            background = annotations.label(_stand_ins(dmrs, regions, cohort, workers, were_given))
+        else:
+            say("A table doesn't show where DMRs could be found. For enrichment, give --counts.")
+        dmrs = annotations.label(dmrs.select(_PLACE))
+        if dmrs.height:
+            tables["features"] = feature_shares(dmrs, background)
+        if annotations.gene_sets is not None:
+            tables["gene_sets"] = gene_set_enrichment(dmrs, background, annotations.gene_sets)
     if regions.is_empty():
-        return Annotation(annotated, {})
-    tables, tops = {}, _list_lengths(regions.height)
-    if genes is not None or islands is not None:
-        tables["features"] = _feature_shares(annotated, genes, islands, settings)
-    if genes is not None and settings.expression:
-        tables |= _against_expression(regions, genes, settings.expression, settings)
-    if peaks is not None:
-        tables["peaks"] = peak_agreement(regions, peaks, tops, settings.window)
-    return Annotation(annotated, tables)
+        return tables
+    if annotations.expression is not None:
+        tables |= _against_expression(regions, annotations.expression, settings)
+    if annotations.peaks is not None:
+        tops = _list_lengths(regions.height)
+        tables["peaks"] = peak_agreement(regions, annotations.peaks, tops, settings.window)
+    return tables
+
+
+def _stand_ins(
+    dmrs: pl.DataFrame, tested: pl.DataFrame, cohort: Cohort, workers: Workers, were_given: bool
+) -> pl.DataFrame:
+    if dmrs.is_empty():
+        return dmrs.select(_PLACE)
+    dmrs, tested = (on_contigs_of(it, cohort.contigs, it) for it in (dmrs, tested))
+    if were_given:
+        return among_regions(dmrs, tested, cohort, workers)
+    return among_sites(dmrs, cohort, workers)
 
 
 def _list_lengths(dmrs: int) -> Int64s:
@@ -95,32 +162,10 @@ def _list_lengths(dmrs: int) -> Int64s:
     return np.append(rounded[rounded < dmrs], dmrs)
 
 
-def _feature_shares(
-    annotated: pl.DataFrame,
-    genes: pl.DataFrame | None,
-    islands: pl.DataFrame | None,
-    settings: AnnotationSettings,
-) -> pl.DataFrame:
-    known = [it.select("chrom", "start", "end") for it in (genes, islands) if it is not None]
-    moved = pl.concat(scattered(annotated, pl.concat(known)))
-    at_random = annotate_regions(moved, genes, islands, settings.promoter)
-    return pl.DataFrame(
-        {
-            "class": name,
-            "dmrs": (annotated[column] == name).sum(),
-            "share": (annotated[column] == name).mean(),
-            "random": (at_random[column] == name).mean(),
-        }
-        for column, names in _CLASSES.items()
-        if column in at_random.columns
-        for name in names
-    )
-
-
 def _against_expression(
-    regions: pl.DataFrame, genes: pl.DataFrame, path: StrPath, settings: AnnotationSettings
+    regions: pl.DataFrame, starts: pl.DataFrame, settings: AnnotationSettings
 ) -> dict[str, pl.DataFrame]:
-    starts = read_expression(path, genes)
+    path = str(settings.expression)
     tables, tops = {}, _list_lengths(regions.height)
     if "fdr" not in starts.columns:
         warn(f"{path} has no `fdr` column, so there is no curve of odds at TSSs.")

@@ -15,6 +15,7 @@ FUNCTIONS: dict[str, tuple[str, str | None]] = {
     "find_dmrs": ("dmr.find", "dmr"),
     "gold_standard": ("evaluate.roc", "evaluate roc"),
     "load_study": ("workflow.notebook", None),
+    "measure_regions": ("workflow.levels", "levels"),
     "plot_heatmap": ("plots.pipeline", "plot heatmap"),
     "plot_mbias": ("plots.pipeline", "plot mbias"),
     "plot_profile": ("plots.pipeline", "plot profile"),

@@ -5,14 +5,39 @@ from typing import Any
 
 import click
 
-from brimstone.cli.options import PATH, given, option, output_option, threads_option
+from brimstone.cli.options import PATH, given, option, output_option, stack, threads_option
+
+feature_options = stack(
+    option("--islands", PATH, "BED", "CpG islands."),
+    option(
+        "--features",
+        PATH,
+        "FILE",
+        "Transposons, enhancers or any other features, as GFF or BED (may be repeated).",
+        multiple=True,
+    ),
+    option(
+        "--gene-sets",
+        PATH,
+        "GMT",
+        "Gene sets to test for an excess of DMRs (may be repeated).",
+        multiple=True,
+    ),
+)
 
 
 @click.command()
 @click.argument("dmrs", type=PATH)
 @output_option("The annotated table. Summaries and a figure go beside it.")
-@option("--genes", PATH, "FILE", "Genes, as GTF, GFF3 or BED.")
-@option("--islands", PATH, "BED", "CpG islands.")
+@option("--genes", PATH, "FILE", "Genes, as GTF, GFF3, genePred or BED.", "a run's own")
+@feature_options
+@option(
+    "--counts",
+    PATH,
+    "SOURCE",
+    "For a table: the sheet of counts, or the run, that shows where DMRs could have been found.",
+)
+@option("--fdr", float, "Q", "The q-value up to which a row counts for enrichment.", 0.05)
 @option(
     "--expression",
     PATH,
@@ -24,15 +49,16 @@ from brimstone.cli.options import PATH, given, option, output_option, threads_op
 @option("--window", int, "BASES", "How near a DMR must be to a TSS or a peak, to agree.", 5000)
 @option("--fold", float, "RATIO", "The fold change that makes a gene a changed one.", 5)
 @threads_option
-def command(dmrs: Path, output: Path, threads: int | None, **options: Any) -> None:
-    """Set DMRs against genes, CpG islands, expression and peaks.
+def command(dmrs: Path, **options: Any) -> None:
+    """Set DMRs against genes, other features, gene sets, expression and peaks.
 
-    DMRS is any tool's table, best first.
+    DMRS is the folder of a run, or any tool's table.
 
     \b
-    Example:
+    Examples:
+      brimstone annotate results --genes gencode.gtf.gz --gene-sets go.gmt -o annotated.tsv
       brimstone annotate dmrs.tsv --genes gencode.gtf.gz --islands cgi.bed -o annotated.tsv
     """
-    from brimstone.report.evaluation_files import write_annotation
+    from brimstone.annotate.pipeline import annotate_dmrs
 
-    write_annotation(dmrs, output, **given(options))
+    annotate_dmrs(dmrs, **given(options))

@@ -38,8 +38,9 @@ def command(counts: tuple[Path, ...], **options: Any) -> None:
     """Rewrite counts in another format, or as a matrix.
 
     COUNTS is recognised from its content: Bismark coverage or cytosine report, MethylDackel,
-    bedMethyl, methylKit, DSS, CGmap, allc, dnmtools, BISCUIT, bsf-call, ComMet or our store.
-    A sample sheet, or several files, give a table of sites by samples.
+    bedMethyl, methylKit, DSS, CGmap, allc, dnmtools, BISCUIT, BSMAP, wgbstools, pb-CpG-tools,
+    bsf-call, ComMet or our store. A run's folder, a sample sheet, or several files give a table of
+    sites by samples.
 
     \b
     Format           Name             Holds
@@ -57,7 +58,7 @@ def command(counts: tuple[Path, ...], **options: Any) -> None:
     \b
     Examples:
       brimstone convert liver.cov.gz --reference genome.fa -o liver.bed.gz
-      brimstone convert samples.csv -o matrix.parquet
+      brimstone convert results -o matrix.parquet
     """
     from brimstone.workflow.convert import convert_counts
 

@@ -55,8 +55,8 @@ def placements(
     Example:
       brimstone evaluate placements a.bam b.bam --reads sim/reads_1.fq.gz -o scores.tsv
     """
+    from brimstone.evaluate.files import write_evaluation
     from brimstone.evaluate.placements import evaluate_placements
-    from brimstone.report.evaluation_files import write_evaluation
 
     write_evaluation(partial(evaluate_placements, reads=reads), results, output, reads)
 
@@ -75,8 +75,8 @@ def levels(
     Example:
       brimstone evaluate levels calls.cov.gz --truth sim/levels.tsv.gz -o scores.tsv
     """
+    from brimstone.evaluate.files import write_evaluation
     from brimstone.evaluate.levels import evaluate_levels
-    from brimstone.report.evaluation_files import write_evaluation
 
     inputs = [it for it in (truth, options["reference"]) if it]
     write_evaluation(
@@ -98,7 +98,7 @@ def dmrs(
       brimstone evaluate dmrs dmrs.tsv --truth study/truth.bed -o scores.tsv
     """
     from brimstone.evaluate.dmrs import evaluate_dmrs
-    from brimstone.report.evaluation_files import write_evaluation
+    from brimstone.evaluate.files import write_evaluation
 
     write_evaluation(
         partial(evaluate_dmrs, truth=truth, **given(options)), results, output, [truth]
@@ -125,8 +125,8 @@ def roc(
     Example:
       brimstone evaluate roc dmrs.tsv --gold capture.csv --regions probes.bed -o roc.tsv
     """
+    from brimstone.evaluate.files import write_evaluation
     from brimstone.evaluate.roc import evaluate_roc, gold_standard
-    from brimstone.report.evaluation_files import write_evaluation
 
     standard = gold_standard(gold, regions, **given(options))
     write_evaluation(partial(evaluate_roc, gold=standard), results, output, [gold, regions])

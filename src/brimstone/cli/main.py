@@ -18,7 +18,7 @@ from brimstone.core.version import VERSION
 SECTIONS = {
     "Whole studies": ("demo", "run"),
     "Single steps": ("index", "align", "call", "smooth", "dmr"),
-    "Results": ("report", "plot", "annotate", "convert"),
+    "Results": ("report", "plot", "annotate", "levels", "convert"),
     "Testing methods": ("simulate", "evaluate"),
 }
 

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from brimstone.core.errors import OptionError
+from brimstone.core.files import refuse_standard_output
 from brimstone.library.chemistries import CHEMISTRIES
 
 Decorator = Callable[[Any], Any]
@@ -85,7 +86,13 @@ def stack(*options: Decorator) -> Decorator:
 
 
 def output_option(what: str) -> Decorator:
-    return option("-o --output", PATH, "PATH", what, required=True)
+    return option("-o --output", PATH, "PATH", what, required=True, callback=_no_dash)
+
+
+def _no_dash(_context: click.Context, _option: click.Parameter, output: Path | None) -> Path | None:
+    if output:
+        refuse_standard_output(output)
+    return output
 
 
 def _limit_polars(_context: click.Context, _option: click.Parameter, threads: int | None) -> Any:

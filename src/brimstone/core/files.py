@@ -99,6 +99,7 @@ def check_file(path: StrPath) -> Path:
 def check_output(output: StrPath, inputs: Iterable[StrPath]) -> Path:
     """Refuse, before any long work, an output that can't be written or that is an input."""
     output = Path(output)
+    refuse_standard_output(output)
     if output.is_dir():
         raise OptionError(f"{output} is a folder. Name a file to write.")
     if output.exists() and not output.is_file():
@@ -109,6 +110,12 @@ def check_output(output: StrPath, inputs: Iterable[StrPath]) -> Path:
     if not nearest.is_dir() or not is_writable(nearest):
         raise OptionError(f"{output} can't be written in {nearest}. Choose another folder.")
     return output
+
+
+def refuse_standard_output(output: StrPath) -> None:
+    """To other programs `-` is standard output, so a file of that name would be a surprise."""
+    if Path(output) == Path("-"):
+        raise OptionError("- stands for standard output, which this can't write to. Give a path.")
 
 
 @contextmanager

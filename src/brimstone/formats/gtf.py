@@ -112,6 +112,11 @@ def transcription_starts(genes: pl.DataFrame) -> pl.DataFrame:
     return genes.with_columns(start=first, end=first + 1)
 
 
+def unversioned(column: str) -> pl.Expr:
+    """ENSG00000141510.18 is ENSG00000141510, but AC008993.1 and AC008993.2 are two genes."""
+    return pl.col(column).str.replace(r"^(ENS\w+|[NX][MR]_\d+)\.\d+$", "$1")
+
+
 def _read_bed(path: StrPath) -> pl.DataFrame:
     bed = read_intervals(path)
     absent = [

@@ -1,6 +1,7 @@
 """The figures of `evaluate` and `annotate`. Each draws the tables that its command writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,23 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from brimstone.plots.style import FAINT, MUTED, PALETTE, colours_for, new_figure, styled
+from brimstone.core.files import StrPath, atomic_output, check_output
+from brimstone.core.progress import say
+from brimstone.formats.tables import write_table
+from brimstone.plots.style import (
+    FAINT,
+    MUTED,
+    PALETTE,
+    colours_for,
+    new_figure,
+    save_figure,
+    styled,
+)
 
 Tables = Mapping[str, pl.DataFrame]
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 3.2, 2.8
+_MOST_COMPARISONS, _MOST_BARS = 12, 18
 _MAPQ_BAND = 5
 _OVERLAP_TITLES = {
     "touched": "Any overlap",
@@ -42,11 +55,39 @@ def plot_evaluation(tables: Tables) -> Figure:
 
 @styled
 def plot_annotation(tables: Tables) -> Figure:
-    """A panel for each table, with its random baseline in grey."""
-    figure, (panels,) = _grid(1, len(tables))
-    for axes, (name, table) in zip(panels, tables.items(), strict=True):
-        _ANNOTATIONS[name](axes, table)
+    """A row for each comparison and a panel for each table, with its random baseline in grey."""
+    named = pl.concat(it.select("^(comparison|context)$") for it in tables.values())
+    labels = named.unique(maintain_order=True).to_dicts() or [{}]
+    figure, rows = _grid(len(labels[:_MOST_COMPARISONS]), len(tables))
+    for panels, label in zip(rows, labels, strict=False):
+        for axes, (name, table) in zip(panels, tables.items(), strict=True):
+            _ANNOTATIONS[name](axes, table.filter(**label) if label else table)
+            if label:
+                axes.set_title(
+                    f"{', '.join(label.values())}\n{axes.get_title('left') or axes.get_title()}"
+                )
     return figure
+
+
+def write_with_figure(
+    main: pl.DataFrame,
+    tables: Tables,
+    figure: Figure | None,
+    output: Path,
+    inputs: Sequence[StrPath],
+) -> None:
+    """Write OUT.tsv, and beside it OUT.NAME.tsv for each table and OUT.png."""
+    stem = Path(output.name.removesuffix(".gz")).stem
+    with atomic_output(output) as unfinished:
+        write_table(main, unfinished)
+        for name, table in tables.items():
+            write_table(table, unfinished.with_name(f"{stem}.{name}.tsv"))
+        if figure:
+            save_figure(figure, unfinished.with_name(f"{stem}.png"))
+        made = sorted(
+            check_output(output.with_name(it.name), inputs) for it in unfinished.parent.iterdir()
+        )
+    say(f"Wrote {', '.join(map(str, made))}")
 
 
 def _grid(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
@@ -138,14 +179,32 @@ def _roc(tables: Tables, colours: dict[str, str]) -> Figure:
     return figure
 
 
-def _features(axes: Axes, table: pl.DataFrame) -> None:
-    rows = np.arange(table.height)
-    axes.barh(rows - 0.2, table["share"], 0.4, label="DMRs")
-    axes.barh(rows + 0.2, table["random"], 0.4, color=MUTED, label="At random")
-    axes.set_yticks(rows, table["class"])
+def _against_random(
+    axes: Axes, names: pl.Series, seen: pl.Series, random: pl.Series, qvalue: pl.Series
+) -> None:
+    rows = np.arange(names.len())
+    has_random = random.is_not_null().any()
+    bars = axes.barh(rows - 0.2 * has_random, seen.fill_nan(0), 0.4, label="DMRs")
+    axes.bar_label(bars, ["*" if it else "" for it in qvalue <= 0.05], padding=2)
+    if has_random:
+        axes.barh(rows + 0.2, random, 0.4, color=MUTED, label="Matched places")
+        axes.legend(loc="best")
+    axes.set_yticks(rows, [it if len(it) <= 24 else f"{it[:23]}…" for it in names])
     axes.invert_yaxis()
-    axes.set(title="Where the DMRs lie", xlabel="Share of DMRs")
-    axes.legend(loc="upper right", bbox_to_anchor=(1, 0.9))
+    axes.margins(x=0.08)
+
+
+def _features(axes: Axes, table: pl.DataFrame) -> None:
+    _against_random(axes, *table.head(_MOST_BARS)["class", "share", "random", "qvalue"])
+    marks = " (* q ≤ 0.05)" * bool((table["qvalue"] <= 0.05).any())
+    axes.set(title="Where the DMRs lie", xlabel=f"Share of DMRs{marks}")
+
+
+def _gene_sets(axes: Axes, table: pl.DataFrame) -> None:
+    best = table.head(_MOST_BARS // 2).with_columns(pl.col("with_dmr").cast(pl.Float64))
+    _against_random(axes, *best["set", "with_dmr", "expected", "qvalue"])
+    marks = " (* q ≤ 0.05)" * bool((best["qvalue"] <= 0.05).any())
+    axes.set(title="The leading gene sets", xlabel=f"Genes with a DMR{marks}")
 
 
 def _tss_odds(axes: Axes, table: pl.DataFrame) -> None:
@@ -177,6 +236,7 @@ def _agreement(what: str) -> Callable[[Axes, pl.DataFrame], None]:
 _EVALUATIONS = {"mapq": _placements, "depths": _levels, "ranks": _dmrs, "roc": _roc}
 _ANNOTATIONS = {
     "features": _features,
+    "gene_sets": _gene_sets,
     "tss_odds": _tss_odds,
     "expression": _agreement("Changed genes"),
     "peaks": _agreement("Differential peaks"),

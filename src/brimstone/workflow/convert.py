@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ from brimstone.counts.store import is_parquet
 from brimstone.counts.strands import merge_strands
 from brimstone.formats.sheets import WORKBOOKS
 from brimstone.genome.reference import Reference, load_reference
+from brimstone.study.folder import ResultsFolder
+from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet
 
 _SHEET_HEADER = re.compile(r"(?im)^(?=.*\bsample)(?=.*\b(counts|bam|fastq.?1)\b)(?!track|.*=)")
@@ -43,20 +45,31 @@ def convert_counts(
     threads: int | None = None,
     **options: Any,
 ) -> Path:
-    """Rewrite a count table. A sample sheet, or several tables, give a sites-by-samples matrix."""
+    """Rewrite a count table. A run's folder, a sheet or several tables give sites by samples."""
     settings = ConvertSettings(**options)
-    inputs = list(map(check_input, [counts] if isinstance(counts, str | PathLike) else counts))
-    has_sheet = len(inputs) == 1 and _is_sheet(inputs[0])
-    samples = read_sheet(inputs[0]).counts() if has_sheet else _samples_of_files(inputs)
-    read = [*inputs, *(file for lanes in samples.values() for file in lanes), settings.reference]
+    inputs = list(map(Path, [counts] if isinstance(counts, str | PathLike) else counts))
+    is_run = len(inputs) == 1 and inputs[0].is_dir()
+    is_study = is_run or (len(inputs) == 1 and _is_sheet(check_input(inputs[0])))
+    samples = counts_of_study(inputs[0]) if is_study else _samples_of_files(inputs)
+    if is_run and not settings.contexts:
+        settings = replace(settings, contexts=[RunRecord.read(ResultsFolder(inputs[0])).context])
+    read = [*inputs, *(file for own in samples.values() for file in own), settings.reference]
     output = check_output(output, filter(None, read))
     with scratch_folder(output.parent) as scratch:
-        if has_sheet or len(inputs) > 1 or settings.format == "matrix":
+        if is_study or len(inputs) > 1 or settings.format == "matrix":
             _convert_study(samples, output, settings, scratch, Workers.local(threads))
         else:
             _convert_sample(inputs[0], output, settings, scratch)
     say(f"Wrote {output}")
     return output
+
+
+def counts_of_study(source: Path) -> dict[str, tuple[Path, ...]]:
+    """Each sample's count files, from a run's folder or a sheet."""
+    if not source.is_dir():
+        return read_sheet(source).counts()
+    folder = ResultsFolder(source)
+    return {it.name: (folder.store(it.name),) for it in RunRecord.read(folder).samples}
 
 
 def _is_sheet(path: Path) -> bool:
@@ -73,7 +86,7 @@ def _samples_of_files(files: list[Path]) -> dict[str, tuple[Path, ...]]:
     """A sample is named by its file: up to the first dot, unless that leaves two alike."""
     for names in ([it.name.partition(".")[0] for it in files], [it.name for it in files]):
         if len(set(names) - {""}) == len(files):
-            return {name: (file,) for name, file in zip(names, files, strict=True)}
+            return {name: (check_input(file),) for name, file in zip(names, files, strict=True)}
     raise OptionError("Two of the files have one name. List them in a sample sheet, with names.")
 
 
@@ -91,8 +104,8 @@ def _convert_study(
     is_named_so = output.name.lower().endswith((".parquet", ".tsv", ".tsv.gz"))
     if settings.format != "matrix" and (settings.format or not is_named_so):
         raise OptionError(
-            "A sample sheet or several files give a matrix, so name the output .parquet, .tsv or "
-            ".tsv.gz. For any other format, convert one file at a time."
+            "A run, a sample sheet or several files give a matrix, so name the output .parquet, "
+            ".tsv or .tsv.gz. For any other format, convert one file at a time."
         )
     context, *others = settings.contexts or ["CG"]
     if others:
