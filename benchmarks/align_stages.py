@@ -12,11 +12,12 @@ from typing import Any, BinaryIO
 
 from brimstone.align.lane_plans import BaseLanePlan
 from brimstone.align.plan import AlignmentPlan, plan_alignment
+from brimstone.align.records.calls import add_calls
 from brimstone.align.records.encode import encode_records
 from brimstone.align.records.fields import record_fields
 from brimstone.align.settings import AlignSettings
 from brimstone.align.summary import summarise_batch
-from brimstone.core import bgzf
+from brimstone.formats.bam.write import compress_records
 from brimstone.formats.fastq_slices import RECORDS_PER_SLICE, Slice, inflate, read_slices
 from brimstone.library.conversion import copy_strands
 from brimstone.library.survey import shows_other_strands
@@ -50,9 +51,10 @@ def run_stages(plan: AlignmentPlan, piece: Slice, bam: BinaryIO, timed: Stopwatc
     timed("Trimming", shows_other_strands, batch, trimmed.kept, lane.library)
     mapped = timed("Aligning", lane.engine.map, batch, trimmed.kept)
     fields = timed("Encoding records", record_fields, batch, mapped)
-    records = timed("Encoding records", encode_records, batch, mapped, fields, genomes, "s", False)
+    records = timed("Encoding records", encode_records, batch, mapped, fields, "s", False)
+    records = timed("Adding calls", add_calls, records, genomes)
     timed("Counting", summarise_batch, batch, trimmed, mapped, fields, lane.library, 0)
-    timed(WRITING, bam.write, timed("Compressing", bgzf.compress, records.data))
+    timed(WRITING, bam.write, timed("Compressing", compress_records, records).data)
 
 
 def main() -> None:

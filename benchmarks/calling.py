@@ -13,7 +13,6 @@ import pysam
 from benchmarks.timing import BRIMSTONE, measure, peer
 from brimstone.align.pipeline import align_reads
 from brimstone.evaluate.levels import evaluate_levels
-from brimstone.formats.bam.sort import sort_alignments
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 
@@ -28,7 +27,8 @@ def prepare(folder: Path, reads: int, threads: int) -> tuple[Path, Path]:
         pysam.faidx(str(fasta))
         made = simulate_reads(fasta, folder / "reads", fragments=reads // 2, **LIBRARY)
         unsorted = align_reads(fasta, *made.fastqs, output=folder / "reads.bam", threads=threads)
-        sort_alignments([unsorted], bam, threads=threads)
+        pysam.sort("-o", str(bam), str(unsorted))
+        pysam.index(str(bam))
         unsorted.unlink()
     return fasta, bam
 

@@ -19,11 +19,12 @@ import click
 import numpy as np
 import pysam
 
-from benchmarks.timing import BRIMSTONE, sort_command
+from benchmarks.timing import BRIMSTONE
 from brimstone.core import bgzf
 from brimstone.core.files import open_input
-from brimstone.formats.bam.read import encode_header
 from brimstone.formats.bam.records import NAME
+from brimstone.formats.bam.stream import Header
+from brimstone.formats.bam.write import encode_header
 from brimstone.genome.bases import decode
 from brimstone.genome.reference import load_reference
 
@@ -46,7 +47,7 @@ def mate_records(fasta: Path) -> tuple[bytes, list[np.ndarray]]:
         with open_input(path) as stream:
             data = stream.read()
         records.append(np.frombuffer(data[data.index(b"r_A") - NAME :], np.uint8))
-    return encode_header([], [(contig, length)]), records
+    return encode_header(Header(path, (contig,), (length,), ())), records
 
 
 def write_amplicon(path: Path, header: bytes, records: list[np.ndarray], pairs: int) -> None:
@@ -110,7 +111,6 @@ def main(folder: Path, memory: int, threads: int, pairs: int, only: str) -> None
     limits = ["--memory", f"{memory}M", "--threads", threads]
     call = [*BRIMSTONE, "call", fasta, "-o", out / "counts.parquet", *limits]
     cases = {
-        "sort and index": sort_command(unsorted, out / "sorted.bam", threads, memory),
         "call CpGs": [*call, ordered],
         "call all contexts": [*call, ordered, "--context", "all"],
         "shallow all contexts": [*call, shallow, "--context", "all"],

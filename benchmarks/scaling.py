@@ -9,12 +9,13 @@ python -m benchmarks.scaling counts WORK --sites 10000000 --samples 6 --contigs 
 
 import argparse
 import math
+import shutil
 import sys
 from itertools import product
 from pathlib import Path
 
 import brimstone
-from benchmarks.timing import BRIMSTONE, measure, sort_command
+from benchmarks.timing import BRIMSTONE, measure
 
 BASES_PER_SITE = {"CG": 100, "CHH": 3}
 SITES_PER_CONTIG = 2_400_000  # as on human chromosome 1
@@ -49,13 +50,22 @@ def from_reads(work: Path, lengths: list[int]) -> None:
             brimstone.simulate_reads(
                 fasta, reads, depth=DEPTH, read_length=READ_LENGTH, true_levels="none"
             )
-        unsorted, bam, store = home / "unsorted.bam", home / "sorted.bam", home / "counts.parquet"
+        unsorted, bam, store = (
+            home / "unsorted.bam",
+            home / "results/alignments/s.bam",
+            home / "counts.parquet",
+        )
         exports = [home / name for name in ("counts.cov.gz", "level.bw", "depth.bw")]
         fastqs = sorted(reads.glob("*.gz"))
         index = fasta.with_name("genome.fa.brimstone")
         report("index", f"{length:,} bases", [*BRIMSTONE, "index", fasta], index)
         report("align", size, [*BRIMSTONE, "align", fasta, *fastqs, "-o", unsorted], unsorted)
-        report("sort", size, sort_command(unsorted, bam, 2, MEGABYTES), bam)
+        (sheet := home / "samples.csv").write_text(
+            "sample,fastq_1,fastq_2\ns,{},{}\n".format(*fastqs)
+        )
+        shutil.rmtree(results := home / "results", ignore_errors=True)
+        run = [*BRIMSTONE, "run", sheet, "--reference", fasta, "-o", results]
+        report("run", size, [*run, f"--memory={MEGABYTES}M"], bam)
         call = [*BRIMSTONE, "call", fasta, bam, "-o", store, f"--memory={MEGABYTES}M"]
         report("call", size, call, store)
         report("export", size, [sys.executable, "-c", _EXPORT, store, *exports], *exports)

@@ -20,12 +20,6 @@ with open(sys.argv[1], "w") as cost:
     print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024**2, file=cost)
 sys.exit(status != 0)
 """
-_SORT = """
-import sys, pathlib
-from brimstone.formats.bam.sort import sort_alignments
-source, output = map(pathlib.Path, sys.argv[1:3])
-sort_alignments([source], output, threads=int(sys.argv[3]), memory=int(sys.argv[4]) << 20)
-"""
 
 
 class Cost(NamedTuple):
@@ -43,11 +37,6 @@ def measure(*command: object, stdout: Path | None = None) -> Cost:
         if done.returncode:
             sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
         return Cost(*map(float, cost.read().split()))
-
-
-def sort_command(source: Path, output: Path, threads: int, megabytes: int) -> list[object]:
-    """Sorts and indexes as `run` does, which has no command for that alone."""
-    return [sys.executable, "-c", _SORT, source, output, threads, megabytes]
 
 
 def peer(name: str) -> str:

@@ -180,6 +180,7 @@ def test_pairs_of_base_reads_lie_exactly_at_their_origins(genome, tmp_path, libr
     options = {"library": library, "read_length": 70, "insert": 400, "indels": 0}
     reads = simulate_reads(genome, tmp_path, fragments=300, **options).fastqs
     mapped = records(align_reads(genome, *reads, output=tmp_path / "out.bam", aligner="merman"))
+    mapped = [record for record in mapped if record.is_mapped]
     assert len(mapped) > 580
     origins = read_origins(record.query_name for record in mapped).to_dicts()
     for record, origin in zip(mapped, origins, strict=True):

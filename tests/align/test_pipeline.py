@@ -13,16 +13,21 @@ from itertools import pairwise
 import pysam
 import pytest
 
+from brimstone.align import sorting, stream
 from brimstone.align.chunks import split_lanes, whole_lanes
-from brimstone.align.pipeline import align_chunks, align_reads, build_index
+from brimstone.align.pipeline import align_reads, build_index
 from brimstone.align.plan import check_lanes, plan_alignment
 from brimstone.align.settings import AlignSettings
+from brimstone.align.sorting import align_and_sort, write_alignments
 from brimstone.align.summary import CONFIDENT, TOO_SHORT, AlignmentSummary
 from brimstone.core.errors import InputError, OptionError
 from brimstone.evaluate.placements import evaluate_placements
+from brimstone.formats.bam import sort
+from brimstone.formats.bam.sort import SortedRuns
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 from tests.align.helpers import (
+    ILLUMINA,
     convert,
     fastq,
     random_dna,
@@ -88,20 +93,84 @@ def calls(bam):
 def test_the_content_is_the_same_for_any_thread_count(align, lane, whole):
     bam, summary = align(*lane, threads=5)
     assert text_of(bam) == text_of(whole)
-    assert (summary.reads, summary.mapped) == (2 * FRAGMENTS, len(records(bam)))
+    assert (summary.reads, summary.mapped) == (
+        2 * FRAGMENTS,
+        sum(it.is_mapped for it in records(bam)),
+    )
     assert summary.mapping_rate > 0.99
     assert summary.median_insert == pytest.approx(150, abs=20)
     assert not summary.likely_causes()
 
 
+def sort_chunks(plan, chunks, folder):
+    """The records and the summary, when each chunk is aligned apart."""
+    parts = [
+        align_and_sort(plan, [chunk], folder / f"runs{number}", 1, 0, all_on_disk=True)
+        for number, chunk in enumerate(chunks)
+    ]
+    runs = pickle.loads(pickle.dumps([run for own, _ in parts for run in own]))
+    write_alignments(SortedRuns.of(plan.header, runs), plan.genomes, folder / "sorted.bam", 2)
+    return lines(folder / "sorted.bam"), sum((it for _, it in parts), AlignmentSummary())
+
+
+def in_order(bam):
+    ordered = sorted(records(bam), key=lambda it: (it.reference_id % 2**32, it.reference_start))
+    return [record.to_string() for record in ordered]
+
+
 def test_chunks_give_the_records_and_the_summary_of_the_whole(genome, lane, whole, tmp_path):
     plan = pickle.loads(pickle.dumps(plan_alignment(genome, [lane], AlignSettings(sample="s"))))
-    chunks = list(split_lanes([lane], tmp_path, 4096))
-    bams = [tmp_path / f"{number}.bam" for number in range(3)]
-    parts = [align_chunks(plan, [chunk], bam) for chunk, bam in zip(chunks, bams, strict=True)]
-    assert lines(*bams) == lines(whole)
-    at_once = align_chunks(plan, whole_lanes([lane]), tmp_path / "all.bam")
-    assert sum(parts, AlignmentSummary()) == at_once
+    found, summary = sort_chunks(plan, split_lanes([lane], tmp_path, 4096), tmp_path)
+    assert found == in_order(whole)
+    assert summary == align_and_sort(plan, whole_lanes([lane]), tmp_path / "all", 2, 1 << 30)[1]
+
+
+@pytest.mark.parametrize("lost", [None, "000001.records", "000001.json"])
+def test_a_stopped_sample_goes_on_from_its_last_whole_checkpoint(
+    genome, lane, whole, tmp_path, monkeypatch, lost
+):
+    aligned, plan = [], plan_alignment(genome, [lane], AlignSettings(sample="s"))
+
+    def align_slice(plan, number, piece):
+        aligned.append(piece.first_record)
+        if len(aligned) == 3:
+            raise KeyboardInterrupt
+        return stream.align_slice(plan, number, piece)
+
+    monkeypatch.setattr(sort, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(sorting, "align_slice", align_slice)
+    with pytest.raises(KeyboardInterrupt):
+        sort_chunks(plan, whole_lanes([lane]), tmp_path)
+    if lost:  # as by a power cut
+        os.truncate(tmp_path / "runs0" / lost, 100)
+    found, summary = sort_chunks(plan, whole_lanes([lane]), tmp_path)
+    assert aligned[3:] == ([4096, 8192] if lost else [8192])
+    assert (found, summary.reads) == (in_order(whole), 2 * FRAGMENTS)
+    assert summary.cycles["read 2"]["bases"][0] == FRAGMENTS
+
+
+def test_qualities_and_adapters_are_counted_by_cycle(align, genome):
+    insert = convert(first_contig(genome)[3000:3040])
+    reads = [(insert + ILLUMINA[0][:20], "I" * 59 + "5"), (insert[:30], "?" * 29 + ">")]
+    assert align(fastq(reads))[1].cycles == {
+        "read 1": {
+            "bases": [2] * 30 + [1] * 30,
+            "quality_sums": [70] * 29 + [69] + [40] * 29 + [20],
+            "q30_bases": [2] * 29 + [1] * 30 + [0],
+            "adapter_starts": [0] * 40 + [1] + [0] * 19,
+        }
+    }
+
+
+@pytest.mark.parametrize(("single", "flags"), [(True, None), (False, None), (False, "bismark")])
+def test_copy_strands_are_flagged_for_igv_or_the_user_is_told(
+    align, genome, tmp_path, single, flags
+):
+    reads = simulate_reads(genome, tmp_path / "r", fragments=300, strands="all", single=single)
+    bam, summary = align(*reads.fastqs, flags=flags)
+    mapped = [it for it in records(bam) if it.is_mapped]
+    right = all((it.is_reverse != it.is_read2) == (it.get_tag("XG") == "GA") for it in mapped)
+    assert right == (single or flags == "bismark") != ("--flags bismark" in str(summary.warnings))
 
 
 def test_a_fault_in_a_chunk_is_named_in_the_users_file(genome, tmp_path):
@@ -110,7 +179,7 @@ def test_a_fault_in_a_chunk_is_named_in_the_users_file(genome, tmp_path):
     plan = plan_alignment(genome, [(path, None)], AlignSettings())
     _, second = split_lanes([(path, None)], tmp_path, 4096)
     with pytest.raises(InputError, match=r"user.fq, line 20002, record 5001"):
-        align_chunks(plan, [second], tmp_path / "out.bam")
+        sort_chunks(plan, [second], tmp_path)
 
 
 def test_interleaved_reads_from_a_pipe_give_the_same_records(
@@ -182,7 +251,7 @@ def test_amplicon_reads_of_all_four_strands_report_on_their_own(align, genome):
     reads = [top, reverse_complement(top), bottom, reverse_complement(bottom)]
     bam, summary = align(fastq(reads * 5))
     seen = [(it.flag, it.get_tag("XR"), it.get_tag("XG")) for it in records(bam)]
-    assert seen == [(0, "CT", "CT"), (16, "GA", "CT"), (16, "CT", "GA"), (0, "GA", "GA")] * 5
+    assert seen == [(0, "CT", "CT"), (0, "GA", "CT"), (16, "CT", "GA"), (16, "GA", "GA")] * 5
     assert summary.strands == dict.fromkeys(["OT", "CTOT", "OB", "CTOB"], 5)
 
 
@@ -209,11 +278,16 @@ def test_a_lane_is_judged_past_its_failed_first_reads(align, genome, tmp_path, f
     assert plan.notes == summary.notes
 
 
-def test_clips_are_soft_and_act_on_the_sequenced_end_on_both_strands(align, genome):
+def test_clips_act_on_the_sequenced_end_on_both_strands(align, genome):
     locus = first_contig(genome)[7000:7300]
     pairs = [read_pair(convert(strand), 100) for strand in (locus, reverse_complement(locus))]
     bam, _ = align(*map(fastq, zip(*pairs, strict=True)), clip_r2=9, clip_r1_end=4)
-    assert [it.cigarstring for it in records(bam)] == ["96M4S", "91M9S", "4S96M", "9S91M"]
+    assert [(it.cigarstring, *it.get_tag("XC")) for it in records(bam)] == [
+        ("96M", 0, 4),
+        ("91M", 0, 9),
+        ("96M", 4, 0),
+        ("91M", 9, 0),
+    ]
 
 
 def test_every_read_is_accounted_for_and_kept_on_request(align, genome):
@@ -291,8 +365,7 @@ def test_colour_reads_choose_merman_whole_or_in_chunks(align, genome, tmp_path):
     assert all(len(record.get_tag("CS")) == 51 for record in records(bam))
     lanes = [(files[0], None)]
     plan = plan_alignment(genome, lanes, AlignSettings(sample="s", unmapped=True))
-    align_chunks(plan, list(split_lanes(lanes, tmp_path, 4096)), tmp_path / "chunks.bam")
-    assert lines(tmp_path / "chunks.bam") == lines(bam)
+    assert sort_chunks(plan, split_lanes(lanes, tmp_path, 4096), tmp_path)[0] == in_order(bam)
     with pytest.raises(OptionError, match=r"colour reads. Leave out --aligner last"):
         align(files[0], aligner="last")
 

@@ -10,10 +10,12 @@ import pytest
 
 from brimstone.align.genomes import GenomeBases, Genomes
 from brimstone.align.mappings import Mappings
+from brimstone.align.records.calls import add_calls
 from brimstone.align.records.encode import encode_records
 from brimstone.align.records.fields import record_fields
 from brimstone.align.records.header import bam_header
-from brimstone.core import bgzf
+from brimstone.formats.bam.records import record_bytes
+from brimstone.formats.bam.write import compress_records, write_bam
 from brimstone.genome.bases import encode
 from brimstone.library.kinds import Library, libraries_in_header
 from tests.align.helpers import batch_of, records, reverse_complement
@@ -38,8 +40,8 @@ def random_read(rng, contig, position, cigar):
     return "".join(rng.choice("ACGTN") if rng.random() < rate else base for base in bases)
 
 
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
+@pytest.fixture(scope="module", params=["sam", "bismark"])
+def written(tmp_path_factory, request):
     rng, folder = random.Random(1), tmp_path_factory.mktemp("records")
     contigs = ["".join(rng.choices("ACGTN", [30] * 4 + [it], k=40_000)) for it in (0, 3, 1)]
     (folder / "genome.fa").write_text(f">a\n{contigs[0]}\n>b\n{contigs[1]}\n")
@@ -68,11 +70,11 @@ def written(tmp_path_factory):
                 column[read] = value
             mappings.cigar[read, : len(cigar)] = [length << 4 | code for code, length in cigar]
     batch = batch_of(reads[::2], reads[1::2])
-    fields = record_fields(batch, mappings)
-    body = encode_records(batch, mappings, fields, genomes.bases, "liver.1", True).tobytes()
-    header = bam_header(genomes, "liver", [Library("pbat", "rrbs")], "brimstone")
-    (folder / "out.bam").write_bytes(bgzf.compress(header + body) + bgzf.END_OF_FILE)
-    return folder / "out.bam", contigs, reads, mappings, body
+    fields = record_fields(batch, mappings, as_directional=request.param == "bismark")
+    made = add_calls(encode_records(batch, mappings, fields, "liver.1", True), genomes.bases)
+    header = bam_header(genomes, "liver", [(Library("pbat", "rrbs"), "ILLUMINA")], "brimstone")
+    write_bam(folder / "out.bam", header, [compress_records(made)])
+    return folder / "out.bam", contigs, reads, mappings, bytes(record_bytes(made))
 
 
 def slow_calls(record, contig):
@@ -105,13 +107,37 @@ def slow_differences(record, contig):
     return f"{text}{run}", edits
 
 
-def test_reads_come_back_as_sequenced_and_in_order(written):
-    bam, _, reads, _, _ = written
+def test_the_aligned_bases_come_back_as_sequenced_and_in_order(written):
+    bam, _, reads, mappings, _ = written
     for read, (record, (bases, marks)) in enumerate(zip(records(bam), reads, strict=True)):
-        assert (record.query_name, record.is_read2) == (f"r{read // 2}", read % 2 == 1)
-        assert record.get_forward_sequence() == bases
-        assert list(record.get_forward_qualities()) == [ord(mark) - 33 for mark in marks]
+        mate = record.get_tag("YM") if record.has_tag("YM") else "12"[record.is_read2]
+        assert (record.query_name, mate) == (f"r{read // 2}", "12"[read % 2])
+        if mappings.reverse[read]:
+            bases, marks = reverse_complement(bases), marks[::-1]
+        left, right = record.get_tag("XC") if record.has_tag("XC") else (0, 0)
+        assert record.query_sequence == bases[left : len(bases) - right]
+        assert [it + 33 for it in record.query_qualities] == list(
+            marks[left : len(marks) - right].encode()
+        )
+        assert re.fullmatch(r"(\d+[MID])*", record.cigarstring or "")
         assert record.get_tag("RG") == "liver.1"
+
+
+def test_the_flags_give_the_true_direction_or_the_converted_strand(written, request):
+    bam, _, _, mappings, _ = written
+    for read, record in enumerate(records(bam)):
+        if request.node.callspec.params["written"] == "sam":
+            assert (record.is_reverse, record.is_read2) == (mappings.reverse[read], read % 2)
+        elif record.is_mapped:  # the rule of IGV and of wgbstools
+            assert (record.is_reverse != record.is_read2) == mappings.bottom[read]
+
+
+def test_an_unmapped_mate_has_the_tags_that_methylkit_insists_on(written):
+    orphans = [it for it in records(written[0]) if it.is_unmapped and it.mate_is_mapped]
+    assert len(orphans) > 20
+    for record in orphans:
+        assert record.get_tag("XM") == "." * record.query_length
+        assert {record.get_tag("XR"), record.get_tag("XG")} <= {"CT", "GA"}
 
 
 def test_tags_agree_with_their_definitions(written):
@@ -123,8 +149,9 @@ def test_tags_agree_with_their_definitions(written):
             assert record.get_tag("XM") == slow_calls(record, contig)
             assert (record.get_tag("MD"), record.get_tag("NM")) == slow_differences(record, contig)
             assert record.get_tag("XG") == ("GA" if mappings.bottom[read] else "CT")
-            assert (record.get_tag("XR") == record.get_tag("XG")) == record.is_forward
-            assert (record.get_tag("AS"), record.get_tag("XP")) == (read, mappings.mismap[read])
+            assert (record.get_tag("XR") != record.get_tag("XG")) == mappings.reverse[read]
+            assert record.get_tag("AS") == read
+            assert record.get_tag("XP") == pytest.approx(max(mappings.mismap[read], 1e-6))
             mapq = min(round(-10 * np.log10(record.get_tag("XP"))), 60)
             assert record.mapping_quality == (0 if mappings.tied[read] else mapq)
 
@@ -160,6 +187,7 @@ def test_bins_are_those_that_htslib_computes(written):
 def test_the_header_lists_controls_last_and_records_the_library(written):
     with pysam.AlignmentFile(str(written[0])) as bam:
         assert bam.references == ("a", "b", "lambda")
+        assert bam.header.to_dict()["RG"][0]["PL"] == "ILLUMINA"
         assert libraries_in_header(bam.header.to_dict()) == [Library("pbat", "rrbs")]
 
 
@@ -167,13 +195,15 @@ def test_a_read_far_along_a_contig_past_4_gb_gets_its_own_calls(tmp_path):
     start, position = 2**32 + 64, 600_000_000
     with (tmp_path / "bases").open("wb") as sparse:
         sparse.seek(start + position)
-        sparse.write(encode("ACGTCAAA").tobytes())
+        sparse.write(encode("ACGTC" + "A" * 64).tobytes())
     genome = np.asarray(np.memmap(tmp_path / "bases", np.uint8, "r"))
     batch, mappings = batch_of(["ACGTTA"]), Mappings.unmapped(1)
     mappings.contig[0], mappings.position[0] = 0, position
     mappings.cigar[0, 0], mappings.cigar_length[0] = 6 << 4, 1
     genomes = GenomeBases(genome, genome, 1, np.array([start]))
     fields = record_fields(batch, mappings)
-    record = encode_records(batch, mappings, fields, genomes, "s.1", False).tobytes()
+    record = bytes(
+        record_bytes(add_calls(encode_records(batch, mappings, fields, "s.1", False), genomes))
+    )
     assert struct.unpack_from("<8xi", record) == (position,)
     assert b"XMZ.Z..h.\0MDZ4C1\0" in record

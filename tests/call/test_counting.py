@@ -88,6 +88,26 @@ def test_any_order_format_and_thread_count_give_the_same(
     assert not list(tmp_path.glob(".unfinished*"))
 
 
+def test_a_cram_is_read_with_other_names_and_with_controls(ragged, tmp_path, call_files):
+    genome, reads, fasta, bam = ragged
+    spike = {"lambda": random_bases(500)}
+    reads = [*reads, Read("s", 9, spike["lambda"][9:99].replace("C", "T"), contig="lambda")]
+
+    def write_fasta(name, contigs):
+        (tmp_path / name).write_text("".join(f">{it}\n{contigs[it]}\n" for it in contigs))
+        return tmp_path / name
+
+    whole = write_fasta("whole.fa", genome | spike)
+    cram = write_alignments(
+        tmp_path / "a.cram", genome | spike, reads, reference_filename=str(whole)
+    )
+    whole.unlink()
+    bare = write_fasta("bare.fa", {name.removeprefix("chr"): it for name, it in genome.items()})
+    result = call_files(bare, cram, controls=write_fasta("spike.fa", spike))
+    assert result.summary.calls == call_files(fasta, bam).summary.calls
+    assert result.summary.controls["lambda"]["CHH"].unmethylated > 0
+
+
 def test_lanes_add_up_as_one_file(ragged, tmp_path, call_files, small_batches):
     small_batches(100, 300)
     genome, reads, fasta, bam = ragged

@@ -3,7 +3,6 @@ import subprocess
 import pysam
 
 from brimstone.align.pipeline import align_reads
-from brimstone.formats.bam.sort import sort_alignments
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 
@@ -16,7 +15,7 @@ def test_methyldackel_agrees_on_our_own_alignments(tmp_path, program, call_files
         fasta, tmp_path / "reads", depth=15, library="non-directional", insert=160
     )
     unsorted = align_reads(fasta, *made.fastqs, output=tmp_path / "reads.bam", threads=1)
-    bam = sort_alignments([unsorted], tmp_path / "sorted.bam", threads=1)
+    pysam.sort("--write-index", "-o", str(bam := tmp_path / "sorted.bam"), str(unsorted))
     command = [methyldackel, "extract", "-p", "1", "-o", tmp_path / "peer", fasta, bam]
     subprocess.run(command, check=True, capture_output=True)
     lines = (tmp_path / "peer_CpG.bedGraph").read_text().splitlines()[1:]

@@ -9,9 +9,11 @@ import pytest
 
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
+from brimstone.formats.bam import cram
 from brimstone.formats.bam import sort as bam_sort
 from brimstone.formats.bam.read import open_bam, read_header
-from brimstone.formats.bam.sort import sort_alignments
+from brimstone.formats.bam.sort import sort_records
+from brimstone.formats.bam.write import compress_records, write_bam
 from brimstone.genome.loci import CONTIG_SHIFT
 from tests.call.made_up import Read, library, random_bases, write_alignments, write_bgzf
 
@@ -71,30 +73,24 @@ def test_other_kinds_of_file_are_refused(tmp_path, text):
         read_header(path)
 
 
-def test_sorting_joins_lanes_keeps_ties_in_order_and_indexes(tmp_path):
-    lanes = [
-        write_alignments(
-            tmp_path / f"{lane}.bam",
-            GENOME,
-            [Read(f"{lane}{n}", start, "ACGT") for n, start in enumerate([90, 5, 5])],
-            ordered=False,
-            header=f"@RG\tID:{lane}\n",
-        )
-        for lane in "ba"
-    ]
-    with pysam.AlignmentFile(str(sort_alignments(lanes, tmp_path / "all.bam", threads=2))) as file:
-        assert [read.query_name for read in file.fetch("chr1", 0, 20)] == ["b1", "b2", "a1", "a2"]
-        assert [group["ID"] for group in file.header.to_dict()["RG"]] == ["b", "a"]
+def sorted_runs(path, folder, memory=1 << 30):
+    bam, workers = open_bam(path), Workers(2)
+    return sort_records(bam, bam.records(workers, 1, lambda _: None), folder, workers, memory)
+
+
+def write_sorted(runs, output):
+    stream = (compress_records(it, indexed=True) for it in runs.records(Workers(2)))
+    write_bam(output, runs.header, stream, indexed=True)
+    return output
 
 
 @pytest.mark.parametrize(
-    ("run_bytes", "piece_bytes"),
-    [(20_000, 2000), (20_000, 60_000), (200_000, 2000), (1 << 30, 2000)],
+    ("memory", "piece_bytes"), [(0, 2000), (0, 60_000), (200_000, 2000), (1 << 30, 2000)]
 )
-def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes, piece_bytes):
-    monkeypatch.setattr(bam_sort, "_SHORTEST_RUN", run_bytes)
-    monkeypatch.setattr(bam_sort, "_BLOCKS_AT_ONCE", 1)
-    monkeypatch.setattr(bam_sort, "_PIECE_MEMORY", piece_bytes)
+def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, memory, piece_bytes):
+    monkeypatch.setattr(bam_sort, "_SHORTEST_RUN", 20_000)
+    monkeypatch.setattr(bam_sort, "_ROUND_BYTES", 5000)
+    monkeypatch.setattr(bam_sort, "_PIECE_BYTES", piece_bytes)
     chance, genome = random.Random(0), GENOME | {"chr2": "ACGT" * 30}
     places = [("chr1", 7), ("*", -1), *((name, at) for name in genome for at in range(0, 90, 9))]
     reads = [
@@ -103,25 +99,75 @@ def test_sorting_in_runs_is_a_stable_sort(tmp_path, monkeypatch, run_bytes, piec
     ]
     unsorted = write_alignments(tmp_path / "in.bam", genome, reads, ordered=False)
     expected = write_alignments(tmp_path / "expected.bam", genome, reads)
-    output = sort_alignments([unsorted], tmp_path / "out.bam", threads=2, memory=0)
+    runs = sorted_runs(unsorted, tmp_path / "runs", memory)
+    assert runs.memory <= memory
+    output = write_sorted(runs, tmp_path / "out.bam")
     assert gzip.decompress(output.read_bytes()) == gzip.decompress(expected.read_bytes())
+    for start in 7, 8, (1 << CONTIG_SHIFT) + 18:
+        later = [at for it in runs.records(Workers(1), start) for at in it.locus.tolist()]
+        assert later == [at for at in loci(expected) if not 0 <= at < start]
 
 
 def test_a_bam_with_no_records_is_sorted(tmp_path):
-    empty = write_alignments(tmp_path / "in.bam", GENOME, [])
-    assert loci(sort_alignments([empty], tmp_path / "out.bam", threads=2)) == []
+    runs = sorted_runs(write_alignments(tmp_path / "in.bam", GENOME, []), tmp_path / "runs")
+    with pysam.AlignmentFile(str(write_sorted(runs, tmp_path / "out.bam"))) as file:
+        assert file.count("chr1") == 0
 
 
-def test_very_long_contigs_get_a_csi_index(tmp_path):
-    path = tmp_path / "long.bam"
-    header = pysam.AlignmentHeader.from_references(["chr1"], [700_000_000])
+def scattered_reads(path, length, count):
+    """Reads around the edges of an index's bins, some with long gaps, and some unmapped."""
+    chance = random.Random(length)
+    header = pysam.AlignmentHeader.from_references(["a", "empty", "b"], [length, 99, length])
     with pysam.AlignmentFile(str(path), "wb", header=header) as file:
-        file.write(pysam.AlignedSegment.fromstring(Read("a", 600_000_000, "ACGT").sam(), header))
-    output = sort_alignments([path], tmp_path / "sorted.bam", threads=1)
-    assert output.with_suffix(".bam.csi").exists()
-    with pysam.AlignmentFile(str(output)) as file:
-        assert file.count("chr1", 600_000_000, 600_000_001) == 1
-    assert loci(output) == [600_000_000]
+        for number in range(count):
+            edge = chance.randrange(1, 8) << chance.choice([14, 17, 20, 23, 26])
+            start = min(edge, length - 300_000) + chance.randrange(-40, 40) * chance.choice([1, 99])
+            gap, contig = chance.choice([1, 1, 1, 200_000]), chance.choice("aabb*")
+            read = Read(f"r{number}", start, "ACGT" * 5, cigar=f"10M{gap}N10M", contig=contig)
+            if contig == "*" or chance.random() < 0.1:
+                read = Read(
+                    read.name, -1 if contig == "*" else start, "ACGT", 4, cigar="*", contig=contig
+                )
+            file.write(pysam.AlignedSegment.fromstring(read.sam(), header))
+    return path
+
+
+@pytest.mark.parametrize(("length", "suffix"), [(1 << 29, ".bai"), (2**31 - 1, ".csi")])
+def test_the_index_finds_what_htslibs_own_does(tmp_path, monkeypatch, length, suffix):
+    monkeypatch.setattr(bam_sort, "_BATCH_BYTES", 100_000)
+    runs = sorted_runs(scattered_reads(tmp_path / "in.bam", length, 6000), tmp_path / "runs")
+    bam = write_sorted(runs, tmp_path / "out.bam")
+    pysam.index("-c", str(bam), str(tmp_path / "theirs.csi"))
+    ours, theirs = (
+        pysam.AlignmentFile(str(bam), index_filename=str(index))
+        for index in (f"{bam}{suffix}", tmp_path / "theirs.csi")
+    )
+    assert ours.get_index_statistics() == theirs.get_index_statistics()
+    assert ours.nocoordinate == theirs.nocoordinate > 0
+    chance, found = random.Random(0), 0
+    for _ in range(300):
+        start = (chance.randrange(1, 9) << chance.choice([14, 17, 20, 26])) + chance.randint(-9, 9)
+        region = chance.choice(["a", "b"]), start, start + chance.choice([1, 5000])
+        names = [[read.query_name for read in it.fetch(*region)] for it in (ours, theirs)]
+        assert names[0] == names[1]
+        found += len(names[0])
+    assert found > 3000
+
+
+def test_a_cram_is_read_from_any_locus_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(cram, "_FORMAT", f"{cram._FORMAT},seqs_per_slice=40")
+    runs = sorted_runs(scattered_reads(tmp_path / "in.bam", 1 << 29, 6000), tmp_path / "runs")
+    expected = loci(write_sorted(runs, tmp_path / "out.bam"))
+    cram.write_cram(path := tmp_path / "out.cram", runs.header, runs.records(Workers(1)), 1)
+    assert path.with_suffix(".cram.crai").exists()
+    opened = cram.SortedCram.open(read_header(path), None)
+    for start in 0, expected[1000], expected[4000] + 1:
+        found = [at for it in opened.records(Workers(1), start) for at in it.locus.tolist()]
+        assert found == expected[-len(found) :]
+        assert 0 <= len(found) - sum(not 0 <= at < start for at in expected) <= 80
+    path.write_bytes(cut_in_half(path.read_bytes()))
+    with pytest.raises(InputError, match="can't be read as SAM, BAM or CRAM"):
+        list(opened.records(Workers(1)))
 
 
 def test_fuzzed_records_are_refused_or_read_as_htslib_reads_them(tmp_path):

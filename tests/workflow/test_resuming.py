@@ -9,10 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from brimstone.workflow.run import run_study
 from tests.workflow.runs import RUN, results_in, start_run, steps_in
-
-ALIGNED, SORTING = "pathlib.Path.rename", "brimstone.workflow.steps.alignment.sort_alignments"
 
 
 def started_steps(process, count):
@@ -44,26 +41,23 @@ def test_kills_at_many_moments_lose_no_finished_step(copy, study):
     assert not list(Path("new").rglob(".unfinished*"))
 
 
-@pytest.mark.parametrize(
-    ("stopped_at", "lost"), [(ALIGNED, "*.bam"), (ALIGNED, "*.json"), (SORTING, "*.bam")]
-)
-def test_unsorted_reads_that_a_power_cut_shortened_are_aligned_again(
-    copy, study, monkeypatch, stopped_at, lost
+@pytest.mark.parametrize("alignments", ["bam", "none"])
+def test_a_run_that_stops_before_counting_goes_on_with_what_it_has(
+    run, study, monkeypatch, alignments
 ):
-    def run():
-        return run_study("data/samples.csv", reference="data/genome.fa", output="results")
-
-    def cut_power(*_, **__):
-        for path in Path("results/.brimstone/work").rglob(lost):
-            os.truncate(path, path.stat().st_size // 2)
+    def stop(*_):
         raise KeyboardInterrupt
 
-    Path("results/alignments/case1.json").unlink()
+    for name in "alignments/case1.json", "counts/case1.parquet":
+        Path("results", name).unlink()
+    monkeypatch.setattr("brimstone.formats.bam.sort.CHECKPOINT_SECONDS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(stopped_at, cut_power)
-        run()
-    bam = "alignments/case1.bam"
-    assert results_in(run().root)[bam] == results_in(study / "results")[bam]
+        patch.setattr("brimstone.workflow.steps.counting.call_sample", stop)
+        run(alignments=alignments)
+    monkeypatch.setattr("brimstone.align.sorting.align_slice", stop)
+    run(alignments=alignments)
+    store = "counts/case1.parquet"
+    assert results_in(Path("results"))[store] == results_in(study / "results")[store]
 
 
 def test_ctrl_c_stops_cleanly(copy):

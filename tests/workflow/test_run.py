@@ -11,10 +11,15 @@ import polars as pl
 import pysam
 import pytest
 
+from brimstone.align.pipeline import align_reads
 from brimstone.align.settings import AlignSettings
+from brimstone.call.pipeline import call_methylation
+from brimstone.call.summary import CallSummary
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.files import open_input
 from brimstone.evaluate.dmrs import evaluate_dmrs
+from brimstone.simulate.genome import simulate_genome
+from brimstone.simulate.reads import simulate_reads
 from brimstone.simulate.study import simulate_study
 from brimstone.workflow.run import run_study
 from brimstone.workflow.step import recipe
@@ -96,7 +101,7 @@ def test_changed_reads_redo_that_sample_alone(run):
     for path in Path("data").glob("case2*.gz"):
         lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
         path.write_bytes(gzip.compress(b"".join(lines[:-400])))
-    own = [f"{action} case2" for action in ("align", "sort", "call", "export")]
+    own = [f"{action} case2" for action in ("align", "call", "export")]
     assert run() == [*own, *COMPARED]
 
 
@@ -104,7 +109,7 @@ def test_a_deleted_result_is_made_again(run, study):
     for name in "case1.bam", "case1.json":
         Path("results/alignments", name).unlink()
     Path("results/tracks/case2.level.bw").unlink()
-    assert run() == ["align case1", "sort case1", "export case2", "report"]
+    assert run() == ["align case1", "export case2", "report"]
     now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
     assert now == results_in(study / "results")
 
@@ -114,13 +119,42 @@ def test_a_deleted_bam_is_made_again_only_when_it_has_to_be_read(run, study):
         path.unlink()
     assert run(contrast=("control", "case")) == SWAPPED
     Path("results/counts/case1.parquet").unlink()
-    assert run() == ["align case1", "sort case1", "call case1", "report"]
+    assert run() == ["align case1", "call case1", "report"]
     assert Path("results/dmrs.tsv").read_bytes() == (study / "results/dmrs.tsv").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["cram", "none"])
+def test_the_counts_are_the_same_however_the_alignments_are_kept(run, study, kind):
+    run("new", alignments=kind)
+    now, with_bam = results_in(Path("new")), results_in(study / "results")
+    kept = {name for name in now if name.startswith("alignments/case1")}
+    assert len(kept) == (3 if kind == "cram" else 1)
+    assert {k: v for k, v in with_bam.items() if ".bam" not in k}.items() <= now.items()
+    assert run("new", alignments=kind) == []
+    Path("new/counts/case1.parquet").unlink()
+    assert run("new", alignments=kind) == ["align case1"] * (kind == "none") + ["call case1"]
+    assert results_in(Path("new"))["counts/case1.parquet"] == now["counts/case1.parquet"]
+
+
+@pytest.mark.parametrize("strands", ["directional", "non-directional"])
+def test_a_run_counts_as_align_and_then_call_do(tmp_path, strands):
+    fasta = simulate_genome(tmp_path / "genome.fa", 30_000)
+    options = {"library": strands, "insert": 130, "end_repair": 6, "duplicates": 0.1}
+    reads = simulate_reads(fasta, tmp_path / "reads", depth=30, **options).fastqs
+    (sheet := tmp_path / "s.csv").write_text(f"sample,fastq_1,fastq_2\ns,{reads[0]},{reads[1]}\n")
+    run_study(sheet, reference=fasta, output=tmp_path / "run", clip_r2=3)
+    bam = align_reads(fasta, *reads, output=tmp_path / "s.bam", clip_r2=3, sample="s")
+    store = call_methylation(fasta, bam, output=tmp_path / "s.parquet")
+    assert pl.read_parquet(store).equals(pl.read_parquet(tmp_path / "run/counts/s.parquet"))
+    apart, together = map(
+        CallSummary.read, (tmp_path / "s.summary.json", tmp_path / "run/counts/s.json")
+    )
+    assert (apart.bias, apart.reads) == (together.bias, together.reads)
 
 
 def test_a_bam_that_was_emptied_is_made_again(run):
     Path("results/alignments/case1.bam").write_text("")
-    assert run() == ["align case1", "sort case1", "report"]
+    assert run() == ["align case1", "report"]
 
 
 def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps(run):

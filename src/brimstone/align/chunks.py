@@ -33,6 +33,12 @@ def whole_lanes(lanes: Sequence[Lane]) -> list[Chunk]:
     return [Chunk(number, tuple(filter(None, lane))) for number, lane in enumerate(lanes)]
 
 
+def file_bytes(chunks: Sequence[Chunk]) -> int | None:
+    """Their size on disk, unless some come through a pipe."""
+    files = [path for chunk in chunks for path in chunk.files]
+    return sum(it.stat().st_size for it in files) if all(it.is_file() for it in files) else None
+
+
 def split_lanes(
     lanes: Sequence[Lane], folder: Path, fragments: int, threads: int | None = None
 ) -> Iterator[Chunk]:

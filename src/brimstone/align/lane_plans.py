@@ -61,6 +61,10 @@ class BaseLanePlan(LanePlan):
     engine: Engine
     strands_given: bool
 
+    @property
+    def platform(self) -> str:
+        return "DNBSEQ" if self.trimming.adapters[0].name == "BGI" else "ILLUMINA"
+
     def align(self, piece: Slice) -> Aligned:
         """A slice with strands that the first reads lacked is aligned to all four.
 
@@ -79,13 +83,16 @@ class BaseLanePlan(LanePlan):
 class ColourLanePlan(LanePlan):
     layout: ColourLayout
     engine: "ColourEngine"
+    platform = "SOLID"
 
     def align(self, piece: Slice) -> Aligned:
         """Colours are not trimmed. Their records hold the bases that they were decoded to."""
         colours = self.layout.parse(piece)
         decoded, mappings, tags, tag_offsets = self.engine.map_colours(colours)
-        whole = np.diff(colours.offsets)[:, None] * np.arange(2)
-        untrimmed = Trimmed(whole.astype(np.int32), *np.zeros((3, len(whole)), np.bool_))
+        lengths = np.diff(colours.offsets).astype(np.int32)
+        never = np.zeros(lengths.size, np.bool_)
+        whole = np.column_stack([np.zeros_like(lengths), lengths])
+        untrimmed = Trimmed(whole, never, never, lengths)
         return Aligned(decoded, self.library, untrimmed, mappings, ExtraTags(tags, tag_offsets))
 
 

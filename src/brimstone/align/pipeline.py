@@ -5,39 +5,32 @@ are written in the order that they were read, so the records are the same for an
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
-from brimstone.align.chunks import Chunk, Lane, whole_lanes
-from brimstone.align.engines import check_aligner, open_engine, with_version
+from brimstone.align.chunks import Lane, file_bytes, whole_lanes
+from brimstone.align.engines import check_aligner, open_engine
 from brimstone.align.genomes import Genomes
 from brimstone.align.opening import open_lane
 from brimstone.align.plan import AlignmentPlan, plan_alignment
-from brimstone.align.records.encode import encode_records
-from brimstone.align.records.fields import record_fields
-from brimstone.align.records.header import bam_header, read_group
+from brimstone.align.records.calls import add_calls
 from brimstone.align.settings import AlignSettings
-from brimstone.align.summary import AlignmentSummary, summarise_batch
-from brimstone.core import bgzf
+from brimstone.align.stream import Slices, align_slice, empty_summary
+from brimstone.align.summary import AlignmentSummary
 from brimstone.core.errors import OptionError
-from brimstone.core.files import StrPath, atomic_output, check_input, check_output
+from brimstone.core.files import StrPath, check_input, check_output
 from brimstone.core.progress import progress, say, tell
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.write import Blocks, compress_records, write_bam
 from brimstone.formats.fastq_slices import Slice
 from brimstone.genome.derived import find_derived
 from brimstone.genome.reference import PACKED_FOLDER
 from brimstone.library.kinds import Library
 
 Files = StrPath | Sequence[StrPath]
-
-_STRANDS_CHANGED = (
-    "Some stretches of reads came from strands that the first reads lacked, and were aligned to "
-    "all four. If the library is not non-directional, check that no other was mixed in."
-)
 
 
 def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | None = None) -> Path:
@@ -80,20 +73,11 @@ def align_reads(
             for lane, slices in enumerate(opened)
             for piece in chain(openings[lane].slices, slices)
         )
-        counts = _write_bam(plan, pieces, _file_bytes(chunks), output, workers)
+        counts = _write_bam(plan, pieces, file_bytes(chunks), output, workers)
     tell(counts.describe(), counts.warnings_since(plan.warnings))
     if summary is not None:
         counts.write(summary)
     return output
-
-
-def align_chunks(
-    plan: AlignmentPlan, chunks: Sequence[Chunk], output: StrPath, threads: int | None = None
-) -> AlignmentSummary:
-    """Align chunks into one BAM file. A read's record doesn't depend on how lanes were split."""
-    workers = Workers.local(threads)
-    pieces = ((chunk.lane, piece) for chunk in chunks for piece in chunk.slices(workers.count))
-    return _write_bam(plan, pieces, _file_bytes(chunks), Path(output), workers)
 
 
 def _announce(plan: AlignmentPlan, threads: int) -> None:
@@ -102,47 +86,25 @@ def _announce(plan: AlignmentPlan, threads: int) -> None:
 
 
 def _write_bam(
-    plan: AlignmentPlan,
-    pieces: Iterator[tuple[int, Slice]],
-    file_bytes: int | None,
-    output: Path,
-    workers: Workers,
+    plan: AlignmentPlan, slices: Slices, size: int | None, output: Path, workers: Workers
 ) -> AlignmentSummary:
-    libraries = [lane.library for lane in plan.lanes]
-    total = AlignmentSummary(
-        aligners=[with_version(it) for it in dict.fromkeys(lane.aligner for lane in plan.lanes)],
-        libraries=[f"{it.strands} {it.protocol}" for it in libraries],
-        notes=plan.notes,
-        warnings=plan.warnings,
-    )
-    header = bam_header(plan.genomes, plan.sample, libraries, plan.lanes[0].aligner)
-    with (
-        atomic_output(output) as unfinished,
-        unfinished.open("wb") as bam,
-        progress(f"Aligning {plan.sample}", file_bytes) as advance,
-    ):
-        bam.write(bgzf.compress(header))
-        for blocks, counts, done in workers.map(partial(_align_slice, plan), pieces):
-            bam.write(blocks)
-            total += counts
-            advance(done)
-        bam.write(bgzf.END_OF_FILE)
+    total = empty_summary(plan)
+
+    def work(numbered: tuple[int, Slice]) -> tuple[Blocks, AlignmentSummary, int]:
+        records, counts = align_slice(plan, *numbered)
+        blocks = compress_records(add_calls(records, plan.genomes.bases))
+        return blocks, counts, numbered[1].file_bytes
+
+    def stream() -> Iterator[Blocks]:
+        nonlocal total
+        with progress(f"Aligning {plan.sample}", size) as advance:
+            for blocks, counts, done in workers.map(work, slices):
+                yield blocks
+                total += counts
+                advance(done)
+
+    write_bam(output, plan.header, stream())
     return total
-
-
-def _align_slice(
-    plan: AlignmentPlan, numbered: tuple[int, Slice]
-) -> tuple[bytes, AlignmentSummary, int]:
-    number, piece = numbered
-    lane, genomes = plan.lanes[number], plan.genomes.bases
-    batch, library, trimmed, mappings, extra = lane.align(piece)
-    fields = record_fields(batch, mappings)
-    group = read_group(plan.sample, number)
-    records = encode_records(batch, mappings, fields, genomes, group, plan.unmapped, extra)
-    counts = summarise_batch(batch, trimmed, mappings, fields, library, genomes.first_control)
-    if library != lane.library:
-        counts.warnings.append(_STRANDS_CHANGED)
-    return bgzf.compress(records.data), counts, piece.file_bytes
 
 
 def _lanes(r1: Files, r2: Files | None) -> list[Lane]:
@@ -170,8 +132,3 @@ def _check_paths(inputs: list[StrPath], output: StrPath, summary: StrPath | None
     if summary is not None and check_output(summary, inputs).resolve() == Path(output).resolve():
         raise OptionError("--summary and --output name the same file. Choose two names.")
     return check_output(output, inputs)
-
-
-def _file_bytes(chunks: Iterable[Chunk]) -> int | None:
-    files = [path for chunk in chunks for path in chunk.files]
-    return sum(it.stat().st_size for it in files) if all(it.is_file() for it in files) else None

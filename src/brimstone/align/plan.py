@@ -13,9 +13,11 @@ from brimstone.align.chunks import Chunk, Lane, whole_lanes
 from brimstone.align.genomes import Genomes
 from brimstone.align.lane_plans import BaseLanePlan, ColourLanePlan, examine_lane, plan_lane
 from brimstone.align.opening import open_lane
+from brimstone.align.records.header import bam_header
 from brimstone.align.settings import AlignSettings
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.fastq_slices import Slice
 from brimstone.genome.copies import describe_copies
 
@@ -27,9 +29,15 @@ class AlignmentPlan:
     genomes: Genomes
     sample: str
     unmapped: bool
+    flags: str | None
     lanes: tuple[BaseLanePlan | ColourLanePlan, ...]
     notes: list[str]  # what was seen, as sentences for the user
     warnings: list[str]
+
+    @property
+    def header(self) -> Header:
+        lanes = [(lane.library, lane.platform) for lane in self.lanes]
+        return bam_header(self.genomes, self.sample, lanes, self.lanes[0].aligner)
 
     def memory(self, threads: int) -> int:
         """About how many bytes a process needs to align. Processes share the genome and index."""
@@ -65,6 +73,7 @@ def plan_alignment(
         genomes,
         settings.sample or _sample_name(chunks[0].files[0]),
         settings.unmapped,
+        settings.flags,
         tuple(plans),
         notes=[
             *(label + note for label, plan in labelled for note in plan.notes),

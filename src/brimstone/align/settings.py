@@ -11,6 +11,7 @@ from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.library.settings import LibrarySettings
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
+BISMARK_FLAGS, SAM_FLAGS = FLAGS = ("bismark", "sam")
 
 _OWN_OPTIONS = {
     "last": ("c_as_t", "min_probability"),
@@ -26,6 +27,7 @@ class AlignSettings(LibrarySettings):
     controls: Path | None = None
     quality_offset: int | None = None
     unmapped: bool = False
+    flags: str | None = None  # one of FLAGS, for the reads of copy strands
     sample: str | None = None
     # Each of these serves one aligner, which holds its default.
     c_as_t: bool | None = None
@@ -37,6 +39,7 @@ class AlignSettings(LibrarySettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self, "aligner", ALIGNERS)
+        check_choice(self, "flags", FLAGS)
         check_choice(self, "quality_offset", (33, 64))
         check_range(self, 0, 1, "min_probability")
         check_range(self, 28, LONGEST_READ, "iterative_trimming")

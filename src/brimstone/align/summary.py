@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
+from brimstone.align.cycles import Cycles, add_cycles, count_cycles
 from brimstone.align.mappings import Mappings
 from brimstone.align.records.fields import Fields
 from brimstone.core import migrations
@@ -51,11 +53,12 @@ class AlignmentSummary:
     libraries: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was seen in the first reads
     warnings: list[str] = field(default_factory=list)
+    cycles: Cycles = field(default_factory=dict)
 
     def __add__(self, other: "AlignmentSummary") -> "AlignmentSummary":
-        sums = [getattr(self, it.name) + getattr(other, it.name) for it in fields(self)]
-        merged = [list(dict.fromkeys(it)) if isinstance(it, list) else it for it in sums]
-        return AlignmentSummary(*merged)  # type: ignore[arg-type]
+        sums = {it: mine + vars(other)[it] for it, mine in vars(self).items() if it != "cycles"}
+        sums |= {name: [*dict.fromkeys(it)] for name, it in sums.items() if isinstance(it, list)}
+        return AlignmentSummary(**sums, cycles=add_cycles(self.cycles, other.cycles))
 
     @property
     def reads(self) -> int:
@@ -118,15 +121,19 @@ class AlignmentSummary:
         return [it for it in self.warnings if it not in said] + self.likely_causes()
 
     def write(self, path: StrPath) -> None:
-        content = {it.name: getattr(self, it.name) for it in fields(self)}
-        write_summary({**content, "likely_causes": self.likely_causes()}, path)
+        write_summary({**vars(self), "likely_causes": self.likely_causes()}, path)
 
     @classmethod
     def read(cls, path: StrPath) -> "AlignmentSummary":
-        content = migrations.alignment_summary(read_summary(path))
-        content["inserts"] = {int(size): pairs for size, pairs in content["inserts"].items()}
-        values = [content[it.name] for it in fields(cls)]
-        return cls(*(Counter(it) if isinstance(it, dict) else it for it in values))  # type: ignore[arg-type]
+        return cls.from_json(migrations.alignment_summary(read_summary(path)))
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "AlignmentSummary":
+        values = {it.name: content[it.name] for it in fields(cls)}
+        values["inserts"] = {int(size): pairs for size, pairs in values["inserts"].items()}
+        counts = {it.name for it in fields(cls) if it.default_factory is Counter}
+        values.update((name, Counter(values[name])) for name in counts)
+        return cls(**values)
 
     def _share(self, reads: int) -> float:
         return reads / max(self.reads, 1)
@@ -175,7 +182,7 @@ def summarise_batch(
     steps = np.bincount((np.minimum(inserts, _LONGEST_INSERT) + INSERT_STEP // 2) // INSERT_STEP)
     unmapped_lengths = (np.diff(batch.offsets) * ~mapped).astype(np.int32)
     reasons = {
-        _ADAPTER: trimmed.adapter,
+        _ADAPTER: trimmed.insert < np.diff(batch.offsets),
         _POLY_G: trimmed.poly_g,
         _POOR_QUALITY: trimmed.poor_quality,
     }
@@ -189,6 +196,7 @@ def summarise_batch(
         inserts=+Counter({INSERT_STEP * step: pairs for step, pairs in enumerate(steps.tolist())}),
         placed_mates=int(np.count_nonzero(mapped)) if batch.mates == 2 else 0,
         on_controls=int(np.count_nonzero(mappings.contig >= first_control)),
+        cycles=count_cycles(batch, trimmed.insert),
     )
 
 

@@ -7,13 +7,13 @@ from brimstone.call.input.windows import PILE_RECORDS
 from brimstone.call.settings import CallSettings
 from brimstone.core.progress import warn
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.seek import SortedRecords
+from brimstone.formats.bam.sort import SortedRuns
+from brimstone.formats.bam.stream import SortedRecords
 from brimstone.genome.contexts import CG
 
 # One thread on 150-base reads: plain, with other contexts or with evidence, and with both.
 _FLOORS = (500 << 20, 700 << 20, 1000 << 20)
 _MEMORY_OF_PYTHON = 350 << 20  # with its libraries, and the writing of the counts
-_MEMORY_OF_CRAM_THREAD = 64 << 20
 # At worst a thread holds this many bytes for each record of a pile.
 _COPIES_OF_RECORD, _MEMORY_OF_RECORD = 2, 800
 _MEMORY_OF_BASE_BEYOND_CPGS, _MEMORY_OF_CALL_AS_EVIDENCE = 10, 300
@@ -29,13 +29,15 @@ def warn_if_under_floor(settings: CallSettings) -> None:
         )
 
 
-def threads_that_convert(settings: CallSettings) -> int:
-    return max((settings.memory - _MEMORY_OF_PYTHON) // _MEMORY_OF_CRAM_THREAD, 1)
+def memory_to_sort(settings: CallSettings) -> int:
+    """Half of what is free, since records that were sorted in memory stay there while counted."""
+    return (settings.memory - _MEMORY_OF_PYTHON) // 2
 
 
 def threads_that_count(sample: Sample) -> int:
     each = PILE_RECORDS * max(_memory_of_record(it, sample.settings) for it in sample.sources)
-    return max(int((sample.settings.memory - _MEMORY_OF_PYTHON) / each), 1)
+    held = sum(it.memory for it in sample.sources if isinstance(it, SortedRuns))
+    return max(int((sample.settings.memory - _MEMORY_OF_PYTHON - held) / each), 1)
 
 
 def _memory_of_record(source: SortedRecords, settings: CallSettings) -> float:

@@ -18,7 +18,6 @@ from brimstone.call.fates import NOT_MAPPED
 from brimstone.call.first_pass import profile_library
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import open_sample, open_streams
-from brimstone.call.input.windows import Tee
 from brimstone.call.main_pass import Caller, feed_sinks
 from brimstone.call.memory import threads_that_count, warn_if_under_floor
 from brimstone.call.settings import CallSettings
@@ -31,8 +30,8 @@ from brimstone.core.workers import Workers
 from brimstone.counts.exporters.output_formats import choose_format
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.sites import SiteBlock
-from brimstone.formats.bam.read import BamFile, read_header, shared_threads
-from brimstone.formats.bam.seek import SortedRecords
+from brimstone.formats.bam.read import read_header, shared_threads
+from brimstone.formats.bam.stream import Header, SortedRecords
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
 
@@ -70,7 +69,6 @@ def call_sample(
     output: Path,
     settings: CallSettings,
     threads: int | None,
-    tee: Tee | None = None,
 ) -> CallSummary:
     """Write one sample's counts, and the variants beside them. Its files may be in any order."""
     threads = Workers.local(threads).count
@@ -80,7 +78,7 @@ def call_sample(
         with shared_threads(min(threads, threads_that_count(sample))) as workers:
             profile = profile_library(sample, workers, scratch)
             outputs = Outputs(sample, profile, variants_path(output), scratch)
-            with closing(_site_blocks(outputs, workers, scratch, tee)) as blocks:
+            with closing(_site_blocks(outputs, workers, scratch)) as blocks:
                 write_sites(
                     blocks,
                     output,
@@ -101,7 +99,7 @@ def check_alignments(reference: Reference, bams: Sequence[Path], settings: CallS
         headers = [read_header(check_input(path)) for path in bams]
     else:
         lengths = tuple(reference.lengths.tolist())
-        headers = [BamFile(reference.fasta, reference.fasta, reference.names, lengths, ())]
+        headers = [Header(reference.fasta, reference.names, lengths, ())]
     Sample.open(headers, reference, settings)
 
 
@@ -119,14 +117,14 @@ def _beside(output: Path, ending: str) -> Path:
 
 
 def _site_blocks(
-    outputs: Outputs, workers: Workers, scratch: Path, tee: Tee | None
+    outputs: Outputs, workers: Workers, scratch: Path
 ) -> Generator[SiteBlock, None, None]:
     """Run the main pass, as the writer of the counts asks for more."""
     sample, caller = outputs.sample, Caller(outputs.sample, outputs.profile)
     ahead = np.concatenate([source.landmarks() for source in sample.sources])
     with (
         progress("Counting", ahead.size) as advance,
-        open_streams(sample, workers, tee=tee) as streams,
+        open_streams(sample, workers) as streams,
         closing(feed_sinks(caller, streams, outputs.sinks, workers, scratch)) as windows,
     ):
         for settled in windows:

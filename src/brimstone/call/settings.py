@@ -7,7 +7,6 @@ from typing import Any
 from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
-from brimstone.formats.bam.sort import DEFAULT_MEMORY
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.library.chemistries import BOTH, CHEMISTRIES, MODIFICATIONS
@@ -31,6 +30,7 @@ _LIMITS = {
     "min_depth": 2**31,
 }
 _MASKS = ("mask_r1", "mask_r2", "mask_fragment")
+DEFAULT_MEMORY = 2 << 30
 _PATHS = ("known_variants", "targets", "controls", "evidence", "evidence_sites", "bsf_levels")
 _FILTERS_OFF = {
     "min_mapq": 0,

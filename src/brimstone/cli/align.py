@@ -37,7 +37,13 @@ _aligning = stack(
         multiple=True,
     ),
     option("--quality-offset", int, "33|64", "The encoding of qualities.", _TOLD),
-    flag("--unmapped", "Keep unmapped reads in the BAM."),
+    flag("--unmapped", "Also keep the fragments with no mapped read."),
+    choice(
+        "--flags",
+        ("bismark", "sam"),
+        "How PBAT and non-directional reads are flagged. IGV and wgbstools need bismark",
+        "bismark, but sam for pairs in `align`",
+    ),
 )
 _trimming = stack(
     switch("--trim", "Trim adapters, poor qualities and poly-G tails."),

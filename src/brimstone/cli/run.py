@@ -10,6 +10,7 @@ from brimstone.cli.call import call_options
 from brimstone.cli.dmr import contexts_option, dmr_options
 from brimstone.cli.options import (
     PATH,
+    choice,
     controls_option,
     flag,
     given,
@@ -22,6 +23,7 @@ from brimstone.cli.sections import SectionedCommand, section
 
 _COMMON = """
     --reference --output --genes --context --controls --threads --memory --scheduler --dry-run
+    --alignments
     --contrast --paired --covariate --method --exclude --min-difference --regions --targets
 """
 
@@ -33,6 +35,7 @@ _COMMON = """
 @option("--genes", PATH, "FILE", "Name each DMR's gene, from GTF, GFF3 or BED.")
 @contexts_option
 @controls_option
+@choice("--alignments", ("bam", "cram", "none"), "How to keep the aligned reads", "bam")
 @threads_option
 @memory_option
 @option("--scheduler", str, "ADDRESS", "Run on this Dask cluster's workers.")

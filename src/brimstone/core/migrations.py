@@ -16,7 +16,8 @@ Content = dict[str, Any]
 
 
 def alignment_summary(content: Content) -> Content:
-    return {"aligners": [], **content}  # 0.1.0 did not name them.
+    """0.1.0 did not name the aligners, and up to 0.2.0 qualities were not counted."""
+    return {"aligners": [], "cycles": {}, **content}
 
 
 def run_record(content: Content) -> Content:

@@ -17,8 +17,9 @@ from brimstone.core.bgzf import END_OF_FILE, compress
 from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.cigar import DELETION, INSERTION, LENGTH_SHIFT, MATCH
-from brimstone.formats.bam.read import encode_header
 from brimstone.formats.bam.records import REVERSE
+from brimstone.formats.bam.stream import Header
+from brimstone.formats.bam.write import encode_header
 from brimstone.genome.bases import C, G, reverse_complement
 from brimstone.simulate.chance import stream
 from brimstone.simulate.donor import FIRST_COPY, SECOND_COPY
@@ -70,8 +71,10 @@ class LongReadLibrary:
             *(f"@SQ\tSN:{contig}\tLN:{length}" for contig, length in contigs),
             f"@RG\tID:{self.name}\tPL:{self.platform.name}",
         ]
-        with (folder / name).open("wb") as file:
-            file.write(compress(encode_header(lines, contigs)))
+        names, lengths = zip(*contigs, strict=True)
+        header = Header(folder / name, names, lengths, tuple(lines))
+        with header.source.open("wb") as file:
+            file.write(compress(encode_header(header)))
             work, firsts = partial(self._batch, spans, size), range(0, fragments, size)
             file.writelines(workers.track(f"Simulating {self.name}", work, firsts))
             file.write(END_OF_FILE)

@@ -83,8 +83,8 @@ class ResultsFolder:
     def sample_folders(self) -> list[Path]:
         return [path("any").parent for path in (self.alignments, self.store, self.level_track)]
 
-    def alignments(self, sample: str) -> Path:
-        return self.root / "alignments" / f"{sample}.bam"
+    def alignments(self, sample: str, kind: str = "bam") -> Path:
+        return self.root / "alignments" / f"{sample}.{kind}"
 
     def alignment_summary(self, sample: str) -> Path:
         return self.root / "alignments" / f"{sample}.json"

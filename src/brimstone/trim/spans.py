@@ -32,7 +32,7 @@ class Trimmed(NamedTuple):
     kept: Int32s  # a half-open span, empty if too little is left
     poor_quality: Bools
     poly_g: Bools
-    adapter: Bools
+    insert: Int32s  # where the adapter starts, or the read's length
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Trimming:
         kept[:, 0] = np.maximum(start_clips, is_copy * self.tail)
         kept[:, 1] = ends - end_clips
         kept[kept[:, 1] - kept[:, 0] < options.min_length] = 0
-        return Trimmed(kept, good < lengths, real < good, inserts < lengths)
+        return Trimmed(kept, good < lengths, real < good, np.minimum(inserts, lengths))
 
     def _find_ends(
         self, batch: ReadBatch, lengths: Int32s, is_copy: Bools

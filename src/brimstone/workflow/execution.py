@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.progress import say, warn
@@ -57,6 +58,7 @@ class Execution:
         self.folder.outdated.unlink(missing_ok=True)
 
     def _run_chain(self, chain: Sequence[Step]) -> None:
+        handed: dict[str, Any] = {}
         for step in chain:
             if step.may_fail and (failed := [it for it in step.after if it in self._failures]):
                 self._failures[step] = self._failures[failed[0]]
@@ -68,7 +70,7 @@ class Execution:
                     continue
                 say(f"[{self._started}/{self._started + self._to_come}] {step.name}")
             try:
-                self._run_step(step)
+                self._run_step(step, handed)
             except Exception as error:
                 if step.may_fail and self.machines.is_reachable:
                     warn(f"{step.name} failed, so the run will stop after its report. {error}")
@@ -82,10 +84,10 @@ class Execution:
                     warn(f"{step.name} failed; samples under way will finish first. {error}")
                 raise
 
-    def _run_step(self, step: Step) -> None:
+    def _run_step(self, step: Step, handed: dict[str, Any]) -> None:
         folder, ledger = self.folder, self.ledger
         work = folder.work / short_hash(step.name) / ledger.key(step)
-        job = Job(self.machines, work, ledger.parts_to_make(step), self._failures)
+        job = Job(self.machines, work, ledger.parts_to_make(step), self._failures, handed)
         for outdated in {*work.parent.glob("*"), job.into.root} - {work}:
             shutil.rmtree(outdated, ignore_errors=True)
         job.into.root.mkdir(parents=True)
@@ -100,10 +102,6 @@ class Execution:
                 folder.outdated.touch()
             ledger.record(step, fingerprints or {})
         shutil.rmtree(work)
-        for before in step.after:
-            if before.intermediate:
-                ledger.forget(before)
-                shutil.rmtree(before.outputs[0])
 
     def _publish(
         self, step: Step, job: Job, also_outdated: Sequence[Path] = (), keep_previous: bool = False

@@ -41,7 +41,7 @@ class Ledger:
         return self._records.get(step.name, {}).get("key") == self.key(step)
 
     def is_finished(self, step: Step) -> bool:
-        return self._is_finished(step, self.key(step), excused=())
+        return not step.only_hands_on and self._is_finished(step, self.key(step), excused=())
 
     def unfinished(self, steps: Sequence[Step], *, hopeful: bool = False) -> list[Step]:
         """Those of the steps, given in order, that may have to run.
@@ -54,9 +54,9 @@ class Ledger:
         for step in reversed(steps):
             key = self._key(step, keys, hopeful)
             if step in to_be_read:
-                has_to_run = not self._is_finished(step, key, excused=())
+                has_to_run = step.only_hands_on or not self._is_finished(step, key, excused=())
             else:
-                has_to_run = not (step.intermediate or self._is_finished(step, key, step.deletable))
+                has_to_run = not self._is_finished(step, key, step.deletable)
             if has_to_run:
                 waiting.append(step)
                 to_be_read.update(step.after)
@@ -117,6 +117,4 @@ def short_hash(value: object) -> str:
 
 
 def _size(path: Path) -> int | None:
-    if path.is_dir():
-        return sum(file.stat().st_size for file in path.iterdir() if file.is_file())
     return path.stat().st_size if path.exists() else None

@@ -18,7 +18,8 @@ INDEX = 3.7
 CPG_STORE = 0.2
 ALL_CONTEXTS_STORE = 1.5
 
-BAM_FOR_FASTQ_TEXT = 0.5
+# Scratch is the sorted records, and on a cluster the chunks of reads.
+FOR_FASTQ_TEXT = {"bam": 0.5, "cram": 0.2, "scratch": 0.6}
 _PACKED_TO = 0.25  # a compressed file's share of its text
 
 
@@ -28,13 +29,10 @@ def to_index(fasta: Path) -> Needs:
     return Needs(PROCESS + size + min(10 * bases, 0.5 * GB), size)
 
 
-def to_align(fasta: Path, fastqs: Sequence[Path]) -> Needs:
-    return Needs(PROCESS + to_index(fasta).disk, BAM_FOR_FASTQ_TEXT * _text_bytes(fastqs))
-
-
-def to_sort(fastqs: Sequence[Path], memory: int) -> Needs:
-    text = _text_bytes(fastqs)
-    return Needs(_within(memory, 2 * text), BAM_FOR_FASTQ_TEXT * text)
+def to_align(fasta: Path, fastqs: Sequence[Path], alignments: str, memory: int) -> Needs:
+    text, index = _text_bytes(fastqs), to_index(fasta).disk - _text_bytes([fasta])
+    kept = FOR_FASTQ_TEXT.get(alignments, 0) * text
+    return Needs(index + _within(memory, text), kept, FOR_FASTQ_TEXT["scratch"] * text)
 
 
 def to_call(fasta: Path, settings: CallSettings) -> Needs:

@@ -16,7 +16,7 @@ from brimstone.workflow import needs
 from brimstone.workflow.execution import places_written
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.step import Step
-from brimstone.workflow.steps.alignment import alignment_steps
+from brimstone.workflow.steps.alignment import align_step
 from brimstone.workflow.steps.comparing import ComparisonSteps
 from brimstone.workflow.steps.counting import call_step, export_step, import_step
 from brimstone.workflow.steps.report import ReportStep
@@ -67,11 +67,8 @@ def _calling_steps(
             f"{study.sheet}: the sample {sample.name} starts from reads or alignments, which need "
             "the genome. Give its FASTA file with --reference."
         )
-    aligning = (
-        alignment_steps(sample, settings.reference, settings, folder) if sample.fastqs else []
-    )
-    sort = aligning[-1] if aligning else None
-    return [*aligning, call_step(sample, sort, settings.reference, settings, folder)]
+    align = align_step(sample, settings.reference, settings, folder) if sample.fastqs else None
+    return [*filter(None, [align]), call_step(sample, align, settings.reference, settings, folder)]
 
 
 def _check_paths(study: Study, steps: Sequence[Step], folder: ResultsFolder) -> None:
@@ -101,7 +98,7 @@ def describe_steps(
     lines = [f"{'Step':{width}}  {'State':9}  {'Memory':>8}  {'Disk':>8}"]
     for step in steps:
         state = states.get(step, "finished")
-        memory, disk = map(byte_size, step.needs)
+        memory, disk = map(byte_size, step.needs[:2])
         lines.append(f"{step.name:{width}}  {state:9}  {memory:>8}  {disk:>8}")
     peak = max((step.needs.memory for step in waiting), default=0)
     lines.append(
@@ -109,16 +106,12 @@ def describe_steps(
         f"{byte_size(disk_in_all)} of disk. These are estimates from the inputs' sizes."
     )
     if fasta and any(step.action == "align" for step in waiting):
-        memory, disk = map(byte_size, needs.to_index(fasta))
+        memory, disk = map(byte_size, needs.to_index(fasta)[:2])
         lines.append(f"The index, if not yet built, takes {memory} of memory and {disk} of disk.")
     return lines
 
 
 def disk_needed(steps: Sequence[Step], samples_at_once: int) -> float:
-    """What the steps leave, and what the samples under way hold until they are sorted.
-
-    That is an unsorted BAM, and about as much again in chunks of reads or in the sort's spill.
-    """
-    passing = sorted((step.needs.disk for step in steps if step.intermediate), reverse=True)
-    lasting = sum(step.needs.disk for step in steps if not step.intermediate)
-    return lasting + 2 * sum(passing[:samples_at_once])
+    """What the steps leave, and what the samples under way hold until they are counted."""
+    passing = sorted((step.needs.scratch for step in steps), reverse=True)
+    return sum(step.needs.disk for step in steps) + sum(passing[:samples_at_once])

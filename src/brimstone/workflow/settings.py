@@ -6,10 +6,14 @@ from typing import Any
 
 from brimstone.align.settings import AlignSettings
 from brimstone.call.settings import CallSettings
+from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.dmr.settings import DMR_OPTIONS, DmrSettings
 from brimstone.study.folder import ResultsFolder
+
+NO_ALIGNMENTS = "none"
+ALIGNMENT_FORMATS = ("bam", "cram", NO_ALIGNMENTS)
 
 # A cluster's workers have working folders of their own, so these become absolute.
 _FILE_OPTIONS = ("reference", "genes", "controls", "targets", "known_variants")
@@ -17,6 +21,7 @@ _FILE_OR_WORD_OPTIONS = ("regions", "exclude")
 # These shape or name one output file of a single step, where a run has many.
 _SINGLE_STEP_OPTIONS = {"sample", "contexts", "format", "evidence", "evidence_sites", "bsf_levels"}
 _ALIGN_OPTIONS = {it.name for it in fields(AlignSettings)} - _SINGLE_STEP_OPTIONS
+_READS_OPTIONS = {*_ALIGN_OPTIONS, "alignments"}
 _CALL_OPTIONS = {"no_filters", *(it.name for it in fields(CallSettings))} - _SINGLE_STEP_OPTIONS
 # These apply to a study of any kind.
 _GENERAL_OPTIONS = {"reference", "context", "layout", "memory", "genes"}
@@ -30,13 +35,17 @@ class RunSettings:
     reference: Path | None
     genes: Path | None
     given: frozenset[str]
+    alignments: str = ALIGNMENT_FORMATS[0]
+
+    def __post_init__(self) -> None:
+        check_choice(self, "alignments", ALIGNMENT_FORMATS)
 
     @classmethod
     def from_options(cls, folder: ResultsFolder, /, **options: Any) -> "RunSettings":
         options = {name: _absolute(name, it) for name, it in options.items() if it is not None}
         if sites := options.get("sites"):
             options["sites"] = _among_results(Path(sites), folder)
-        for name in set(options) - _ALIGN_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - {"genes"}:
+        for name in set(options) - _READS_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - {"genes"}:
             raise OptionError(f"A run has no option {name}.")
 
         def among(names: set[str] | frozenset[str]) -> dict[str, Any]:
@@ -50,12 +59,13 @@ class RunSettings:
             options.get("reference"),
             options.get("genes"),
             frozenset(options),
+            **among({"alignments"}),
         )
 
     def refuse_unused(self, *, aligns: bool, calls: bool, compares: bool) -> None:
         """An option that no step would read is a mistake, which must not pass in silence."""
         stages = (
-            (aligns, _ALIGN_OPTIONS, "no sample starts from reads"),
+            (aligns, _READS_OPTIONS, "no sample starts from reads"),
             (calls, _CALL_OPTIONS, "every sample starts from counts"),
             (compares, DMR_OPTIONS, "the sheet has no groups to compare"),
         )

@@ -16,6 +16,7 @@ class Needs(NamedTuple):
 
     memory: float
     disk: float
+    scratch: float = 0  # disk that is free again when the sample is finished
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Job:
     work: Path  # a folder of its own, which lasts through a kill, until the step is finished
     parts: tuple[str, ...] = ()  # those asked for, and those that its last outputs had
     failures: Mapping["Step", Exception] = field(default_factory=dict)  # of steps that `may_fail`
+    handed: dict[str, Any] = field(default_factory=dict)  # in memory, among a sample's steps
 
     @property
     def into(self) -> ResultsFolder:
@@ -65,7 +67,7 @@ class Step:
     parts: tuple[str, ...] = ()
     reads: str | None = None
     check: Callable[[], object] = lambda: None  # a quick look at the inputs, before any step runs
-    intermediate: bool = False  # its output is a folder, which goes once the next step is finished
+    only_hands_on: bool = False  # it leaves no file for the next step, so it runs if that does
     deletable: tuple[Path, ...] = ()  # outputs that may be missing, unless a step has to read them
     extras: tuple[Path, ...] = ()  # replaced with the outputs, but never missed, as an index is
     may_fail: bool = False  # if it does, the report is still written, and the run then fails

@@ -87,15 +87,16 @@ def test_gaps_and_clips_lie_where_they_belong_on_all_four_strands(aligner, align
     mapped = align([it + ILLUMINA[0][:20] for it in strands], aligner=aligner)
     assert [(it.flag, it.get_tag("XG")) for it in mapped] == [
         (0, "CT"),
-        (16, "CT"),
+        (0, "CT"),
         (16, "GA"),
-        (0, "GA"),
+        (16, "GA"),
     ]
     for record in mapped:
         assert (record.reference_name, record.reference_start) == ("made", 102)
         assert record.reference_end == 202
-        assert record.cigartuples[0 if record.is_reverse else -1] == (4, 20)
-        assert record.cigartuples[2 if record.is_reverse else 1] == (2, 3)
+        forward = record.get_tag("XR") == record.get_tag("XG")
+        assert list(record.get_tag("XC")) == ([0, 20] if forward else [20, 0])
+        assert record.cigartuples[1] == (2, 3)
 
 
 def test_methylation_changes_neither_place_nor_score(aligner, align):

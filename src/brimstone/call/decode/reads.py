@@ -25,7 +25,7 @@ from brimstone.formats.bam.cigar import (
     SKIP,
     SOFT_CLIP,
 )
-from brimstone.formats.bam.read import COPY_AGAIN, BamFile
+from brimstone.formats.bam.read import COPY_AGAIN
 from brimstone.formats.bam.records import (
     CONTIG,
     FAILED_QC,
@@ -50,6 +50,7 @@ from brimstone.formats.bam.records import (
     mate_locus_at,
     uint16_at,
 )
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.library.umis import find_umi, pack_umi
@@ -58,7 +59,7 @@ CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
 
 
-def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[BamFile]) -> Reads:
+def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header]) -> Reads:
     rows = np.zeros(sum(part.offset.size for part in parts), READ)
     data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
     reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))

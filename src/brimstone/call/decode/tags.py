@@ -25,6 +25,7 @@ _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MM
 _ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLBC", b"MlBC", b"CGBI"))
 _SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
 _CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
+_TRUE_MATE, _TWO = _word(b"YMA"), ord("2")  # ours, where the flags name the other mate
 
 _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
 _SIZES = np.zeros(256, np.uint8)
@@ -58,6 +59,8 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
             read["from_abismal"] = True
         elif words[tag] == _CLIPS:
             clips = words[tag + 8]
+        elif name == _TRUE_MATE:
+            read["second"] = data[value] == _TWO
         elif name == _UMI:
             read["umi"], read["umi_size"] = pack_umi(data, value, following - 1)
             read["umi_in_tag"] = True

@@ -7,7 +7,7 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.errors import InputError
-from brimstone.formats.bam.read import BamFile
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.bed import read_intervals, rename_contigs, spans_by_contig
 from brimstone.genome.contig_names import is_control, match_contigs
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -52,7 +52,7 @@ class Targets:
         return np.searchsorted(self.starts, end) > np.searchsorted(self.ends, start, "right")
 
 
-def tie_contigs(bams: list[BamFile], reference: Reference, controls: Reference | None) -> Contigs:
+def tie_contigs(bams: list[Header], reference: Reference, controls: Reference | None) -> Contigs:
     bam = bams[0]
     for other in bams[1:]:
         if (other.contigs, other.lengths) != (bam.contigs, bam.lengths):

@@ -7,7 +7,7 @@ import numpy as np
 from brimstone.call.decode.names import hash_text
 from brimstone.call.fragment_calls import Table
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.formats.bam.read import BamFile
+from brimstone.formats.bam.stream import Header
 
 MOST_READ_GROUPS = 16  # Beyond this, as with one for each cell, the rest are judged together.
 
@@ -20,7 +20,7 @@ class ReadGroups:
     _numbers: UInt8s
 
     @classmethod
-    def of(cls, bams: list[BamFile]) -> "ReadGroups":
+    def of(cls, bams: list[Header]) -> "ReadGroups":
         names: list[str] = []
         first_of_file, keys = [], []
         for file, bam in enumerate(bams):

@@ -8,15 +8,14 @@ from brimstone.call.input.contigs import Contigs, Targets, read_targets, tie_con
 from brimstone.call.input.read_groups import ReadGroups
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
-from brimstone.formats.bam.read import BamFile
-from brimstone.formats.bam.seek import SortedRecords
+from brimstone.formats.bam.stream import Header, SortedRecords
 from brimstone.formats.vcf import read_known_variants
 from brimstone.genome.reference import Reference, load_reference
 
 
 @dataclass(frozen=True)
 class Sample:
-    bams: tuple[BamFile, ...]  # the headers
+    bams: tuple[Header, ...]  # the headers
     settings: CallSettings
     contigs: Contigs
     read_groups: ReadGroups
@@ -25,7 +24,7 @@ class Sample:
     sources: tuple[SortedRecords, ...] = ()
 
     @classmethod
-    def open(cls, bams: list[BamFile], reference: Reference, settings: CallSettings) -> "Sample":
+    def open(cls, bams: list[Header], reference: Reference, settings: CallSettings) -> "Sample":
         controls = load_reference(settings.controls) if settings.controls else None
         contigs = tie_contigs(bams, reference, controls)
         targets = read_targets(settings.targets, contigs) if settings.targets else None

@@ -9,22 +9,26 @@ from pathlib import Path
 import numpy as np
 
 from brimstone.call.input.sample import Sample
-from brimstone.call.input.windows import END, Stream, Tee
-from brimstone.call.memory import threads_that_convert
+from brimstone.call.input.windows import END, Stream
+from brimstone.call.memory import memory_to_sort
 from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
+from brimstone.core.progress import progress
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.read import BLOCKS_AT_ONCE, BamFile, is_bam, open_bam, read_header
+from brimstone.formats.bam.cram import SortedCram, fasta_for_cram, is_cram
+from brimstone.formats.bam.read import BLOCKS_AT_ONCE, BamFile, read_header
 from brimstone.formats.bam.records import Records, copy_records
-from brimstone.formats.bam.samtools import convert_to_bam
-from brimstone.formats.bam.seek import SortedBam, SortedRecords, is_sorted
-from brimstone.formats.bam.sort import write_sorted
+from brimstone.formats.bam.samtools import decoded, read_pieces
+from brimstone.formats.bam.seek import SortedBam, is_sorted
+from brimstone.formats.bam.sort import sort_records
+from brimstone.formats.bam.stream import Header, SortedRecords
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
 
 SAMPLE_BASES = 48_000_000  # A read counts as at least _SHORTEST of them.
 _SHORTEST, _STRETCHES = 125, 16
 _WORTH_REREADING = 1.5
+_BLOCKS_TO_SORT = 16  # at a time
 
 
 def open_sample(
@@ -34,42 +38,49 @@ def open_sample(
     threads: int,
     scratch: Path,
 ) -> Sample:
-    """Check the files' headers, and then make a sorted BAM of any that is none."""
+    """Check the files' headers, and then sort any that can't be read in order as they are."""
+    workers, memory = Workers(threads), memory_to_sort(settings) // len(inputs)
+    genomes = [reference.fasta, *filter(None, [settings.controls])]
 
-    def convert(number: int, path: Path) -> BamFile:
-        copy = scratch / f"converted-{number}.bam"
-        convert_to_bam(path, reference.fasta, copy, min(threads, threads_that_convert(settings)))
-        return open_bam(copy, path)
+    def decode_and_sort(number: int, path: Path, fasta: Path | None = None) -> SortedRecords:
+        with (
+            progress(f"Sorting {path.name}", None),
+            decoded(path, read_pieces(path), threads, fasta) as (header, stream),
+        ):
+            return sort_records(header, stream, scratch / f"sorted-{number}", workers, memory)
 
-    def header_of(number: int, given: Path | SortedRecords) -> BamFile:
-        if not isinstance(given, Path):
-            return given.header
-        return read_header(given) if given.is_file() else convert(number, given)  # a pipe
-
-    def in_order(number: int, given: Path | SortedRecords) -> SortedRecords:
+    def look_at(number: int, given: Path | SortedRecords) -> Header | SortedRecords:
         if not isinstance(given, Path):
             return given
-        bam = headers[number] if is_bam(headers[number].path) else convert(number, given)
-        if not is_sorted(bam):
-            copy = scratch / f"sorted-{number}.bam"
-            write_sorted([bam.path], copy, threads, settings.memory)
-            bam = open_bam(copy, given)
-        return SortedBam(bam, max(BLOCKS_AT_ONCE // len(inputs), 1))
+        return read_header(given) if given.is_file() else decode_and_sort(number, given)  # a pipe
 
-    headers = [header_of(*it) for it in enumerate(inputs)]
+    def in_order(number: int, seen: Header | SortedRecords) -> SortedRecords:
+        if not isinstance(seen, Header):
+            return seen
+        if isinstance(seen, BamFile):
+            if is_sorted(seen):
+                return SortedBam(seen, max(BLOCKS_AT_ONCE // len(inputs), 1))
+            with progress(f"Sorting {seen.source.name}", seen.source.stat().st_size) as advance:
+                stream = seen.records(workers, _BLOCKS_TO_SORT, advance)
+                return sort_records(seen, stream, scratch / f"sorted-{number}", workers, memory)
+        if not is_cram(seen.source):
+            return decode_and_sort(number, seen.source)
+        fasta = fasta_for_cram(seen, genomes, scratch / f"genome-{number}")
+        return SortedCram.open(seen, fasta) or decode_and_sort(number, seen.source, fasta)
+
+    opened = [look_at(*it) for it in enumerate(inputs)]
+    headers = [it if isinstance(it, Header) else it.header for it in opened]
     sample = Sample.open(headers, reference, settings)
-    return replace(sample, sources=tuple(in_order(*it) for it in enumerate(inputs)))
+    return replace(sample, sources=tuple(in_order(*it) for it in enumerate(opened)))
 
 
 @contextmanager
-def open_streams(
-    sample: Sample, workers: Workers, start: int = 0, tee: Tee | None = None
-) -> Iterator[list[Stream]]:
+def open_streams(sample: Sample, workers: Workers, start: int = 0) -> Iterator[list[Stream]]:
     with ExitStack() as stack:
         readers = [
             stack.enter_context(closing(it.records(workers, start))) for it in sample.sources
         ]
-        yield [Stream(sample.bams, number, it, tee) for number, it in enumerate(readers)]
+        yield [Stream(sample.bams, number, it) for number, it in enumerate(readers)]
 
 
 def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:

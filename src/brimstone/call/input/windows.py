@@ -6,7 +6,7 @@ Cuts depend only on the records' loci, and so are the same for any compression, 
 thread count or memory. A window too deep for memory (a pile) is shared out on disk by read name.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from brimstone.call.decode.names import hash_names
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
-from brimstone.formats.bam.read import BamFile, frame_records
+from brimstone.formats.bam.read import frame_records
 from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
 
@@ -39,9 +40,6 @@ def weights(lengths: np.ndarray) -> Int64s:
     return np.where(lengths > LONGEST_READ, lengths // _BASES_A_RECORD, 1)
 
 
-Tee = Callable[[Records], None]  # is shown each record as it is read, to write it
-
-
 class Window(NamedTuple):
     """Records with anchors from `start` up to `end`: all of them, or one share of a pile."""
 
@@ -59,15 +57,9 @@ class Window(NamedTuple):
 class Stream:
     """One file's mapped records, of which `held` are in memory."""
 
-    def __init__(
-        self,
-        bams: Sequence[BamFile],
-        number: int,
-        records: Iterator[Records],
-        tee: Tee | None = None,
-    ) -> None:
+    def __init__(self, bams: Sequence[Header], number: int, records: Iterator[Records]) -> None:
         self.bam, self.number, self._records = bams[number], number, records
-        self._has_company, self._tee = len(bams) > 1, tee
+        self._has_company = len(bams) > 1
         self.held: list[Records] = []
         self.reached = 0  # every record before this locus has been read
         self.unmapped_reads = self.unmapped_bases = 0
@@ -76,8 +68,6 @@ class Stream:
         if (records := next(self._records, None)) is None:
             self.reached = END
             return
-        if self._tee:
-            self._tee(records)
         if (unmapped := records.locus == NOWHERE).any():
             self.unmapped_reads += int(unmapped.sum())
             self.unmapped_bases += int(records.length[unmapped].sum())

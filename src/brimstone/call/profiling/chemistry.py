@@ -111,7 +111,7 @@ def recognise_chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryPro
             evidence = f"{tagged:,} of {sum(map(len, rows)):,} reads have an MM tag"
             return profile.decide("chemistry", LONG_READS, evidence)
     said_five_base = any(
-        mark in line for bam in sample.bams for line in bam.header for mark in _FIVE_BASE_MARKS
+        mark in line for bam in sample.bams for line in bam.lines for mark in _FIVE_BASE_MARKS
     )
     if asked != AUTO:
         chemistry, evidence = asked, GIVEN

@@ -91,7 +91,7 @@ def _describe_tags(sample: Sample, listings: Table, profile: LibraryProfile) -> 
     listings = listings[listings["current"]]
     _check_modifications(sample, listings)
     profile = replace(profile, modification=sample.settings.modification)
-    header = "\n".join(line for bam in sample.bams for line in bam.header if line[:3] != "@SQ")
+    header = "\n".join(line for bam in sample.bams for line in bam.lines if line[:3] != "@SQ")
     if named := [name for name, marks in _PLATFORMS.items() if marks.search(header)]:
         profile = profile.decide("platform", named[0], "the header names it or its programs")
     if duplex := int(listings["duplex"].sum()):

@@ -18,6 +18,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.records import PADDING, Records, find_records
+from brimstone.formats.bam.stream import Header
 
 BLOCKS_AT_ONCE = 64
 _BLOCK_HEAD = struct.Struct("<4s6x6sH")
@@ -32,25 +33,15 @@ KEEP_MM_TAGS = (
 
 
 @dataclass(frozen=True)
-class BamFile:
-    path: Path
-    source: Path  # the user's file, of which this may be a sorted copy
-    contigs: tuple[str, ...]
-    lengths: tuple[int, ...]
-    header: tuple[str, ...]  # the lines of its text
+class BamFile(Header):
     first_block: int = 0  # where the block with the header's end starts in the file
     first_record: int = 0  # and where the header ends in that block
-
-    @property
-    def read_groups(self) -> list[dict[str, str]]:
-        lines = (line.split("\t")[1:] for line in self.header if line.startswith("@RG\t"))
-        return [dict(field.partition(":")[::2] for field in line) for line in lines]
 
     def records(
         self, workers: Workers, blocks: int, advance: Callable[[float], None]
     ) -> Generator[Records, None, None]:
         """Yield the records of up to so many blocks at a time, telling `advance` the bytes read."""
-        with self.path.open("rb") as stream:
+        with self.source.open("rb") as stream:
             stream.seek(self.first_block)
             runs = _read_blocks(stream, self.source, blocks, advance)
             buffers = workers.map(partial(_inflate, self.source), runs)
@@ -79,26 +70,31 @@ def is_bam(path: Path) -> bool:
         return _inflate(path, next(_read_blocks(stream, path, 1)))[:4].tobytes() == b"BAM\1"
 
 
-def open_bam(path: Path, source: Path | None = None) -> BamFile:
+def open_bam(path: Path) -> BamFile:
     """Read the header of a file that `is_bam`, and check that the file has its end."""
-    source = source or path
     check_bgzip_end(path)
     with path.open("rb") as stream:
-        header = _HeaderReader(stream, source)
-        header.take(4)
-        text = header.take(header.number()).rstrip(b"\0").decode(errors="replace")
-        contigs = [
-            (header.take(header.number())[:-1].decode(errors="replace"), header.number())
-            for _ in range(header.number())
-        ]
-    _check_aligned(source, len(contigs))
-    lines = tuple(text.splitlines())
+        blocks = _HeaderReader(stream, path)
+        header = decode_header(path, blocks.take)
+    return BamFile(**vars(header), first_block=blocks.block_start, first_record=blocks.used)
+
+
+def decode_header(path: Path, take: Callable[[int], bytes | bytearray]) -> Header:
+    """From the bytes that start a BAM's content, of which `take` gives the next so many."""
+
+    def number() -> int:
+        return int.from_bytes(take(4), "little")
+
+    take(4)
+    text = take(number()).rstrip(b"\0").decode(errors="replace")
+    contigs = [(take(number())[:-1].decode(errors="replace"), number()) for _ in range(number())]
+    _check_aligned(path, len(contigs))
     names, lengths = zip(*contigs, strict=True)
-    return BamFile(path, source, names, lengths, lines, header.block_start, header.used)
+    return Header(path, names, lengths, tuple(text.splitlines()))
 
 
-def read_header(path: Path) -> BamFile:
-    """Open a BAM, or the header alone of a SAM or CRAM file."""
+def read_header(path: Path) -> Header:
+    """The header of a SAM, BAM or CRAM file."""
     if is_bam(path):
         return open_bam(path)
     import pysam
@@ -111,21 +107,7 @@ def read_header(path: Path) -> BamFile:
         cause = f"it can't be read as SAM, BAM or CRAM ({error})"
         raise InputError(path, cause, "Give a complete file of aligned reads.") from error
     _check_aligned(path, len(names))
-    return BamFile(path, path, names, lengths, tuple(header.splitlines()))
-
-
-def encode_header(lines: Iterable[str], contigs: Iterable[tuple[str, int]]) -> bytes:
-    """The bytes that start a BAM, from its lines of text and its contigs' names and lengths."""
-
-    def number(value: int) -> bytes:
-        return value.to_bytes(4, "little")
-
-    def sized(text: str) -> bytes:
-        return number(len(text.encode())) + text.encode()
-
-    listed = [sized(f"{name}\0") + number(length) for name, length in contigs]
-    text = "".join(f"{line}\n" for line in lines)
-    return b"".join([b"BAM\1", sized(text), number(len(listed)), *listed])
+    return Header(path, names, lengths, tuple(header.splitlines()))
 
 
 def _check_aligned(path: Path, contigs: int) -> None:
@@ -171,9 +153,6 @@ class _HeaderReader:
             self.used += len(piece)
             taken += piece
         return taken
-
-    def number(self) -> int:
-        return int.from_bytes(self.take(4), "little")
 
 
 def _read_blocks(

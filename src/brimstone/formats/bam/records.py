@@ -16,6 +16,7 @@ PAIRED, PROPER, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
 SECOND_MATE, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
 
 NOWHERE = -1
+LAST = np.iinfo(np.int64).max  # where records with no position sort
 LARGEST_RECORD = 1 << 26
 PADDING = bytes(8)  # ends every buffer, so that a whole word can be read at its last byte
 
@@ -52,6 +53,14 @@ def copy_records(records: Records) -> UInt8s:
     data = np.empty(records.size.sum() + len(PADDING), np.uint8)
     data[copy_into(records, data, 0) :] = 0
     return data
+
+
+def record_bytes(records: Records) -> memoryview:
+    """The records end to end. They are copied only if they don't lie so."""
+    ends = records.offset + records.size
+    if ends.size and np.array_equal(ends[:-1], records.offset[1:]):
+        return records.data[records.offset[0] : ends[-1]].data
+    return copy_records(records)[: -len(PADDING)].data
 
 
 def copy_into(records: Records, data: UInt8s, start: int) -> int:

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 from isal import igzip_lib
@@ -15,6 +14,7 @@ from brimstone.core.workers import Workers
 from brimstone.formats.bam.read import BLOCKS_AT_ONCE, BamFile
 from brimstone.formats.bam.records import (
     CONTIG,
+    LAST,
     MATE_CONTIG,
     NAME,
     NOWHERE,
@@ -23,24 +23,10 @@ from brimstone.formats.bam.records import (
     as_words,
     find_records,
 )
+from brimstone.formats.bam.stream import LANDMARKS
 
-LANDMARKS = 256
-_LAST = np.iinfo(np.int64).max  # where records with no position sort
 _BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
 _STEP, _SMALL_FILE = 1 << 16, 16 << 20
-
-
-class SortedRecords(Protocol):
-    """Records in order of position, from a file or from memory. They may be read many times."""
-
-    @property
-    def header(self) -> BamFile: ...
-
-    def records(self, workers: Workers, start: int = 0) -> Generator[Records, None, None]:
-        """From the locus `start`, or a little before it. Those with no position come last."""
-
-    def landmarks(self) -> Int64s:
-        """The loci of up to LANDMARKS mapped records, at roughly even steps through all."""
 
 
 @dataclass(frozen=True)
@@ -58,31 +44,30 @@ class SortedBam:
 
 def is_sorted(bam: BamFile) -> bool:
     """A small file is read through. A large one must say so, and its landmarks must agree."""
-    if bam.path.stat().st_size > _SMALL_FILE:
-        claims = any(line.startswith("@HD") and "\tSO:coordinate" in line for line in bam.header)
-        return claims and bool(np.all(np.diff(_landmarks(bam)) >= 0))
+    if bam.source.stat().st_size > _SMALL_FILE:
+        return bam.claims_order and bool(np.all(np.diff(_landmarks(bam)) >= 0))
     with closing(bam.records(Workers(1), BLOCKS_AT_ONCE, lambda _: None)) as stream:
         loci = [records.locus[records.locus != NOWHERE] for records in stream]
     return bool(np.all(np.diff(np.concatenate(loci)) >= 0))
 
 
 def _landmarks(bam: BamFile) -> Int64s:
-    size = bam.path.stat().st_size
+    size = bam.source.stat().st_size
     offsets = range(bam.first_block + _STEP, size, max(size // LANDMARKS, _STEP))
     loci = np.array([_first_record(bam, offset)[0] for offset in offsets], np.int64)
-    return loci[loci != _LAST]
+    return loci[loci != LAST]
 
 
 def _starting_at(bam: BamFile, locus: int) -> BamFile:
     """The file from a little before its first record at or after the locus."""
-    offsets = range(bam.first_block + _STEP, bam.path.stat().st_size, _STEP)
+    offsets = range(bam.first_block + _STEP, bam.source.stat().st_size, _STEP)
     before = bisect_left(offsets, locus, key=lambda offset: _first_record(bam, offset)[0])
     return _first_record(bam, offsets[before - 1])[1] if before else bam
 
 
 def _first_record(bam: BamFile, offset: int) -> tuple[int, BamFile]:
     """The locus of the first record that starts after a byte of the file, and the file from it."""
-    with bam.path.open("rb") as stream:
+    with bam.source.open("rb") as stream:
         stream.seek(offset)
         packed = stream.read(_STEP)
         blocks: list[tuple[int, int]] = []  # where each starts in the file, and in the data
@@ -92,20 +77,20 @@ def _first_record(bam: BamFile, offset: int) -> tuple[int, BamFile]:
             end = found.start() + int.from_bytes(found[1], "little") + 1 if found else None
             if not found or not end or end > len(packed):
                 if not (more := stream.read(_STEP)):
-                    return _LAST, bam
+                    return LAST, bam
                 packed += more
                 continue
             try:
                 inflated = igzip_lib.decompress(packed[found.start() : end], igzip_lib.DECOMP_GZIP)
             except igzip_lib.IsalError:  # type: ignore[misc]
-                return _LAST, bam  # Reading the file will name the damage.
+                return LAST, bam  # Reading the file will name the damage.
             blocks.append((offset + found.start(), len(data)))
             data, at = data + inflated, end
             if record := _guess_record(np.frombuffer(data + PADDING, np.uint8), len(bam.contigs)):
                 start, locus = record
                 block, skipped = next(it for it in reversed(blocks) if it[1] <= start)
                 rest = replace(bam, first_block=block, first_record=start - skipped)
-                return _LAST if locus == NOWHERE else locus, rest
+                return LAST if locus == NOWHERE else locus, rest
 
 
 def _guess_record(data: UInt8s, contigs: int) -> tuple[int, int] | None:

@@ -1,214 +1,315 @@
-"""Sorts BAM records by position, in runs that fit in memory and are then merged.
+"""Sorts a stream of records by position, in runs that are merged as they are read.
 
-pysam's samtools compresses with zlib, and would take twice as long to sort reads as we take to
-align them. ISA-L is several times quicker.
+A run stays in memory while there is room. Otherwise it is spilled in compressed pieces, each a
+region of the genome, so that a stream can start anywhere. Spilled runs outlive a killed process,
+and a new sorter takes them up. Ties keep their order, so the result is the same however the stream
+was cut into runs.
 """
 
-import os
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from itertools import pairwise
+import json
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from isal import igzip_lib
 from numpy.typing import NDArray
 
-from brimstone.core import bgzf
-from brimstone.core.arrays import Int64s
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.errors import InputError
 from brimstone.core.files import atomic_output
-from brimstone.core.progress import progress
+from brimstone.core.intrinsics import prefetch
+from brimstone.core.kernels import lean_kernel
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.read import BamFile, encode_header, open_bam, shared_threads
 from brimstone.formats.bam.records import (
+    LAST,
     NOWHERE,
     PADDING,
     Records,
+    copy_bytes,
     copy_into,
-    copy_records,
     find_records,
 )
-from brimstone.formats.bam.samtools import write_index
+from brimstone.formats.bam.stream import LANDMARKS, Header
 
-DEFAULT_MEMORY = 2 << 30
-LONGEST_BAI_CONTIG = 1 << 29
+CHECKPOINT_SECONDS = 120  # No record stays in memory alone for longer.
 
 # All in bytes.
-_MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 200 << 20, 16 << 20
-_MEMORY_OF_RECORD = 400  # beside its own bytes: its columns, and sorting them
-_SHORTEST_RUN, _LONGEST_RUN = 32 << 20, 1 << 30  # A longer one would hold up Ctrl-C.
-_PIECE_MEMORY = 1 << 19
+_SHORTEST_RUN, _LONGEST_RUN = 16 << 20, 512 << 20
+_PIECE_BYTES = 128 << 10
+_ROUND_BYTES = 4 << 20  # that a merge takes in at a time, at least
+_BATCH_BYTES = 2 << 20
+_MEMORY_OF_RECORD = 24  # in a run, beside its own bytes
 
-_BLOCKS_AT_ONCE = 16
-_LAST = np.iinfo(np.int64).max  # the locus of records with no position
-# Its first record's locus and its run, by which pieces sort, and its place in the scratch file.
-_PIECE = np.dtype([("locus", "i8"), ("run", "i4"), ("offset", "i8"), ("size", "i4")])
-
-
-def sort_alignments(
-    inputs: Sequence[Path], output: Path, *, threads: int, memory: int = DEFAULT_MEMORY
-) -> Path:
-    """Join BAMs that share their contigs into one sorted, indexed BAM. Ties keep their order."""
-    too_long = max(open_bam(inputs[0]).lengths) > LONGEST_BAI_CONTIG
-    index, other_index = (".csi", ".bai") if too_long else (".bai", ".csi")
-    with atomic_output(output) as unfinished:
-        write_sorted(inputs, unfinished, threads, memory)
-        write_index(unfinished, Path(f"{unfinished}{index}"), threads)
-        Path(f"{output}{other_index}").unlink(missing_ok=True)
-    return output
+_RUNS_IN_MEMORY = 4
+_RECORDS_AHEAD = 8
+# Its first record's locus, its records' bytes, and its range: of a file's bytes, or of a `_Part`.
+_PIECE = np.dtype([("locus", "i8"), ("size", "i8"), ("start", "i8"), ("end", "i8")])
 
 
-def write_sorted(inputs: Sequence[Path], output: Path, threads: int, memory: int) -> None:
-    spare = memory - _MEMORY_OF_PYTHON
-    threads = max(min(threads, spare // 3 // _MEMORY_OF_THREAD), 1)
-    buffer = _Buffer(min(max(spare - threads * _MEMORY_OF_THREAD, _SHORTEST_RUN), _LONGEST_RUN))
-    size = sum(path.stat().st_size for path in inputs)
-    first, read_groups, total = open_bam(inputs[0]), [], 0
-    with (
-        progress("Sorting", 2 * size) as advance,
-        shared_threads(threads) as workers,
-        closing(_Runs(output.parent, len(first.contigs), workers)) as runs,
-        output.open("wb") as stream,
-    ):
-        for bam in map(open_bam, inputs):
-            read_groups += [line for line in bam.header if line.startswith("@RG")]
-            for records in bam.records(workers, _BLOCKS_AT_ONCE, advance):
-                if buffer.is_full:
-                    runs.write([buffer.take()[0]])
-                buffer.add(records)
-                total += records.locus.size
-        stream.write(bgzf.compress(_sorted_header(first, read_groups)))
-        for records in runs.merge(buffer):
-            stream.writelines(workers.map(_as_blocks, _in_pieces(records)))
-            advance(size * records.locus.size / max(total, 1))
-        stream.write(bgzf.END_OF_FILE)
+class _Part(NamedTuple):
+    """Records anywhere in a buffer, listed in order of locus."""
+
+    data: UInt8s
+    offset: Int64s
+    size: Int64s
+    locus: Int64s
+
+    @classmethod
+    def of(cls, records: Records) -> "_Part":
+        locus = np.where(records.locus == NOWHERE, LAST, records.locus)
+        return cls(records.data, records.offset, records.size, locus)
+
+    def subset(self, which: np.ndarray | slice) -> "_Part":
+        return _Part(self.data, *(column[which] for column in self[1:]))
 
 
-class _Buffer:
-    """Records end to end in one array, which is used again and again."""
+class Run(NamedTuple):
+    """Sorted records. One that is spilled pickles small."""
 
-    def __init__(self, room: int) -> None:
-        self.room, self._data = room, np.empty(room, np.uint8)  # Untouched pages are free.
-        self._parts: list[Records] = []
-        self._runs: list[Int64s] = []  # the run that each record is from
-        self._filled = self._memory = 0
+    pieces: NDArray[np.void]  # of _PIECE
+    home: _Part | Path
 
     @property
-    def is_full(self) -> bool:
-        return self._memory >= self.room
+    def memory(self) -> int:
+        if isinstance(self.home, Path):
+            return 0
+        return int(self.pieces["size"].sum()) + _MEMORY_OF_RECORD * self.home.locus.size
 
-    def add(self, records: Records, run: int | Int64s = 0) -> None:
+
+@dataclass(frozen=True)
+class SortedRuns:
+    """Runs as one stream in order of position. Meets `SortedRecords`."""
+
+    header: Header
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def of(cls, header: Header, runs: Sequence[Run]) -> "SortedRuns":
+        rest = [line for line in header.lines if not line.startswith("@HD")]
+        return cls(replace(header, lines=("@HD\tVN:1.6\tSO:coordinate", *rest)), tuple(runs))
+
+    @property
+    def size(self) -> int:
+        """The bytes of all the records."""
+        return sum(int(run.pieces["size"].sum()) for run in self.runs)
+
+    @property
+    def memory(self) -> int:
+        return sum(run.memory for run in self.runs)
+
+    def landmarks(self) -> Int64s:
+        loci = self._pieces_in_order()[0]["locus"]
+        return loci[loci != LAST][:: loci.size // LANDMARKS + 1]
+
+    def records(self, workers: Workers, start: int = 0) -> Generator[Records, None, None]:
+        with closing(self._merge(workers, start)) as rounds:
+            for records in map(self._find, rounds):
+                for first, after in _cuts(records.size, _BATCH_BYTES):
+                    yield records.subset(slice(first, after))
+
+    def within(self, memory: int, folder: Path, workers: Workers) -> "SortedRuns":
+        """The same records in so few runs that a merge, which holds a piece of each, fits."""
+        most = max(memory // (4 * _PIECE_BYTES), 2)
+        if len(self.runs) <= most:
+            return self
+        longer = []
+        for first in range(0, len(self.runs), most):
+            some = replace(self, runs=self.runs[first : first + most])
+            parts = map(_Part.of, some.records(workers))
+            longer.append(_spill(parts, folder / f"merged-{len(self.runs)}-{first}", workers))
+        return replace(self, runs=tuple(longer)).within(memory, folder, workers)
+
+    def _pieces_in_order(self, start: int = 0) -> tuple[NDArray[np.void], Int64s]:
+        """Those that may hold records from the start on, and the run of each."""
+        firsts = (np.searchsorted(run.pieces["locus"], start) - 1 for run in self.runs)
+        own = [run.pieces[max(at, 0) :] for run, at in zip(self.runs, firsts, strict=True)]
+        pieces = np.concatenate([np.empty(0, _PIECE), *own])
+        order = np.argsort(pieces["locus"], kind="stable")
+        return pieces[order], np.repeat(np.arange(len(own)), [*map(len, own)])[order]
+
+    def _merge(self, workers: Workers, start: int) -> Generator[UInt8s, None, None]:
+        """Pieces are read in the order of their first records. So in each round, all that sorts
+        before the next piece can go, and less than a piece of each run has to stay."""
+        pieces, runs = self._pieces_in_order(start)
+        wanted = zip((self.runs[run] for run in runs), pieces, strict=True)
+        held: list[tuple[int, _Part]] = []
+        with closing(workers.map(self._load, wanted)) as loaded:  # type: ignore[type-var]
+            room = max(_ROUND_BYTES, len(self.runs) * _PIECE_BYTES)
+            for first, after in _cuts(pieces["size"], room):
+                held += zip(runs[first:after].tolist(), loaded, strict=False)
+                held.sort(key=lambda it: it[0])
+                is_last = after == len(pieces)
+                locus, its_run = (LAST, LAST) if is_last else (pieces["locus"][after], runs[after])
+                ready, waiting = [], []
+                for run, part in held:
+                    cut = part.locus.searchsorted(locus, "right" if run <= its_run else "left")
+                    ready.append(part.subset(slice(part.locus.searchsorted(start), cut)))
+                    if cut < part.locus.size:
+                        waiting.append((run, part.subset(slice(cut, None))))
+                held = waiting
+                yield _join(ready)
+
+    def _load(self, wanted: tuple[Run, np.void]) -> _Part:
+        (_, home), (_, size, start, end) = wanted[0], wanted[1].item()
+        if not isinstance(home, Path):
+            return home.subset(slice(start, end))
+        with home.open("rb") as file:
+            file.seek(start)
+            packed = file.read(end - start)
+        try:
+            data = igzip_lib.decompress(packed, igzip_lib.DECOMP_GZIP, bufsize=size + 64)
+        except igzip_lib.IsalError as error:  # type: ignore[misc]
+            cause = "this file of sorted reads is damaged"
+            raise InputError(home, cause, "Delete it, and run the same command again.") from error
+        return _Part.of(self._find(np.frombuffer(bytearray(data), np.uint8)))
+
+    def _find(self, data: UInt8s) -> Records:
+        return find_records(data, len(self.header.contigs))[0]
+
+
+class Sorter:
+    """Takes records into runs, in about so many bytes of memory, and spills them into a folder.
+
+    With each batch its giver may note a `mark`, as JSON: how far it has come. A sorter on the
+    folder of a killed one starts from the last `mark` up to which all records were spilled.
+    """
+
+    def __init__(self, folder: Path, memory: int, workers: Workers) -> None:
+        self._folder, self._workers = folder, workers
+        self._run_bytes = min(max(memory // _RUNS_IN_MEMORY, _SHORTEST_RUN), _LONGEST_RUN)
+        self._memory = max(memory, self._run_bytes)
+        self.runs, self._marks = _spilled_runs(folder)
+        self.mark: Any = self._marks[-1] if self.runs else None
+        self._spilled, self._checkpoint = len(self.runs), time.monotonic() + CHECKPOINT_SECONDS
+        self._parts: list[_Part] = []
+        self._data, self._filled, self._records = np.empty(0, np.uint8), 0, 0
+
+    def add(self, records: Records, mark: Any = None) -> None:
         size = int(records.size.sum())
         if self._filled + size > self._data.size:
-            filled = self._data[: self._filled]
-            self._data = np.empty(2 * (self._filled + size), np.uint8)
-            self._data[: self._filled] = filled
+            self._end_run()
+            self._data = np.empty(max(self._run_bytes, size), np.uint8)  # Unused pages are free.
+        filling = self._filled + size + _MEMORY_OF_RECORD * (self._records + records.size.size)
+        while self._spilled < len(self.runs) and filling + self._held() > self._memory:
+            self._spill_oldest()
         offset = self._filled + np.cumsum(records.size) - records.size
-        locus = np.where(records.locus == NOWHERE, _LAST, records.locus)
         self._filled = copy_into(records, self._data, self._filled)
-        self._memory += size + _MEMORY_OF_RECORD * offset.size
-        self._parts.append(records._replace(data=self._data, offset=offset, locus=locus))
-        self._runs.append(np.broadcast_to(run, offset.size))
+        self._parts.append(_Part.of(records._replace(data=self._data, offset=offset)))
+        self._records += offset.size
+        self.mark = mark
+        if time.monotonic() > self._checkpoint:
+            self.spill_all()
 
-    def take(self) -> tuple[Records, Int64s]:
-        """All the records in order, and their runs. The next `add` overwrites them."""
-        columns = map(np.concatenate, zip(*(part[1:] for part in self._parts), strict=True))
-        records, run = Records(self._data, *columns), np.concatenate(self._runs)
-        self._parts, self._runs, self._filled, self._memory = [], [], 0, 0
-        order = np.lexsort((run, records.locus))
-        return records.subset(order), run[order]
+    def finish(self) -> list[Run]:
+        """Where most is on disk the rest follows, to leave the memory to the next stage."""
+        self._end_run()
+        if 2 * self._spilled > len(self.runs):
+            self.spill_all()
+        return self.runs
 
-    def put_back(self, records: Records, run: Int64s) -> None:
-        """Add some of what was last taken, and leave room for as much again."""
-        front_first = np.argsort(records.offset)  # so that none is overwritten before it moves
-        self.add(records.subset(front_first), run[front_first])
-        self.room = max(self.room, 2 * self._memory)
+    def spill_all(self) -> None:
+        self._end_run()
+        while self._spilled < len(self.runs):
+            self._spill_oldest()
+        self._checkpoint = time.monotonic() + CHECKPOINT_SECONDS
 
+    def _held(self) -> int:
+        return sum(run.memory for run in self.runs[self._spilled :])
 
-class _Runs:
-    """Sorted runs in one scratch file, as compressed pieces."""
+    def _end_run(self) -> None:
+        if self._parts:
+            columns = zip(*(part[1:] for part in self._parts), strict=True)
+            part = _Part(self._data, *map(np.concatenate, columns))
+            self._parts, self._data, self._filled, self._records = [], np.empty(0, np.uint8), 0, 0
+            part = part.subset(np.argsort(part.locus, kind="stable"))
+            cuts = _cuts(part.size, _PIECE_BYTES)
+            pieces = [(part.locus[at], part.size[at:end].sum(), at, end) for at, end in cuts]
+            self.runs.append(Run(np.array(pieces, _PIECE), part))
+            self._marks.append(self.mark)
 
-    def __init__(self, folder: Path, contigs: int, workers: Workers) -> None:
-        self._folder, self._contigs, self._workers = folder, contigs, workers
-        self._scratch = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._runs: list[NDArray[np.void]] = []  # of _PIECE
-
-    def close(self) -> None:
-        self._scratch.close()
-
-    def write(self, run: Iterable[Records]) -> None:
-        pieces = []
-        for records in run:
-            for locus, packed in self._workers.map(_deflate, _in_pieces(records)):
-                pieces.append((locus, len(self._runs), self._scratch.tell(), len(packed)))
-                self._scratch.write(packed)
-        self._scratch.flush()
-        if pieces:
-            self._runs.append(np.array(pieces, _PIECE))
-
-    def merge(self, buffer: _Buffer) -> Iterator[Records]:
-        """Yield the runs' records and the buffer's in order, about a buffer at a time."""
-        if not self._runs:
-            yield buffer.take()[0]
-            return
-        self.write([buffer.take()[0]])
-        yield from self._merge_all(buffer)
-
-    def _merge_all(self, buffer: _Buffer) -> Iterator[Records]:
-        # A merge keeps up to a piece of each run, which must leave it half of its room.
-        most = max(buffer.room // 2 // _PIECE_MEMORY, 2)
-        if len(self._runs) <= most:
-            yield from self._merge_some(self._runs, buffer)
-            return
-        with closing(_Runs(self._folder, self._contigs, self._workers)) as longer:
-            for first in range(0, len(self._runs), most):
-                longer.write(self._merge_some(self._runs[first : first + most], buffer))
-            self.close()
-            yield from longer._merge_all(buffer)
-
-    def _merge_some(self, runs: list[NDArray[np.void]], buffer: _Buffer) -> Iterator[Records]:
-        pieces = np.concatenate(runs)
-        pieces.sort()
-        for piece, records in zip(pieces, self._workers.map(self._read, pieces), strict=True):
-            if buffer.is_full:
-                yield from _records_before(piece, buffer)
-            buffer.add(records, piece["run"])
-        yield buffer.take()[0]
-
-    def _read(self, piece: np.void) -> Records:
-        packed = os.pread(self._scratch.fileno(), piece["size"], piece["offset"])
-        data = bytearray(igzip_lib.decompress(packed, igzip_lib.DECOMP_GZIP, bufsize=_PIECE_MEMORY))
-        return find_records(np.frombuffer(data, np.uint8), self._contigs)[0]
+    def _spill_oldest(self) -> None:
+        number, part = self._spilled, self.runs[self._spilled].home
+        assert not isinstance(part, Path)
+        path = _run_path(self._folder, number)
+        self.runs[number] = run = _spill(iter([part]), path, self._workers)
+        with atomic_output(path.with_suffix(".json")) as table:
+            table.write_text(json.dumps([run.pieces.tolist(), self._marks[number]]))
+        self._spilled += 1
 
 
-def _records_before(piece: np.void, buffer: _Buffer) -> Iterator[Records]:
-    """Pieces are read in the order of their first records, so no unread one comes before these."""
-    held, run = buffer.take()
-    is_tie = held.locus == piece["locus"]
-    ready = np.count_nonzero((held.locus < piece["locus"]) | is_tie & (run <= piece["run"]))
-    yield held.subset(slice(ready))
-    buffer.put_back(held.subset(slice(ready, None)), run[ready:])
+def sort_records(
+    header: Header, stream: Iterable[Records], folder: Path, workers: Workers, memory: int
+) -> SortedRuns:
+    """Sort in about so much memory. The folder must be new, and outlive the result."""
+    sorter = Sorter(folder, memory, workers)
+    for records in stream:
+        sorter.add(records)
+    return SortedRuns.of(header, sorter.finish()).within(memory, folder, workers)
 
 
-def _in_pieces(records: Records) -> Iterator[Records]:
-    piece = np.cumsum(records.size + _MEMORY_OF_RECORD) // _PIECE_MEMORY
-    starts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
-    return (records.subset(slice(*ends)) for ends in pairwise([*starts, piece.size]))
+def _run_path(folder: Path, number: int) -> Path:
+    return folder / f"{number:06}.records"
 
 
-def _deflate(records: Records) -> tuple[int, bytes]:
-    return records.locus[0], igzip_lib.compress(copy_records(records).data, 1, igzip_lib.COMP_GZIP)
+def _spilled_runs(folder: Path) -> tuple[list[Run], list[Any]]:
+    """The first runs in a folder, so far as they are whole, and their marks. Later ones go."""
+    runs, marks = [], []
+    with suppress(OSError, ValueError):
+        for path in (_run_path(folder, number) for number in count()):
+            pieces, mark = json.loads(path.with_suffix(".json").read_text())
+            if path.stat().st_size != (pieces[-1][-1] if pieces else 0):
+                break
+            runs.append(Run(np.array([*map(tuple, pieces)], _PIECE), path))
+            marks.append(mark)
+    for table in folder.glob("*.json"):
+        if table.stem >= _run_path(folder, len(runs)).stem:
+            table.unlink()
+    return runs, marks
 
 
-def _as_blocks(records: Records) -> bytes:
-    return bgzf.compress(copy_records(records).data[: -len(PADDING)])
+def _spill(parts: Iterator[_Part], path: Path, workers: Workers) -> Run:
+    def deflate(piece: _Part) -> tuple[int, int, bytes]:
+        packed = igzip_lib.compress(_join([piece]).data, 1, igzip_lib.COMP_GZIP)
+        return piece.locus[0], piece.size.sum(), packed
+
+    cut = (part.subset(slice(*it)) for part in parts for it in _cuts(part.size, _PIECE_BYTES))
+    pieces = []
+    with atomic_output(path) as unfinished, unfinished.open("wb") as file:
+        for locus, size, packed in workers.map(deflate, cut):
+            pieces.append((locus, size, file.tell(), file.tell() + len(packed)))
+            file.write(packed)
+    return Run(np.array(pieces, _PIECE), path)
 
 
-def _sorted_header(first: BamFile, read_groups: list[str]) -> bytes:
-    """The first file's header, with the read groups of all."""
-    lines = dict.fromkeys([*first.header, *read_groups])
-    kinds = ("@SQ", "@RG", "@PG", "@CO")
-    ordered = [line for kind in kinds for line in lines if line.startswith(kind)]
-    contigs = zip(first.contigs, first.lengths, strict=True)
-    return encode_header(["@HD\tVN:1.6\tSO:coordinate", *ordered], contigs)
+def _cuts(sizes: Int64s, most: int) -> Iterator[tuple[int, int]]:
+    """Ranges of items, whose sizes add up to about `most` in each."""
+    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // most, prepend=-1))
+    return pairwise([*starts.tolist(), sizes.size])
+
+
+def _join(parts: list[_Part]) -> UInt8s:
+    """The records end to end in order of locus, in a padded buffer. Ties go by their parts."""
+    order = np.argsort(np.concatenate([part.locus for part in parts]), kind="stable")
+    sizes = np.concatenate([part.size for part in parts])[order]
+    targets = np.empty_like(order)
+    targets[order] = np.cumsum(sizes) - sizes
+    data = np.empty(sizes.sum() + len(PADDING), np.uint8)
+    data[-len(PADDING) :] = first = 0
+    for part in parts:
+        _scatter(part.data, part.offset, part.size, data, targets[first:])
+        first += part.size.size
+    return data
+
+
+@lean_kernel
+def _scatter(source: UInt8s, offset: Int64s, size: Int64s, data: UInt8s, targets: Int64s) -> None:
+    for index in range(len(offset)):
+        coming = min(index + _RECORDS_AHEAD, len(offset) - 1)
+        for line in range(offset[coming], offset[coming] + size[coming] + 63, 64):
+            prefetch(source, line)
+        copy_bytes(source, offset[index], offset[index] + size[index], data, targets[index])

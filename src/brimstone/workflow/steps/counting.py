@@ -1,6 +1,7 @@
 """The steps that take one sample from alignments or count tables to its store, and on to tracks."""
 
 import hashlib
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from brimstone.workflow import needs
 from brimstone.workflow.ledger import short_hash
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.step import Fingerprints, Job, Step, in_context, recipe
+from brimstone.workflow.steps.alignment import SORTED_RECORDS, spill_folder
 
 CALL_VERSION = 1
 IMPORT_VERSION = 1
@@ -29,16 +31,18 @@ EXPORT_VERSION = 1
 
 
 def call_step(
-    sample: Sample, sort: Step | None, fasta: Path, settings: RunSettings, folder: ResultsFolder
+    sample: Sample, align: Step | None, fasta: Path, settings: RunSettings, folder: ResultsFolder
 ) -> Step:
-    """Count from the BAM that the step `sort` leaves, or else from the sample's own."""
-    bams = sample.bams or (folder.alignments(sample.name),)
+    """Count what the step `align` hands on, or else has left; or the sample's own alignments."""
+    bams = sample.bams or (folder.alignments(sample.name, settings.alignments),)
     store, summary = folder.store(sample.name), folder.call_summary(sample.name)
 
     def work(job: Job) -> Fingerprints:
         machines, reference, staged = job.machines, load_reference(fasta), job.staged(store)
         own = replace(settings.call, contexts=job.parts, memory=machines.memory)
-        called = machines.call(call_sample, reference, bams, staged, own, machines.threads)
+        inputs = [job.handed.pop(SORTED_RECORDS)] if SORTED_RECORDS in job.handed else bams
+        called = machines.call(call_sample, reference, inputs, staged, own, machines.threads)
+        shutil.rmtree(spill_folder(sample.name, folder), ignore_errors=True)
         called.write(job.staged(summary))
         tell([_in_brief(called)], called.warnings, sample.name)
         return machines.call(fingerprint_contexts, staged)
@@ -54,7 +58,7 @@ def call_step(
         needs=needs.to_call(fasta, settings.call),
         settings=options,
         inputs=(fasta, *sample.bams, *files),
-        after=(sort,) if sort else (),
+        after=(align,) if align else (),
         check=lambda: check_alignments(load_reference(fasta), sample.bams, settings.call),
     )
 
