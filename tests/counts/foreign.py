@@ -95,11 +95,38 @@ ROWS = {
     "allc": lambda s: (s.chrom, s.at + 1, s.strand, s.bases, s.m, s.n, 1),
     "dnmtools": lambda s: (s.chrom, s.at, s.strand, _dnmtools_context(s), f"{s.level:.6g}", s.n),
     "bsf-call": lambda s: (s.chrom, s.at, s.strand, s.context, s.level, s.n),
+    "methratio": lambda s: (
+        *(s.chrom, s.at + 1, s.strand, s.context, f"{s.level:.3f}", f"{s.n}.00", s.m, s.n),
+        *("NA", "NA", 0.1, 0.9),
+    ),
+    "astair": lambda s: (
+        *(
+            s.chrom,
+            s.at,
+            s.at + 1,
+            f"{s.level:.3f}",
+            s.m,
+            s.u,
+            *("CT" if s.strand == "+" else "GA"),
+        ),
+        *(s.bases, s.context.replace("CG", "CpG"), "No", s.n + 9),
+    ),
+    "pb-cpg-tools": lambda s: (s.chrom, s.at, s.at + 1, 51.2, "Total", s.n, s.m, s.u, 50.0),
+    "wgbstools": lambda s: (s.chrom, s.at, s.at + 2, s.m, s.n),
     "biscuit": lambda s: (s.chrom, s.at, s.at + 1, f"{s.level:.3f}", s.n),
     "biscuit-merged": lambda s: (s.chrom, s.at, s.at + 2, f"{s.level:.3f}", s.n, "C:1.0:3,G:.:0"),
 }
-MERGED = ("cov-merged", "cov-merged-zero", "biscuit-merged")
-WITH_CONTEXTS = ("report", "report-zero", "cgmap", "allc", "dnmtools", "bsf-call")
+MERGED = ("cov-merged", "cov-merged-zero", "biscuit-merged", "pb-cpg-tools", "wgbstools")
+WITH_CONTEXTS = (
+    "report",
+    "report-zero",
+    "cgmap",
+    "allc",
+    "dnmtools",
+    "bsf-call",
+    "methratio",
+    "astair",
+)
 
 
 def table(layout, sites):

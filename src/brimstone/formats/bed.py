@@ -50,12 +50,12 @@ def with_coordinates(sheet: Sheet) -> pl.DataFrame:
     """The cells, with `start` and `end` as numbers that make intervals."""
     intervals = sheet.cells.with_columns(sheet.numbers("start", True), sheet.numbers("end", True))
     start, end = pl.col("start"), pl.col("end")
-    sound = pl.col("chrom").is_not_null() & (start >= 0) & end.is_between(start, POSITION_MASK)
+    sound = pl.col("chrom").is_not_null() & start.is_between(0, POSITION_MASK) & (end >= start)
     if (wrong := intervals.select(~sound.fill_null(False)).to_series()).any():
         raise InputError(
             sheet.path,
             "this is not an interval",
-            f"A row holds a contig, a start from 0, and an end from there to {POSITION_MASK:,}.",
+            f"A row holds a contig, a start from 0 to {POSITION_MASK:,}, and an end no earlier.",
             sheet.lines[wrong.arg_true()[0]],
         )
     return intervals

@@ -18,11 +18,20 @@ PATTERNS = {
         "strand": r"[-+.]",
         "direction": r"[FR+*-]",
         "base": r"[CG]",
-        "context": r"C[GHN][GHN]?|C|--",
+        "context": r"C[GHN][GHN]?|CpG|C|--",
         "dnmtools_context": r"(CpG|CHH|CXG|CCG|N)x?",
         "next_bases": r"C[A-Z]{2,}",
         "bases_around": r"[A-Z]C[A-Z]{2,}",
-        "modification": r"\w+(,\w+,\d+)?",
+        "five_bases": r"(?i)[A-Z]{2}[CG][A-Z]{2}",
+        "modification": r"([A-Za-z]|\d+)(,\w+,\d+)?",
+        "modification_name": r"[4-8]\w*[ACGT]",
+        "haplotype": r"Total|hap\d",
+        "effective": _NUMBER,
+        "valid_permille": _NUMBER,
+        "genotype": r"[A-Z]{2,3}",
+        "matches": r"\d+(,\d+)+",
+        "mismatches": r"\d+(,\d+)+",
+        "variant": r"No|homozygous|WGS_known",
         "methylated": _NUMBER,
         "unmethylated": _NUMBER,
         "coverage": _NUMBER,
@@ -40,6 +49,7 @@ PATTERNS = {
 }
 COUNT_ROLES = ("methylated", "unmethylated", "coverage", "other_modified")
 LEVEL_ROLES = ("percent", "fraction", "share_c", "share_t")
+NUMERIC_ROLES = ("start", "end", "effective", "valid_permille", *COUNT_ROLES, *LEVEL_ROLES)
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,12 @@ class Layout:
     widths: tuple[int, ...] = ()  # what end minus start may be
     merged: bool = False  # whether a row holds both strands
     weighted: bool = False  # whether counts may be fractions, which are then rounded
+    shifts: tuple[int, int] = (0, 0)  # from the position given to the cytosine, by top and bottom
+
+    def in_words(self) -> str:
+        """What the columns hold."""
+        unread = ("_", "number", "letters", "colour", "detail")
+        return ", ".join("(unused)" if it in unread else it.replace("_", " ") for it in self.roles)
 
 
 def _forms(
@@ -74,8 +90,20 @@ _ENCODE = f"{_BED9.format('_')} coverage percent"
 _ALLC = [
     f"chrom start strand {bases} methylated coverage number{variants}"
     for bases in ("next_bases", "bases_around")
-    for variants in ("", " _ _")
+    for variants in ("", " matches mismatches")
 ]
+_MODKIT = _BED9.format("modification")
+_MODBAM = "chrom start end modification_name valid_permille strand number number colour"
+_METHRATIO = [
+    f"chrom start strand {context} number {counts}"
+    for context in ("context", "five_bases")
+    for counts in (
+        "effective methylated coverage _ _ _ _",
+        "coverage methylated _ _",
+        "coverage methylated",
+    )
+]
+_PACBIO = "chrom start end number haplotype coverage methylated unmethylated _"
 _BISCUIT_CONTEXT = "chrom start end base context _ _"
 
 # Where several fit a file equally and nothing else decides, the first wins.
@@ -108,25 +136,40 @@ LAYOUTS = (
     *_forms("dss-zero", "zero-based DSS", 0, "chrom start coverage methylated"),
     *_forms("m-u", "methylated and unmethylated counts", 1, "chrom start methylated unmethylated"),
     *_forms("m-n", "methylated and total counts", 1, "chrom start methylated coverage"),
-    *_forms("encode", "ENCODE bedMethyl", 0, _ENCODE, f"{_ENCODE} context _ _", widths=(1,)),
     *_forms(
         "modkit",
         "modkit bedMethyl",
         0,
-        f"{_BED9.format('modification')} coverage percent methylated _ other_modified _ _ _ _",
+        f"{_MODKIT} number number methylated unmethylated other_modified _ _ _ _",
+        f"{_MODKIT} coverage percent",
         widths=(1,),
     ),
     *_forms(
         "modbam2bed",
         "modbam2bed bedMethyl",
         0,
-        f"{_BED9.format('_')} number percent unmethylated methylated number",
+        f"{_MODBAM} coverage percent",
+        f"{_MODBAM} number _ unmethylated methylated number",
+        f"{_MODBAM} number _ unmethylated methylated number number other_modified",
         widths=(1,),
+    ),
+    *_forms("encode", "ENCODE bedMethyl", 0, _ENCODE, f"{_ENCODE} context genotype _", widths=(1,)),
+    *_forms("pb-cpg-tools", "pb-CpG-tools", 0, _PACBIO, f"{_PACBIO} _", widths=(1,), merged=True),
+    *_forms(
+        "astair",
+        "asTair",
+        0,
+        "chrom start end _ methylated unmethylated base _ _ context variant _",
+        widths=(1,),
+    ),
+    *_forms("methratio", "BSMAP's methratio", 1, *_METHRATIO),
+    *_forms(
+        "wgbstools", "wgbstools", 0, "chrom start end methylated coverage", widths=(2,), merged=True
     ),
     *_forms("cgmap", "CGmap", 1, "chrom base start context _ fraction methylated coverage"),
     *_forms("allc", "allc", 1, *_ALLC),
-    *_forms("bsf-call", "bsf-call", 0, "chrom start strand context fraction coverage"),
     *_forms("dnmtools", "dnmtools", 0, "chrom start strand dnmtools_context fraction coverage"),
+    *_forms("bsf-call", "bsf-call", 0, "chrom start strand context fraction coverage"),
     *_forms(
         "biscuit",
         "BISCUIT",

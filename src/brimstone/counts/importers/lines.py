@@ -1,10 +1,12 @@
 """Cuts a count table into chunks of whole lines, and lines into fields."""
 
 import codecs
+import io
 import re
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,21 +14,20 @@ import polars as pl
 from brimstone.core.errors import InputError
 from brimstone.core.files import open_input
 from brimstone.core.truncation import check_bgzip_end
-from brimstone.counts.importers.layouts import COUNT_ROLES, LEVEL_ROLES, PATTERNS, Layout
+from brimstone.counts.importers.layouts import LEVEL_ROLES, NUMERIC_ROLES, PATTERNS, Layout
+from brimstone.formats.sheets import NO_RECORD, WORKBOOKS, read_text
 
 LONGEST_LINE = 1 << 16
 CHUNK_BYTES = 1 << 20
-_ROWS_TO_JUDGE = 100
+_ROWS_TO_JUDGE = 1000
 _MOST_HEADER_LINES = 10
-_NO_ROW = r"^([\s,;]*$|\"?(#|track\s|browser\s))"
 _OTHER_FILES = {
     rb"BAM\x01|CRAM|@(HD|SQ)\t": "holds alignments; `brimstone call` makes counts from them",
     rb"@.*\n[A-Za-z.0-9]*\r?\n\+": "holds reads; `brimstone run` makes counts from them",
     rb">": "is FASTA",
     rb"##fileformat=VCF": "is VCF",
     rb"&\xfc\x8f\x88": "is a bigWig, which holds no counts",
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a workbook or a zip archive",
-    rb"(?s).{0,1000}\0": "is binary, or text saved as UTF-16",
+    rb"(?s).{0,1000}\0": "is binary, or UTF-16 with no byte-order mark",
 }
 
 
@@ -49,7 +50,7 @@ class Head(NamedTuple):
 def read_chunks(path: Path) -> Generator[Chunk]:
     """A file's lines in chunks, decompressed."""
     line = 1
-    with open_input(path) as stream:
+    with _open_as_utf8(path) as stream:
         while text := stream.read(CHUNK_BYTES):
             if line == 1:
                 _refuse_other_files(path, text)
@@ -61,6 +62,19 @@ def read_chunks(path: Path) -> Generator[Chunk]:
                 raise _line_too_long(path, line + lines)
             yield Chunk(text if lines else text.replace(b"\r", b"\n"), line)
             line += lines
+
+
+@contextmanager
+def _open_as_utf8(path: Path) -> Iterator[IO[bytes]]:
+    """Workbooks and UTF-16 come from spreadsheets, so are small enough to convert whole."""
+    if path.is_file():
+        with open_input(path) as stream:
+            start = stream.read(4)
+        if start.startswith((*WORKBOOKS, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            yield io.BytesIO(read_text(path).encode())
+            return
+    with open_input(path) as stream:
+        yield stream
 
 
 def _refuse_other_files(path: Path, text: bytes) -> None:
@@ -85,7 +99,7 @@ def read_head(path: Path, chunks: Iterator[Chunk]) -> Head:
             if len(raw) > LONGEST_LINE:
                 raise _line_too_long(path, number)
             line = raw.decode(errors="replace")
-            if re.match(_NO_ROW, line):
+            if re.match(NO_RECORD, line):
                 comments.append(line)
             elif len(headers) < _MOST_HEADER_LINES and not _holds_number(line):
                 headers.append(line)
@@ -120,8 +134,7 @@ def split_fields(path: Path, chunk: Chunk, separator: str, layout: Layout) -> pl
     roles = [
         role if layout.roles.count(role) == 1 else f"_{at}" for at, role in enumerate(layout.roles)
     ]
-    numeric = ("start", "end", *COUNT_ROLES, *LEVEL_ROLES)
-    schema = pl.Schema({role: pl.Float64 if role in numeric else pl.String for role in roles})
+    schema = pl.Schema({role: pl.Float64 if role in NUMERIC_ROLES else pl.String for role in roles})
     fields = _split_quickly(chunk, separator, schema)
     if fields is None and separator == "\t" and b" " in chunk.text:  # as older modkit writes
         with_tabs = chunk._replace(text=chunk.text.replace(b" ", b"\t"))
@@ -140,8 +153,10 @@ def _split_quickly(chunk: Chunk, separator: str, schema: pl.Schema) -> pl.DataFr
     lines = chunk.text.count(b"\n") + (not chunk.text.endswith(b"\n"))
     if fields.height != lines or any(fields.null_count().row(0)):
         return None
-    if b" " in chunk.text:
+    if b" " in chunk.text or not chunk.text.isascii():
         fields = fields.with_columns(pl.col(pl.String).str.strip_chars())
+    if fields["chrom"].rle().struct.field("value").str.contains(NO_RECORD).any():
+        return None
     return fields.with_columns(line=np.arange(lines) + chunk.first_line)
 
 
@@ -152,7 +167,7 @@ def _split_loosely(chunk: Chunk, separator: str) -> pl.DataFrame:
     lines = lines.with_columns(line=pl.int_range(pl.len()) + chunk.first_line)
     field = r'"[^"]*"|\S+' if separator == "\t" else rf'\s*"[^"]*"|[^{separator}]+'
     fields = text.str.strip_chars().str.extract_all(field)
-    return lines.filter(~text.str.contains(_NO_ROW)).select(
+    return lines.filter(~text.str.contains(NO_RECORD)).select(
         "line", fields=fields.list.eval(pl.element().str.strip_chars(' \t\xa0"'))
     )
 
@@ -161,7 +176,7 @@ def _split_carefully(
     path: Path, chunk: Chunk, separator: str, layout: Layout, schema: pl.Schema
 ) -> pl.DataFrame:
     rows = _split_loosely(chunk, separator)
-    expected = f"A row of {layout.title} holds: {describe_roles(layout)}. Mend or remove this one."
+    expected = f"A row of {layout.title} holds: {layout.in_words()}. Mend or remove this one."
     sizes = rows["fields"].list.len()
     if (ragged := sizes != len(schema)).any():
         row = ragged.arg_true()[0]
@@ -179,9 +194,3 @@ def _split_carefully(
             cause = f"field {at + 1} is {text[row][:40]!r}, which is not a plain number"
             raise InputError(path, cause, expected, rows["line"][row])
     return pl.DataFrame({**columns, "line": rows["line"]})
-
-
-def describe_roles(layout: Layout) -> str:
-    """A layout's columns in words."""
-    unread = ("_", "number", "letters", "colour", "detail")
-    return ", ".join("(unused)" if it in unread else it.replace("_", " ") for it in layout.roles)

@@ -105,7 +105,9 @@ class SiteReader:
         check = None
         for batch in batches:
             if self.reference:
-                check = check or ReferenceCheck(self.path, self.reference, batch.contigs)
+                check = check or ReferenceCheck(
+                    self.path, self.reference, batch.contigs, self.layout == "modkit"
+                )
                 batch = check.apply(batch)
             self.account.calls.add(batch)
             kept = keep_contexts(batch.sites, self._contexts) if self._contexts else batch.sites

@@ -10,6 +10,7 @@ import numpy as np
 
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import InputError
+from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.layouts import (
     COUNT_ROLES,
     COVERAGE_LAYOUTS,
@@ -17,7 +18,7 @@ from brimstone.counts.importers.layouts import (
     PATTERNS,
     Layout,
 )
-from brimstone.counts.importers.lines import Head, describe_roles, split_fields
+from brimstone.counts.importers.lines import Head, split_fields
 from brimstone.counts.importers.reference_check import (
     contradicts_context,
     describe_by_reference,
@@ -25,21 +26,25 @@ from brimstone.counts.importers.reference_check import (
 from brimstone.counts.importers.rows import RowDecoder, as_batch, level_disagrees
 from brimstone.counts.strands import MOST_NEIGHBOURS_IF_MERGED, neighbour_share
 from brimstone.formats.sheets import column_key
+from brimstone.genome.contexts import BOTTOM, TOP
 from brimstone.genome.reference import Reference
 
 # Headers by which a column is known, as `column_key` spells them.
 _HEADERS = {
-    "methylated": r"x|m|mc|numcs|ccount|(n|num|count)?meth(ylated)?(reads|counts?)?",
+    "methylated": r"x|m|mc|numcs|ccount|methyc|(n|num|count)?meth(ylated)?(reads|counts?)?",
     "unmethylated": r"u|numts|(n|num|count)?(un|non)meth(ylated)?(reads|counts?)?",
-    "coverage": r"n|cov|coverage|depth|ctcount|total(reads|counts?)?",
-    "chrom": r"chr|chrom|chromosome|contig|seqnames?",
-    "start": r"pos|position|base|start|chromstart",
+    "coverage": r"n|cov|coverage|depth|ctcount|totalc|total(reads|counts?)?",
+    "chrom": r"chr|chrom|chromo?some|contig|seqnames?",
+    "start": r"pos|position|loci|base|start|chromstart",
     "end": r"end|chromend",
     "direction": r"strand",
     "context": r"context",
+    "effective": r"effctcounts?",
     "share_c": r"freqc",
     "share_t": r"freqt",
 }
+# The layouts with strands that scripts write too, and not only one program.
+_EDITED_BY_PIPELINES = ("methylkit", "methylkit-db", "encode", "dss", "dss-zero", "cov", "cov-zero")
 
 
 def recognise(
@@ -50,6 +55,33 @@ def recognise(
     A layout among `chosen` wins where the file has its shape, so one option serves a mixed study.
     `listing` is 1 or 2 if two samples list the file, which may then be ComMet's input.
     """
+    layout, reason = _by_columns(path, head, reference, chosen, listing)
+    if any(shifts := _strand_shifts(path, head, layout, reference)):
+        where = f"both strands of a CpG at its {'G' if shifts[0] else 'C'}"
+        return replace(layout, shifts=shifts), "; ".join(filter(None, [reason, where]))
+    return layout, reason
+
+
+def _strand_shifts(
+    path: Path, head: Head, layout: Layout, reference: Reference | None
+) -> tuple[int, int]:
+    """Some pipelines give both strands of a CpG one position, that of its C or else of its G."""
+    if layout.name not in _EDITED_BY_PIPELINES or not {"strand", "direction"} & set(layout.roles):
+        return 0, 0
+    _, sites = _first_sites(path, head, layout)
+    top, bottom = (sites.position[sites.strand == it] for it in (TOP, BOTTOM))
+    together, adjacent = (np.isin(bottom - step, top).sum() for step in (0, 1))
+    if reference and top.size and bottom.size:
+        return max(
+            [(0, 0), (0, 1), (-1, 0)],
+            key=lambda it: _agreement(path, head, replace(layout, shifts=it), reference),
+        )
+    return 0, int(together > adjacent)
+
+
+def _by_columns(
+    path: Path, head: Head, reference: Reference | None, chosen: Sequence[str], listing: int | None
+) -> tuple[Layout, str | None]:
     size = Counter(map(len, head.rows)).most_common(1)[0][0]
     rows = [row for row in head.rows if len(row) == size]
     shares = {it: _share_fitting(it, rows) for it in LAYOUTS if len(it.roles) == size}
@@ -59,8 +91,11 @@ def recognise(
     if named := [layout for layout in fitting if layout.name in chosen]:
         return named[0], "as --layout says"
     _refuse_bedgraph(path, head, rows)
-    fitting = [layout for layout in fitting if _header_allows(layout, head.header, rows)]
-    if (not fitting or fitting[0].weighted) and (twins := _layouts_by_header(head.header, rows)):
+    fitting = [
+        it for it in fitting if _header_allows(it, head.header, rows) and _values_allow(it, rows)
+    ]
+    is_vague = not fitting or fitting[0].name in ("commet-1", "m-u", "m-n")
+    if is_vague and (twins := _layouts_by_header(head.header, rows)):
         twins = [layout for layout in twins if layout.name in chosen] or twins
         if len(twins) == 1:
             return twins[0], "by its header"
@@ -92,6 +127,14 @@ def _choose_twin(
         return max(twins, key=lambda it: _agreement(path, head, it, reference)), None
     if twins[0].name == "cov-merged":
         return _merged_or_zero_based(path, head, rows, *twins[:2])
+    if len(twins) > 1 and "end" not in twins[0].roles:
+        if (_column(rows, twins[0].roles.index("start")) == 0).any():
+            return twins[1], "as a position is 0"
+        # A position counts from 1 by custom, but a start may count from either.
+        if any("start" in name.lower() for name in head.header):
+            cause = "its starts may count from 0 or from 1"
+            remedy = f"Give --reference, or --layout {twins[0].name} or {twins[1].name}."
+            raise InputError(path, cause, remedy)
     return twins[0], _assumption(twins[0], head)
 
 
@@ -128,6 +171,16 @@ def _header_allows(layout: Layout, header: list[str], rows: list[list[str]]) -> 
     return True
 
 
+def _values_allow(layout: Layout, rows: list[list[str]]) -> bool:
+    """Tell a fourth column of five that counts reads (wgbstools) from one of levels (BISCUIT)."""
+    if len(layout.roles) != 5:
+        return True
+    is_count = all(row[3].isdigit() for row in rows)  # BISCUIT prints three decimals.
+    # Where each is 0 or has one read, a level and a count are the same.
+    is_either = not (_column(rows, 3) * (_column(rows, 4) - 1)).any()
+    return is_count if "methylated" in layout.roles else not is_count or is_either
+
+
 def _layouts_by_header(header: list[str], rows: list[list[str]]) -> list[Layout]:
     """What a table saved from R or a spreadsheet may be, if its header says enough."""
     if len(rows[0]) == len(header) + 1 and len({row[0] for row in rows}) == len(rows):
@@ -148,8 +201,7 @@ def _layouts_by_header(header: list[str], rows: list[list[str]]) -> list[Layout]
             for layout in COVERAGE_LAYOUTS
             if np.isin(widths, layout.widths).mean() >= 0.5
         ]
-    # A position counts from 1 by custom, but a start may count from either.
-    return [] if "start" in header[start].lower() else [Layout("named", title, roles, 1)]
+    return [Layout("dss", title, roles, 1), Layout("dss-zero", title, roles, 0)]
 
 
 def _refuse_bedgraph(path: Path, head: Head, rows: list[list[str]]) -> None:
@@ -170,8 +222,9 @@ def _unknown_layout(path: Path, head: Head, size: int) -> InputError:
     if len(head.header) == size:
         cause += f" (the header is {' '.join(head.header)[:200]})"
     remedy = (
-        f"It expects a layout such as {LAYOUTS[0].title} ({describe_roles(LAYOUTS[0])}); "
-        "`brimstone convert --help` lists the formats."
+        f"It expects a layout such as {LAYOUTS[0].title} ({LAYOUTS[0].in_words()}); "
+        "`brimstone convert --help` lists the formats. Any other table needs a header that names "
+        "chr, pos (or start and end), methylated, and unmethylated or coverage."
     )
     return InputError(path, cause, remedy, head.body.first_line)
 
@@ -187,18 +240,22 @@ def _check_levels(path: Path, head: Head, layout: Layout, rows: list[list[str]])
         raise InputError(
             path,
             f"it looks like {layout.title}, but the levels are not those of the counts",
-            f"Check that the columns are {describe_roles(layout)}; "
+            f"Check that the columns are {layout.in_words()}; "
             f"if they are, say so with --layout {layout.name}.",
             head.body.first_line + int(odd.argmax()),
         )
 
 
-def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> int:
-    """How many of the first rows fit the reference if read in a layout."""
+def _first_sites(path: Path, head: Head, layout: Layout) -> SiteBatch:
     decoder = RowDecoder(path, layout)
     fields = split_fields(path, head.body, head.separator, layout)
     decoded = decoder.decode(fields.filter(fields["start"] >= layout.origin))
-    contigs, sites = as_batch(decoded, list(decoder.contigs))
+    return as_batch(decoded, list(decoder.contigs))
+
+
+def _agreement(path: Path, head: Head, layout: Layout, reference: Reference) -> int:
+    """How many of the first rows fit the reference if read in a layout."""
+    contigs, sites = _first_sites(path, head, layout)
     found, fits = describe_by_reference(sites, reference.numbers_of(contigs), reference)
     return int((fits & ~contradicts_context(sites, found)).sum())
 

@@ -77,8 +77,10 @@ def rename_to(path: Path, contigs: Iterable[str], known: Iterable[str]) -> dict[
 class ReferenceCheck:
     """Passes on the sites of one file that fit the reference, and accounts for the others."""
 
-    def __init__(self, path: Path, reference: Reference, contigs: Sequence[str]) -> None:
-        self.path, self.reference = path, reference
+    def __init__(
+        self, path: Path, reference: Reference, contigs: Sequence[str], is_pileup: bool
+    ) -> None:
+        self.path, self.reference, self.is_pileup = path, reference, is_pileup
         names = rename_to(path, contigs, reference.names)
         if not names:
             raise InputError(
@@ -91,6 +93,7 @@ class ReferenceCheck:
         self._numbers = reference.numbers_of(contigs)
         self._absent: Counter[str] = Counter()
         self._checked = self._misplaced = self._recast = 0
+        self._calls = self._misfit_calls = 0
         self._first_misfit = ""
 
     def apply(self, batch: SiteBatch) -> SiteBatch:
@@ -105,7 +108,10 @@ class ReferenceCheck:
         self._checked += fits.size
         self._misplaced += int((~fits).sum())
         self._recast += int(recast.sum())
-        if not self._first_misfit and (misfit := ~fits | recast).any():
+        misfit = ~fits | recast
+        self._calls += int(sites.coverage.sum())
+        self._misfit_calls += int(sites.coverage[misfit].sum())
+        if not self._first_misfit and misfit.any():
             self._first_misfit = self._place(sites.position[misfit.argmax()])
         if self._checked > 100_000:  # Enough to stop early on.
             self._refuse_many_misfits()
@@ -141,7 +147,9 @@ class ReferenceCheck:
     def _refuse_many_misfits(self) -> None:
         misfits = self._misplaced + self._recast
         allowed = max(_MOST_MISFITS * self._checked, min(_MISFITS_IN_ANY_FILE, self._checked / 2))
-        if misfits > allowed:
+        # A pileup of long reads has a row for each miscalled base: many rows, but few calls.
+        is_stray = self._misfit_calls < _MOST_MISFITS * self._calls and self.is_pileup
+        if misfits > allowed and not is_stray:
             raise InputError(
                 self.path,
                 f"{misfits:,} of {self._checked:,} sites are not on a cytosine of their strand and "

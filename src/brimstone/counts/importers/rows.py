@@ -10,8 +10,10 @@ import polars as pl
 
 from brimstone.core.arrays import Bools, Floats, Int8s, Int64s
 from brimstone.core.errors import InputError
+from brimstone.core.wording import counted
 from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.layouts import COUNT_ROLES, Layout
+from brimstone.counts.importers.marks import is_marked
 from brimstone.counts.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
 from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
 from brimstone.genome.loci import (
@@ -22,7 +24,14 @@ from brimstone.genome.reference import LONGEST_CONTIG
 _STRANDS = {"+": TOP, "F": TOP, "C": TOP, "-": BOTTOM, "R": BOTTOM, "G": BOTTOM}
 _CONTEXTS = {"CG": CG, "CpG": CG, "CHG": CHG, "CXG": CHG, "CCG": CHG, "CHH": CHH}
 _UNKNOWN_CONTEXTS = ("--", "C", "N", "CN", "CH", "CNG", "CNH", "CHN", "CNN", "U")
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _MEND = "Mend or remove the row."
+_NAME_THE_LAYOUT = (
+    "Name the layout with --layout, or head the columns chr, pos, methylated, and unmethylated "
+    "or coverage."
+)
+# From so many impossible rows in a chunk, the layout is more likely at fault than they are.
+_TOO_MANY_TO_MEND = 3
 
 
 def _strand_code(word: str) -> int | None:
@@ -30,7 +39,6 @@ def _strand_code(word: str) -> int | None:
 
 
 def _context_code(word: str) -> int | None:
-    word = word.removesuffix("x")  # dnmtools' mark of a likely mutation
     return UNKNOWN_CONTEXT if word in _UNKNOWN_CONTEXTS else _CONTEXTS.get(word)
 
 
@@ -42,12 +50,20 @@ def _context_of_bases(bases: str) -> int | None:
     return CG if bases[1] == "G" else {"G": CHG, "N": UNKNOWN_CONTEXT}.get(bases[2], CHH)
 
 
+def _context_of_five(bases: str) -> int | None:
+    """Two bases on either side of the site, on the top strand. A contig's end leaves fewer."""
+    bases = bases.upper()
+    if len(bases) < 5:
+        return UNKNOWN_CONTEXT
+    return _context_of_bases(bases[2:] if bases[2] == "C" else bases[2::-1].translate(_COMPLEMENT))
+
+
 def _context_of_motif(modification: str) -> int:
     return _CONTEXTS.get([*modification.split(","), ""][1], UNKNOWN_CONTEXT)
 
 
 def _is_methylation(modification: str) -> int:
-    return int(modification.partition(",")[0] in ("m", "C"))
+    return int(modification.partition(",")[0] in ("m", "C", "27551", "5mC"))
 
 
 def level_disagrees(percent: Floats, methylated: Floats, coverage: Floats) -> Bools:
@@ -73,16 +89,22 @@ class RowDecoder:
 
     def decode(self, fields: pl.DataFrame) -> pl.DataFrame:
         """The covered sites among rows: key, strand, context, methylated, unmethylated, line."""
-        if "modification" in fields:
-            wanted = self._translate(fields, "modification", _is_methylation).astype(np.bool_)
+        for role in {"modification", "modification_name"}.intersection(fields.columns):
+            wanted = self._translate(fields, role, _is_methylation).astype(np.bool_)
             self.left_out["for other modifications"] += int((~wanted).sum())
             fields = fields.filter(wanted)
-        key = to_loci(self._contig_numbers(fields), self._positions(fields))
+        if (marked := is_marked(fields)) is not None:
+            self.left_out["that the file marks as mutated"] += int(marked.sum())
+            fields = fields.filter(~marked)
+        position, strand = self._positions(fields), self._strands(fields)
+        if any(self.layout.shifts):
+            position += np.where(strand == TOP, *self.layout.shifts)
+        key = to_loci(self._contig_numbers(fields), position)
         methylated, unmethylated = self._counts(fields)
         sites = pl.DataFrame(
             {
                 "key": key,
-                "strand": self._strands(fields),
+                "strand": strand,
                 "context": self._contexts(fields).astype(np.uint8),
                 "methylated": methylated.astype(np.uint32),
                 "unmethylated": unmethylated.astype(np.uint32),
@@ -101,7 +123,15 @@ class RowDecoder:
             shown = {
                 k: f"{v:.15g}" if isinstance(v, float) else str(v)[:40] for k, v in row.items()
             }
-            raise InputError(self.path, cause.format(**shown), remedy, row["line"])
+            cause = cause.format(**shown)
+            if (count := int(wrong.sum())) >= min(_TOO_MANY_TO_MEND, wrong.size):
+                cause = (
+                    f"the columns were taken for {self.layout.title} ({self.layout.in_words()}), "
+                    f"but that layout doesn't fit {count:,} of {counted(wrong.size, 'row')}: "
+                    f"here, {cause}"
+                )
+                remedy = _NAME_THE_LAYOUT if remedy == _MEND else remedy
+            raise InputError(self.path, cause, remedy, row["line"])
 
     def _contig_numbers(self, fields: pl.DataFrame) -> Int64s:
         runs = fields["chrom"].rle().struct.unnest()
@@ -133,14 +163,21 @@ class RowDecoder:
 
     def _counts(self, fields: pl.DataFrame) -> tuple[Floats, Floats]:
         counts = {role: self._count(fields, role) for role in COUNT_ROLES if role in fields}
+        if (
+            "valid_permille" in fields and "coverage" in counts
+        ):  # modbam2bed's has failed calls too.
+            counts["coverage"] = np.rint(
+                counts["coverage"] * fields["valid_permille"].to_numpy() / 1000
+            )
         if "unmethylated" in counts:
-            methylated, unmethylated = counts["methylated"], counts["unmethylated"]
+            # Bisulfite can't tell 5hmC from 5mC, so the comparable count has both.
+            methylated = counts["methylated"] + counts.get("other_modified", 0)
+            unmethylated = counts["unmethylated"]
         elif "share_c" in fields:
             methylated, unmethylated = self._counts_from_shares(fields, counts["coverage"])
         else:
             if "methylated" in counts:
-                # Bisulfite can't tell 5hmC from 5mC, so the comparable count has both.
-                methylated = counts["methylated"] + counts.get("other_modified", 0)
+                methylated = counts["methylated"]
             else:
                 methylated = self._count_from_level(fields, counts["coverage"])
             unmethylated = counts["coverage"] - methylated
@@ -197,6 +234,7 @@ class RowDecoder:
             ("dnmtools_context", _context_code),
             ("next_bases", _context_of_bases),
             ("bases_around", lambda bases: _context_of_bases(bases[1:])),
+            ("five_bases", _context_of_five),
             ("modification", _context_of_motif),
         ):
             if role in fields:

@@ -13,6 +13,7 @@ from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.account import Account
 from brimstone.counts.importers.layouts import Layout
 from brimstone.counts.importers.lines import Chunk, Head, split_fields
+from brimstone.counts.importers.reference_check import describe_by_reference
 from brimstone.counts.importers.rows import RowDecoder, as_batch
 from brimstone.counts.importers.sorting import merge_runs, sort_into_runs
 from brimstone.counts.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
@@ -36,6 +37,7 @@ class Table:
         self.path, self.account, self.head, self.contexts = account.path, account, head, contexts
         self.decoder = RowDecoder(self.path, layout)
         self.contigs: list[str] = []  # by number
+        self._has_unmethylated_site = False
 
     def batches(
         self, rest: Iterable[Chunk], reference: Reference | None, folder: Path
@@ -43,7 +45,7 @@ class Table:
         """The sites of the head and the `rest`. With no reference, their spacing must tell more."""
         inferred: list[pl.Expr] | None = [] if reference else None
         for sites in self._sort(chain([self.head.body], rest), reference, folder):
-            sites = self._without_repeats(sites)
+            sites = self._without_repeats(sites, reference)
             if inferred is None:
                 inferred = self._infer_context(sites) + self._infer_strand(sites)
             for column in inferred:
@@ -53,10 +55,19 @@ class Table:
         if lines := self.decoder.lines_with_odd_levels:
             doubt = f"the level on line {lines[0]} is not that of its counts, which were used"
             self.account.doubts.append(doubt)
+        is_telling = self.decoder.layout.name == "methratio" and self.account.kept > 100
+        if is_telling and not self._has_unmethylated_site:
+            self.account.doubts.append(
+                "it lacks the sites with no methylated read, so its levels are too high; "
+                "make it again with methratio.py --zero-meth"
+            )
 
     def decode(self, chunk: Chunk) -> pl.DataFrame:
         fields = split_fields(self.path, chunk, self.head.separator, self.decoder.layout)
+        rows = chunk.text.count(b"\n") + (not chunk.text.endswith(b"\n"))
+        self.account.left_out["that are empty, comments or totals"] += rows - fields.height
         sites = self.decoder.decode(fields)
+        self._has_unmethylated_site |= (sites["methylated"] == 0).any()
         self.contigs += islice(self.decoder.contigs, len(self.contigs), None)
         lines = fields["line"].tail(1).to_list()
         # A row cut within its last count still has all its fields, but its level gives it away.
@@ -91,24 +102,41 @@ class Table:
         (folder / "again").mkdir()
         return merge_runs(sort_into_runs(map(renumber, frames), folder / "again"))
 
-    def _without_repeats(self, sites: pl.DataFrame) -> pl.DataFrame:
-        repeated = ~is_new(sites["key"].to_numpy())
-        if "modification" in self.decoder.layout.roles and repeated.any():
-            # modkit lists a site's reads again for each motif that the site is part of.
-            same = np.diff(sites["methylated", "unmethylated"].to_numpy(), axis=0, prepend=0) == 0
-            again = repeated & same.all(axis=1)
-            self.account.left_out["that repeat a site for another motif"] += int(again.sum())
-            sites, repeated = sites.filter(~again), repeated[~again]
-        if repeated.any():
+    def _without_repeats(self, sites: pl.DataFrame, reference: Reference | None) -> pl.DataFrame:
+        if self.decoder.layout.name == "modkit" and not is_new(sites["key"].to_numpy()).all():
+            sites = self._one_row_of_pileup(sites, reference)
+        if (repeated := ~is_new(sites["key"].to_numpy())).any():
             row = int(repeated.argmax())
-            raise InputError(
-                self.path,
-                f"the row repeats the site of line {sites['line'][row - 1]}",
-                "Remove duplicate rows. To add up sequencing runs, keep each in a file of its own "
-                "and give each a row of the sample sheet.",
-                sites["line"][row],
+            cause = f"the row repeats the site of line {sites['line'][row - 1]}"
+            remedy = (
+                "If it is a copy, remove it. To add up sequencing runs, keep each in a file of "
+                "its own and give each a row of the sample sheet."
             )
+            if sites["strand"][row] != sites["strand"][row - 1]:
+                cause += " on the other strand, where there can be no cytosine"
+                remedy = "Give a cytosine of the bottom strand the position of its G."
+            raise InputError(self.path, cause, remedy, sites["line"][row])
         return sites
+
+    def _one_row_of_pileup(self, sites: pl.DataFrame, reference: Reference | None) -> pl.DataFrame:
+        """modkit lists a site again for each motif, and for any miscalled read of the other strand.
+
+        The reference tells the true strand, or else that with more reads is taken.
+        """
+        once = sites.filter(
+            pl.struct("key", "strand", "methylated", "unmethylated").is_first_distinct()
+        )
+        self.account.left_out["that repeat a site for another motif"] += sites.height - once.height
+        merit = once["methylated"] + once["unmethylated"]
+        if reference:
+            numbers = reference.numbers_of(self.contigs)
+            merit = pl.Series(
+                describe_by_reference(as_batch(once, []).sites, numbers, reference)[1]
+            )
+        best = pl.col("strand").get(pl.col("merit").cast(pl.Int64).arg_max()).over("key")
+        kept = once.with_columns(merit=merit).filter(pl.col("strand") == best).drop("merit")
+        self.account.left_out["from miscalls on the other strand"] += once.height - kept.height
+        return kept
 
     def _infer_context(self, sites: pl.DataFrame) -> list[pl.Expr]:
         """Give a context to a table that has none, if it shows which."""
