@@ -12,7 +12,7 @@ def study(tmp_path_factory):
     """Two cases and two controls as reads, and the folder of a clean run on them."""
     home = tmp_path_factory.mktemp("study")
     made = simulate_study(home / "data", length=100_000, samples=(2, 2), dmrs=6, depth=20)
-    run_study(made.sheet, reference=made.reference, output=home / "results")
+    run_study(made.sheet, reference=made.reference, output=home / "results", threads=2)
     return home
 
 
@@ -26,10 +26,14 @@ def copy(study, tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(copy, capsys):
-    """Runs the copied study, and returns the steps that it took."""
+    """Runs the copied study, and returns the steps that it took, in one thread's order."""
 
     def run(output="results", **options):
-        run_study("data/samples.csv", output=output, **{"reference": "data/genome.fa", **options})
+        run_study(
+            "data/samples.csv",
+            output=output,
+            **{"reference": "data/genome.fa", "threads": 1, **options},
+        )
         return steps_in(capsys.readouterr().err)
 
     return run

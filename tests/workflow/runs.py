@@ -13,7 +13,7 @@ RUN = ("run", "data/samples.csv", "--reference", "data/genome.fa", "--output")
 
 
 def start_run(output, *options):
-    command = [sys.executable, "-m", "brimstone", *RUN, output, *options]
+    command = [sys.executable, "-m", "brimstone", *RUN, output, "--threads", "1", *options]
     # A shell's background jobs inherit an ignored Ctrl-C.
     heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(

@@ -4,6 +4,7 @@ import gzip
 import re
 import shutil
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,9 @@ from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.genome import simulate_genome
 from brimstone.simulate.reads import simulate_reads
 from brimstone.simulate.study import simulate_study
+from brimstone.study.samples import Sample
+from brimstone.workflow import needs
+from brimstone.workflow.machines import Machines
 from brimstone.workflow.run import run_study
 from brimstone.workflow.step import recipe
 from brimstone.workflow.steps import counting
@@ -195,6 +199,28 @@ def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
     assert listing.count("to do ") == 21
     assert "of memory and" in listing
     assert not Path("new").exists()
+
+
+def test_small_samples_go_side_by_side_within_the_threads_and_the_memory(run, monkeypatch):
+    both, shares, export = threading.Barrier(2, timeout=60), [], counting.export_store
+
+    def meet(machines, function, *arguments):
+        if function is export:
+            both.wait()
+            shares.append((machines.threads, machines.memory))
+        return function(*arguments)
+
+    monkeypatch.setattr(Machines, "call", meet)
+    shutil.rmtree("results/tracks")
+    run(threads=6, memory=1_400_000_000)
+    assert shares == [(3, 900_000_000)] * 4
+
+
+def test_a_large_sample_has_all_the_threads(tmp_path):
+    with (reads := tmp_path / "reads.fq").open("wb") as sparse:
+        sparse.truncate(10**10)
+    samples = [Sample(name, fastqs=((reads, None),)) for name in "ab"]
+    assert needs.samples_at_once(samples, threads=32, memory=10**11) == 1
 
 
 def test_two_runs_cannot_share_a_folder(run):

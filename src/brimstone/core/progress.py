@@ -1,5 +1,6 @@
 """Messages and progress, all on standard error: bars on a terminal, plain lines in a log."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -42,7 +43,8 @@ def tell(notes: Iterable[str] = (), warnings: Iterable[str] = (), about: str = "
 @contextmanager
 def progress(task: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Show a long task's progress and time left. Yields a function that adds to the work done."""
-    if not _console().is_terminal:
+    # Samples that go side by side would fight over the last line of the terminal.
+    if not _console().is_terminal or threading.current_thread() is not threading.main_thread():
         yield _LoggedProgress(task, total).advance
         return
     from rich import progress as bars

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from brimstone.call.settings import CallSettings
 from brimstone.core.files import check_file, open_input
+from brimstone.study.samples import Sample
 from brimstone.workflow.step import Needs
 
 GB = 1e9
@@ -20,6 +21,9 @@ ALL_CONTEXTS_STORE = 1.5
 
 # Scratch is the sorted records, and on a cluster the chunks of reads.
 FOR_FASTQ_TEXT = {"bam": 0.5, "cram": 0.2, "scratch": 0.6}
+# Some seconds of aligning, against the second or two that each sample spends on one thread.
+_TEXT_THAT_FILLS_A_CORE = 0.2 * GB
+_LEAST_MEMORY_OF_A_SAMPLE = 0.4 * GB
 _PACKED_TO = 0.25  # a compressed file's share of its text
 
 
@@ -61,6 +65,23 @@ def to_compare(stores: Sequence[Needs]) -> Needs:
 
 def to_report() -> Needs:
     return Needs(GB, 0.01 * GB)
+
+
+def samples_at_once(samples: Sequence[Sample], threads: int, memory: int) -> int:
+    """How many of these samples can go side by side here, where one can't keep all threads busy."""
+    cores, least_memory = 1.0, _LEAST_MEMORY_OF_A_SAMPLE
+    for sample in samples:
+        if sample.counts:
+            least_memory = max(least_memory, to_import(sample.counts).memory - PROCESS)
+        else:
+            reads = [*sample.bams, *(path for pair in sample.fastqs for path in pair if path)]
+            cores = max(cores, _text_bytes(reads) / _TEXT_THAT_FILLS_A_CORE)
+    return max(int(min(len(samples), threads / cores, (memory - PROCESS) / least_memory)), 1)
+
+
+def share_of_memory(memory: int, samples: int) -> int:
+    """Each sample reckons with the process itself, which they have in common."""
+    return min(int(PROCESS + (memory - PROCESS) / samples), memory)
 
 
 def _within(limit: int, data: float) -> float:

@@ -42,7 +42,8 @@ def run_study(
     """
     folder = _results_folder(output)
     settings = RunSettings.from_options(folder, **options)
-    steps = plan_steps(read_sheet(Path(sheet).absolute()), settings, folder)
+    study = read_sheet(Path(sheet).absolute())
+    steps = plan_steps(study, settings, folder)
     with ExitStack() as claim:
         # A run that is refused must leave no trace in a folder that is not ours.
         if is_claimed := folder.state.exists() and not dry_run:
@@ -62,7 +63,7 @@ def run_study(
             say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
         inputs = {path.absolute() for step in waiting for path in step.inputs}
         with open_machines(scheduler, threads, settings.call.memory, folder, inputs) as machines:
-            Execution(machines, ledger, manifest).run(steps)
+            Execution(study, machines, ledger, manifest).run(steps)
     _say_where(RunResults.read(ResultsFolder(Path(output))))
     return folder
 
