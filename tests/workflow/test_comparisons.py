@@ -1,5 +1,6 @@
 """Several contrasts and contexts in one run, and what is handed over with them."""
 
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -103,6 +104,30 @@ def test_igv_opens_every_track_and_the_difference_is_case_minus_control(whole):
     )
     assert difference == pytest.approx(case - control, abs=1e-3)
     assert difference.mean() == pytest.approx(-60, abs=5)
+
+
+def test_islands_and_gene_sets_describe_each_comparison_without_a_new_search(
+    sheet, whole, tmp_path, capsys
+):
+    (genes := tmp_path / "genes.bed").write_text(
+        "".join(f"chr1\t{n}000\t{n}900\tg{n}\t0\t+\n" for n in range(4, 60, 4))
+    )
+    (islands := tmp_path / "islands.bed").write_text("chr1\t20000\t21000\n")
+    (sets := tmp_path / "sets.gmt").write_text(
+        "\t".join(["early", "", *(f"g{n}" for n in range(4, 32, 4))])
+    )
+    folder = shutil.copytree(whole.folder.root, tmp_path / "results")
+    options = {"output": folder, "contrast": CONTRASTS, "context": ["CG", "CHH"]}
+    results = brimstone.run_study(sheet, genes=genes, islands=islands, gene_sets=sets, **options)
+    assert {it.split()[0] for it in steps_in(capsys.readouterr().err)} == {"describe", "report"}
+    run = RunResults.read(results)
+    mutant = run.of(run.record.comparisons[0])
+    assert mutant.regions["gene", "island"].row(0) == ("g20", "island")
+    assert mutant.gene_sets["set", "with_dmr"].rows() == [("early", 1)]
+    assert pl.read_csv(results.gene_sets, separator="\t").height == 4
+    brimstone.run_study(sheet, **options)
+    assert not results.gene_sets.exists()
+    assert (results.previous / results.gene_sets.name).exists()
 
 
 def test_a_loaded_study_has_one_context_and_all_its_contrasts(whole):

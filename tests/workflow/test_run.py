@@ -196,7 +196,7 @@ def test_genes_are_named_without_a_new_search(run):
 def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
     run_study(SHEET, reference="data/genome.fa", output="new", dry_run=True)
     listing = capsys.readouterr().out
-    assert listing.count("to do ") == 21
+    assert listing.count("to do ") == 17
     assert "of memory and" in listing
     assert not Path("new").exists()
 

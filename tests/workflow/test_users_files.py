@@ -112,6 +112,8 @@ def test_a_run_that_fails_leaves_the_finished_results_in_place(run, foreign_geno
     assert Path("results/report.failed.html").exists()
     brimstone.load_study("results")
     assert "did not finish" in capsys.readouterr().err
+    run()
+    assert not Path("results/report.failed.html").exists()
 
 
 def test_a_comparison_that_fails_still_gets_its_report(run, foreign_genome, capsys):

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from brimstone.cli.align import align_options
+from brimstone.cli.annotate import feature_options
 from brimstone.cli.call import call_options
 from brimstone.cli.dmr import contexts_option, dmr_options
 from brimstone.cli.options import (
@@ -23,7 +24,7 @@ from brimstone.cli.sections import SectionedCommand, section
 
 _COMMON = """
     --reference --output --genes --context --controls --threads --memory --scheduler --dry-run
-    --alignments
+    --alignments --islands --gene-sets
     --contrast --paired --covariate --method --exclude --min-difference --regions --targets
 """
 
@@ -41,6 +42,7 @@ _COMMON = """
 @option("--scheduler", str, "ADDRESS", "Run on this Dask cluster's workers.")
 @flag("--dry-run", "Check the inputs, and list the steps with their memory and disk.")
 @section("Comparing", dmr_options)
+@section("Annotating", feature_options)
 @section("Aligning", align_options)
 @section("Calling", call_options)
 def command(sheet: Path, **options: Any) -> None:

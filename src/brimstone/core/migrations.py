@@ -32,8 +32,12 @@ def run_record(content: Content) -> Content:
     return content | {"contexts": [context], "comparisons": comparisons}
 
 
-def regions_from_text(path: Path) -> "pl.DataFrame":
+def tables_from_text(dmrs: Path, blocks: Path) -> "list[pl.DataFrame]":
     """Up to 0.2.0, a run kept its DMRs and its blocks only as text."""
+    return [_regions_from_text(it) for it in (dmrs, blocks) if it == dmrs or it.exists()]
+
+
+def _regions_from_text(path: Path) -> "pl.DataFrame":
     import polars as pl
 
     try:

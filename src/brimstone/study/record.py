@@ -61,6 +61,7 @@ class RunRecord:
     genes: str | None = None
     align_settings: dict[str, Any] = field(default_factory=dict)
     call_settings: dict[str, Any] = field(default_factory=dict)
+    annotation_settings: dict[str, Any] = field(default_factory=dict)
     version: str = VERSION  # of the run, which may be older than that of the report
 
     @property

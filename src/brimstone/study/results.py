@@ -23,6 +23,7 @@ class RunResults:
     regions: pl.DataFrame | None = None  # None if nothing was compared
     blocks: pl.DataFrame | None = None
     gene_sets: pl.DataFrame | None = None
+    enrichment: pl.DataFrame | None = None  # in features
 
     @classmethod
     def read(cls, folder: ResultsFolder) -> "RunResults":
@@ -34,8 +35,10 @@ class RunResults:
             )
         if all(comparison.error for comparison in record.comparisons):
             return cls(folder, record)
-        regions, blocks, gene_sets = folder.dmrs, folder.blocks, folder.gene_sets
-        return cls(folder, record, _read(regions, True), _read(blocks), _read(gene_sets))
+        if not typed_twin(folder.dmrs).exists():
+            return cls(folder, record, *migrations.tables_from_text(folder.dmrs, folder.blocks))
+        tables = (folder.dmrs, folder.blocks, folder.gene_sets, folder.enrichment)
+        return cls(folder, record, *map(_read, tables))
 
     def of(self, comparison: Comparison) -> "RunResults":
         """The results as if the run had made only this comparison, in its one context."""
@@ -53,7 +56,7 @@ class RunResults:
             unused = [it.name for it in rows if it.name.endswith(others) and it.is_null().all()]
             return rows.drop("comparison", "context", *unused)
 
-        tables = map(own, (self.regions, self.blocks, self.gene_sets))
+        tables = map(own, (self.regions, self.blocks, self.gene_sets, self.enrichment))
         return RunResults(self.folder, record, *tables)
 
 
@@ -62,8 +65,6 @@ def typed_twin(table: Path) -> Path:
     return table.with_suffix(".parquet")
 
 
-def _read(table: Path, required: bool = False) -> pl.DataFrame | None:
-    if typed_twin(table).exists():
-        with typed_twin(table).open("rb") as stream:
-            return pl.read_parquet(stream)
-    return migrations.regions_from_text(table) if required or table.exists() else None
+def _read(table: Path) -> pl.DataFrame | None:
+    twin = typed_twin(table)
+    return pl.read_parquet(twin, glob=False) if twin.exists() else None

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from brimstone.core.errors import InputError, OptionError
@@ -47,7 +48,8 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
             steps += _calling_steps(study, sample, settings, folder)
         counted[sample.name] = steps[-1]
         steps += [export_step(counted[sample.name], it, folder) for it in settings.dmr.contexts]
-    comparisons = [ComparisonSteps(plan, study, settings, folder, counted) for plan in plans]
+    read = lru_cache(maxsize=1)(settings.annotation.read)
+    comparisons = [ComparisonSteps(plan, study, settings, folder, counted, read) for plan in plans]
     steps += [step for it in comparisons for step in (it.compare, it.describe)]
     steps += TrackSteps(study, settings, folder, counted).steps(plans)
     reported = [

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from brimstone.align.settings import AlignSettings
+from brimstone.annotate.settings import AnnotationSettings
 from brimstone.call.settings import CallSettings
 from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
@@ -15,8 +16,9 @@ from brimstone.study.folder import ResultsFolder
 NO_ALIGNMENTS = "none"
 ALIGNMENT_FORMATS = ("bam", "cram", NO_ALIGNMENTS)
 
+_ANNOTATION_OPTIONS = {"genes", "islands", "features", "gene_sets"}
 # A cluster's workers have working folders of their own, so these become absolute.
-_FILE_OPTIONS = ("reference", "genes", "controls", "targets", "known_variants")
+_FILE_OPTIONS = ("reference", "controls", "targets", "known_variants", *_ANNOTATION_OPTIONS)
 _FILE_OR_WORD_OPTIONS = ("regions", "exclude")
 # These shape or name one output file of a single step, where a run has many.
 _SINGLE_STEP_OPTIONS = {"sample", "contexts", "format", "evidence", "evidence_sites", "bsf_levels"}
@@ -33,7 +35,7 @@ class RunSettings:
     call: CallSettings
     dmr: DmrSettings
     reference: Path | None
-    genes: Path | None
+    annotation: AnnotationSettings
     given: frozenset[str]
     alignments: str = ALIGNMENT_FORMATS[0]
 
@@ -45,7 +47,9 @@ class RunSettings:
         options = {name: _absolute(name, it) for name, it in options.items() if it is not None}
         if sites := options.get("sites"):
             options["sites"] = _among_results(Path(sites), folder)
-        for name in set(options) - _READS_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - {"genes"}:
+        for name in (
+            set(options) - _READS_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - _ANNOTATION_OPTIONS
+        ):
             raise OptionError(f"A run has no option {name}.")
 
         def among(names: set[str] | frozenset[str]) -> dict[str, Any]:
@@ -57,7 +61,7 @@ class RunSettings:
             CallSettings.from_options(**among(_CALL_OPTIONS), contexts=("CG", *dmr.contexts)),
             dmr,
             options.get("reference"),
-            options.get("genes"),
+            AnnotationSettings(**among(_ANNOTATION_OPTIONS)),
             frozenset(options),
             **among({"alignments"}),
         )
@@ -67,7 +71,7 @@ class RunSettings:
         stages = (
             (aligns, _READS_OPTIONS, "no sample starts from reads"),
             (calls, _CALL_OPTIONS, "every sample starts from counts"),
-            (compares, DMR_OPTIONS, "the sheet has no groups to compare"),
+            (compares, DMR_OPTIONS | _ANNOTATION_OPTIONS, "the sheet has no groups to compare"),
         )
         unused = self.given - _GENERAL_OPTIONS.union(*(names for runs, names, _ in stages if runs))
         for _, names, reason in stages:

@@ -5,16 +5,17 @@ need no new search.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from brimstone.annotate.features import annotate_regions
+from brimstone.annotate.pipeline import summarise
+from brimstone.annotate.settings import Annotations
 from brimstone.core.files import atomic_output, scratch_folder
 from brimstone.core.progress import tell
 from brimstone.core.summaries import read_summary, write_summary
@@ -24,8 +25,6 @@ from brimstone.counts.region_levels import region_levels
 from brimstone.dmr.comparisons import PlannedComparison
 from brimstone.dmr.find import compare_study
 from brimstone.dmr.regions import significant
-from brimstone.formats.gtf import read_genes
-from brimstone.formats.regions import on_contigs_of
 from brimstone.genome.reference import load_reference
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import Comparison
@@ -33,7 +32,7 @@ from brimstone.study.samples import Study
 from brimstone.workflow import needs
 from brimstone.workflow.ledger import short_hash
 from brimstone.workflow.settings import RunSettings
-from brimstone.workflow.step import Job, Step, in_context
+from brimstone.workflow.step import Job, Step, in_context, recipe
 
 COMPARE_VERSION = 1
 DESCRIBE_VERSION = 1
@@ -46,6 +45,11 @@ class Tables(NamedTuple):
     regions: pl.DataFrame | None
     blocks: pl.DataFrame | None
     levels: pl.DataFrame | None
+    features: pl.DataFrame | None
+    gene_sets: pl.DataFrame | None
+
+
+_DESCRIBED = [name for name in Tables._fields if name != "blocks"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class ComparisonSteps:
     settings: RunSettings
     folder: ResultsFolder
     counted: Mapping[str, Step]  # the step that fills each sample's store
+    read_annotations: Callable[[tuple[str, ...]], Annotations]  # given the contigs
 
     @cached_property
     def compare(self) -> Step:
@@ -62,7 +67,7 @@ class ComparisonSteps:
         files = [*filter(Path.is_file, map(Path, dmr.exclude)), *dmr.of_method.input_files()]
         options = {name: it for name, it in dmr.in_force().items() if name not in _ANSWERED_FOR}
         after = tuple(self.counted[name] for name in design.samples)
-        saved = [self._table("regions"), self._table("blocks"), self._notes]
+        saved = [self._table("found"), self._table("blocks"), self._notes]
         return Step(
             "compare",
             None,
@@ -81,24 +86,25 @@ class ComparisonSteps:
 
     @cached_property
     def describe(self) -> Step:
-        genes = self.settings.genes
+        annotation = self.settings.annotation
         return Step(
             "describe",
             None,
             self._describe,
             version=DESCRIBE_VERSION,
             subject=self.compare.subject,
-            outputs=tuple(map(self._table, ("described", "levels"))),
+            outputs=tuple(map(self._table, _DESCRIBED)),
             needs=needs.to_report(),
-            inputs=(genes,) if genes else (),
-            settings=list(self.counted),
+            inputs=tuple(map(Path, annotation.input_files())),
+            check=lambda: self.read_annotations(self._reference_contigs()),
+            settings=(list(self.counted), recipe(annotation)[0]),
             after=(self.compare, *self.counted.values()),
             reads=self.plan.context,
             may_fail=True,
         )
 
     def tables(self) -> Tables:
-        return Tables(*map(self._read, ("described", "blocks", "levels")))
+        return Tables(*map(self._read, Tables._fields))
 
     def finished_record(self) -> Comparison:
         return replace(self.record(), **read_summary(self._notes))
@@ -120,8 +126,12 @@ class ComparisonSteps:
         )
 
     def _check_exclusions(self) -> None:
-        if reference := self.settings.reference:
-            read_exclusions(self.plan.settings.exclude, load_reference(reference).names)
+        if contigs := self._reference_contigs():
+            read_exclusions(self.plan.settings.exclude, contigs)
+
+    def _reference_contigs(self) -> tuple[str, ...]:
+        reference = self.settings.reference
+        return tuple(load_reference(reference).names) if reference else ()
 
     def _compare(self, job: Job) -> None:
         design, dmr = self.plan
@@ -131,19 +141,24 @@ class ComparisonSteps:
         with scratch_folder(job.work) as scratch:
             result = compare_study(study, design, dmr, job.machines.workers, scratch)
         tell(result.notes)
-        self._write({"regions": result.regions, "blocks": result.blocks})
+        self._write({"found": result.regions, "blocks": result.blocks})
         write_summary({"notes": result.notes, "fitted": result.fitted}, self._notes)
 
     def _describe(self, job: Job) -> None:
-        regions, context = self._read("regions"), self.plan.context
+        regions, workers = self._read("found"), job.machines.workers
         assert regions is not None
+        opened = partial(open_stores, context=self.plan.context, settings=self.settings, job=job)
         columns = {f"{it}.level" if it in _OTHER_COLUMNS else it: it for it in self.counted}
-        with open_stores(columns, context, self.settings, job, excluding=True) as cohort:
-            levels = region_levels(cohort, significant(regions), job.machines.workers)
-            if genes := self.settings.genes:
-                own = on_contigs_of(read_genes(genes), cohort.contigs, genes)
-                regions = annotate_regions(regions, own)
-        self._write({"described": regions, "levels": levels})
+        with opened(columns, excluding=True) as cohort:
+            tables = {"levels": region_levels(cohort, significant(regions), workers)}
+        if self.settings.annotation.input_files():
+            options = self.plan.settings.in_force()
+            were_given = bool(options.get("regions") or options.get("tiles"))
+            with opened({it: it for it in self.plan.design.samples}, excluding=True) as cohort:
+                annotations = self.read_annotations(self._reference_contigs() or cohort.contigs)
+                tables |= summarise(regions, annotations, cohort, workers, were_given)
+            regions = annotations.label(regions)
+        self._write(dict.fromkeys(_DESCRIBED) | tables | {"regions": regions})
 
     @property
     def _notes(self) -> Path:

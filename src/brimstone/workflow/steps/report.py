@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.workers import Workers
 from brimstone.dmr.bed import write_bed
 from brimstone.dmr.comparisons import join_tables
-from brimstone.formats.gtf import read_genes
-from brimstone.formats.regions import on_contigs_of
 from brimstone.formats.tables import write_table
-from brimstone.genome.reference import load_reference
 from brimstone.report.page import build_report
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import Comparison, RunRecord, SampleRecord
@@ -31,8 +29,10 @@ class ReportStep:
     folder: ResultsFolder
 
     def step(self, after: Sequence[Step]) -> Step:
-        folder, genes = self.folder, self.settings.genes
-        tables = (folder.dmrs, folder.blocks)
+        folder, annotation = self.folder, self.settings.annotation
+        tables = [folder.dmrs, folder.blocks]
+        tables += [folder.enrichment] if annotation.input_files() else []
+        tables += [folder.gene_sets] if annotation.gene_sets else []
         return Step(
             "report",
             None,
@@ -51,16 +51,10 @@ class ReportStep:
             extras=(folder.failed_report, *folder.multiqc_files()),
             needs=needs.to_report(),
             settings=self._record([it.record() for it in self.comparisons]),
-            inputs=(genes,) if genes else (),
+            inputs=tuple(map(Path, annotation.input_files())),
             after=tuple(after),
-            check=self._check_genes,
+            check=lambda: self.comparisons or annotation.read(()),  # Else they have checked it.
         )
-
-    def _check_genes(self) -> None:
-        genes, reference = self.settings.genes, self.settings.reference
-        if genes:
-            contigs = load_reference(reference).names if reference else ()
-            on_contigs_of(read_genes(genes), contigs, genes)
 
     def _report(self, job: Job) -> None:
         records, into = [], job.into
@@ -69,8 +63,10 @@ class ReportStep:
             cause = str(error) if isinstance(error, BrimstoneError) else repr(error)
             records.append(replace(it.record(), error=cause) if error else it.finished_record())
         tables = self._joined([it for it in self.comparisons if it.describe not in job.failures])
-        run = RunResults(self.folder, self._record(records), tables.regions, tables.blocks)
-        for table, path in ((run.regions, into.dmrs), (run.blocks, into.blocks)):
+        typed = (tables.regions, tables.blocks, tables.gene_sets, tables.features)
+        run = RunResults(self.folder, self._record(records), *typed)
+        places = (into.dmrs, into.blocks, into.gene_sets, into.enrichment)
+        for table, path in zip(typed, places, strict=True):
             if table is not None:
                 write_table(table, path)
                 table.write_parquet(typed_twin(path))
@@ -98,7 +94,8 @@ class ReportStep:
             comparisons=comparisons,
             contexts=list(settings.dmr.contexts),
             reference=str(settings.reference) if settings.reference else None,
-            genes=str(settings.genes) if settings.genes else None,
+            genes=str(settings.annotation.genes) if settings.annotation.genes else None,
+            annotation_settings=asdict(settings.annotation),
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},
             call_settings={} if all(it.counts for it in samples) else settings.call.in_force(),
         )
