@@ -169,7 +169,7 @@ def align_reads(
     all_c: bool | None = None,
     iterative_trimming: int | None = None,
     total_mismatches: int | None = None,
-    controls: StrPath | None = None,
+    controls: StrPath | Sequence[StrPath] | None = None,
 ) -> Path:
     """Trim and align reads into a BAM file, in input order. Several files of a mate are lanes.
 
@@ -269,7 +269,7 @@ def call_methylation(
     contexts: str | Sequence[str] | None = None,
     pool_strands: bool | None = None,
     min_depth: int | None = None,
-    controls: StrPath | None = None,
+    controls: StrPath | Sequence[StrPath] | None = None,
     memory: int | str | None = None,
     chemistry: str | None = None,
     modification: str | None = None,
@@ -284,6 +284,7 @@ def call_methylation(
     min_read_length: int | None = None,
     proper_pairs: bool | None = None,
     strand_check: bool | None = None,
+    conversion_filter: bool | None = None,
     max_unconverted: int | None = None,
     overlap: str | None = None,
     auto_mask: bool | None = None,
@@ -551,7 +552,7 @@ def run_study(
     reference: StrPath | None = None,
     genes: StrPath | None = None,
     context: str | Sequence[str] | None = None,
-    controls: StrPath | None = None,
+    controls: StrPath | Sequence[StrPath] | None = None,
     alignments: str | None = None,
     memory: int | str | None = None,
     contrast: tuple[str, str] | Sequence[tuple[str, str]] | None = None,
@@ -635,6 +636,7 @@ def run_study(
     min_read_length: int | None = None,
     proper_pairs: bool | None = None,
     strand_check: bool | None = None,
+    conversion_filter: bool | None = None,
     max_unconverted: int | None = None,
     overlap: str | None = None,
     auto_mask: bool | None = None,

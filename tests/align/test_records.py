@@ -46,7 +46,7 @@ def written(tmp_path_factory, request):
     contigs = ["".join(rng.choices("ACGTN", [30] * 4 + [it], k=40_000)) for it in (0, 3, 1)]
     (folder / "genome.fa").write_text(f">a\n{contigs[0]}\n>b\n{contigs[1]}\n")
     (folder / "controls.fa").write_text(f">lambda\n{contigs[2]}\n")
-    genomes = Genomes.load(folder / "genome.fa", folder / "controls.fa")
+    genomes = Genomes.load(folder / "genome.fa", [folder / "controls.fa"])
     mappings, reads = Mappings.unmapped(READS), []
     for read in range(READS):
         cigar, contig = random_cigar(rng), rng.randrange(3)

@@ -179,3 +179,49 @@ def write_bgzf(path, data, block_size=60_000):
             file.write(bytes(data[start : start + block_size]))
             file.flush()
     return path
+
+
+def molecules(bases, count, retained, seed=0, sizes=(100, 100), length=100, paired=False, **fields):
+    """Fragments from all over. `retained(molecule, position)` is the odds that a C stays a C.
+
+    A molecule has `start`, `end`, `top`, and `luck`, its own number from 0 to 1.
+    """
+    chance, reads = random.Random(seed), []
+    for number in range(count):
+        size, top = chance.randint(*sizes), chance.random() < 0.5
+        start = chance.randrange(2, len(bases) - size - 2)
+        molecule = Molecule(bases, start, start + size, top, chance.random())
+        before, after = "CT" if top else "GA"
+        letters = "".join(
+            after if base == before and chance.random() >= retained(molecule, at) else base
+            for at, base in enumerate(bases[start : start + size], start)
+        )
+        name, shown = f"m{seed}x{number}", min(length, size)
+        left = Read(name, start, letters[:shown]).but(**fields)
+        right = Read(name, start + size - shown, letters[-shown:]).but(**fields)
+        mates = as_mates(*((left, right) if top else (right, left)), top)
+        reads += mates if paired else [mates[0].but(flag=0 if top else 16, mate=("*", -1))]
+    return reads
+
+
+@dataclass(frozen=True)
+class Molecule:
+    bases: str
+    start: int
+    end: int
+    top: bool
+    luck: float
+
+    def around(self, position):
+        """Four bases on its strand, from the one before the cytosine."""
+        if self.top:
+            return self.bases[position - 1 : position + 3]
+        return self.bases[position - 2 : position + 2][::-1].translate(COMPLEMENT)
+
+    def context(self, position):
+        _, _, second, third = self.around(position)
+        return "CG" if second == "G" else "CHG" if third == "G" else "CHH"
+
+    def before_end(self, position):
+        """The distance from the 3' end."""
+        return self.end - 1 - position if self.top else position - self.start

@@ -55,13 +55,15 @@ def test_controls_from_their_own_fasta_are_measured_but_not_written(tmp_path, ba
 def test_reads_that_escaped_conversion_show_and_can_be_filtered(call, bases):
     good = library(bases, 200)
     reads = good + [unconverted(bases, f"u{n}", 500 * n) for n in range(20)]
-    summary = call(reads).summary
+    summary = call(reads, conversion_filter=False).summary
     assert 0.85 < summary.conversion < 0.95
     assert summary.conversion_source == "non-CpG sites"
     assert summary.warnings == [summary.conversion_warning]
     assert "Conversion is only" in summary.conversion_warning
-    filtered = call(reads, max_unconverted=2)
-    assert (filtered.counts, filtered.summary.reads["unconverted"]) == (call(good).counts, 20)
+    for options in ({}, {"max_unconverted": 2}):
+        result = call(reads, **options)
+        assert (result.counts, result.summary.reads["unconverted"]) == (call(good).counts, 20)
+        assert "Conversion failed in whole molecules" in result.summary.warnings[0]
 
 
 @pytest.mark.parametrize("options", [{}, {"max_unconverted": 2}])

@@ -1,7 +1,9 @@
 """The contigs that reads are mapped on: the reference's, and then the controls'."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
+from brimstone.genome.controls import load_controls
 from brimstone.genome.reference import Reference, load_reference
 
 
@@ -27,12 +30,12 @@ class Genomes:
     controls: Reference | None = None
 
     @classmethod
-    def load(cls, reference: StrPath, controls: StrPath | None) -> "Genomes":
-        genomes = cls(load_reference(reference), load_reference(controls) if controls else None)
+    def load(cls, reference: StrPath, controls: Sequence[Path]) -> "Genomes":
+        genomes = cls(load_reference(reference), load_controls(controls))
         for name in genomes.controls.names if genomes.controls else ():
             if name in genomes.reference.contig_numbers:
                 raise InputError(
-                    str(controls),
+                    ", ".join(map(str, controls)),
                     f"the reference already has a contig named {name}",
                     "Remove it from the controls, or leave --controls out.",
                 )

@@ -37,7 +37,7 @@ def build_index(fasta: StrPath, *, aligner: str | None = None, threads: int | No
     """Build an aligner's index of a reference, unless it exists. Returns the folder it lies in."""
     settings = AlignSettings(aligner=aligner)
     check_aligner(settings, settings.base_aligner)
-    genomes = Genomes.load(fasta, None)
+    genomes = Genomes.load(fasta, ())
     open_engine(settings, genomes, Library(), Workers.local(threads))
     reference = genomes.reference
     return cast(Path, find_derived(reference.fasta, reference.digest, PACKED_FOLDER)).parent
@@ -60,7 +60,7 @@ def align_reads(
     settings, lanes, workers = AlignSettings(**options), _lanes(r1, r2), Workers.local(threads)
     chunks = whole_lanes(lanes)
     inputs = [reference, *(path for chunk in chunks for path in chunk.files)]
-    output = _check_paths([*inputs, *filter(None, [settings.controls])], output, summary)
+    output = _check_paths([*inputs, *settings.controls], output, summary)
     with ExitStack() as stack:
         # A pipe can be read only once, so each lane stays open from its first slice on.
         opened = [stack.enter_context(closing(it.slices(workers.count))) for it in chunks]

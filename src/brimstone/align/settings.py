@@ -8,6 +8,7 @@ from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.formats.read_batch import LONGEST_READ
+from brimstone.genome.controls import control_paths
 from brimstone.library.settings import LibrarySettings
 
 ALIGNERS = ("brimstone", "bowtie2", "last", "merman")
@@ -24,7 +25,7 @@ class AlignSettings(LibrarySettings):
     """What is None or empty is told from the reads."""
 
     aligner: str | None = None
-    controls: Path | None = None
+    controls: tuple[Path, ...] = ()
     quality_offset: int | None = None
     unmapped: bool = False
     flags: str | None = None  # one of FLAGS, for the reads of copy strands
@@ -38,6 +39,7 @@ class AlignSettings(LibrarySettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "controls", control_paths(self.controls))
         check_choice(self, "aligner", ALIGNERS)
         check_choice(self, "flags", FLAGS)
         check_choice(self, "quality_offset", (33, 64))

@@ -10,15 +10,15 @@ from brimstone.call.describe_chemistry import (
     chemistry_warnings,
     control_rates,
 )
+from brimstone.call.describe_conversion import conversion_rate, conversion_warnings
 from brimstone.call.describe_fragments import deduplication, fragment_notes, fragment_warnings
-from brimstone.call.fates import FATE_NAMES
+from brimstone.call.fates import END_REPAIR, FATE_NAMES, GPC
 from brimstone.call.fragment_calls import FAR
-from brimstone.call.profiling.end_bias import TOLERANCE, given_masks, widen_masks
+from brimstone.call.profiling.masks import TOLERANCE, given_masks, widen_masks
 from brimstone.call.sinks.mbias import SHORTEST_IN_CLASS, BiasTables
 from brimstone.call.sinks.outputs import Outputs
 from brimstone.call.summary import (
     COUNTED,
-    NON_CPG_SITES,
     ORIGINS,
     BiasCurve,
     Calls,
@@ -28,38 +28,47 @@ from brimstone.call.summary import (
 from brimstone.core.arrays import Int64s
 from brimstone.core.wording import listed
 from brimstone.genome.contexts import CONTEXT_NAMES
-from brimstone.genome.contig_names import (
-    is_chloroplast,
-    is_methylated_control,
-    is_unmethylated_control,
-)
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED
 from brimstone.library.facts import library_facts
 from brimstone.library.kinds import DIRECTIONAL, PBAT, SHOTGUN
 
-_NON_CPG = CONTEXT_NAMES[1:]
-_FEWEST_CONTROL_CALLS = 200
+_BREADTH_DEPTHS = (1, 5, 10)
+_NOTABLE_SHIFT = 0.005  # of the mean level, by a bias that is left
 _HEAVY_LOSS = 0.5
-_EXPECTED_LOSSES = ("off target", "mate overlap", "duplicate")  # Duplicates have their own warning.
+# Duplicates have a warning of their own.
+_EXPECTED_LOSSES = ("off target", "mate overlap", "duplicate", FATE_NAMES[GPC])
+_REMEDIES = {
+    "unmapped": "Check the reference, and look for contaminants and adapters.",
+    "not in the FASTA": "Give the whole FASTA that the reads were aligned to.",
+    "not a proper pair": "Leave out --proper-pairs, or align with a longer limit on inserts.",
+    "strand unknown": "The reads are too short to show their strand: use an aligner that tags it.",
+    "wrong strand": "The aligner took the library for directional: align it again without that.",
+    "short read": "Lower --min-read-length.",
+    "low MAPQ": "They fit several places: look for copies in the reference, or lower --min-mapq.",
+    "unconverted": "Conversion failed in them, or --max-unconverted took real methylation.",
+    "masked": "Read ends are biased over much of their length: look at the M-bias.",
+    "other base": "Check that the FASTA is the genome that was sequenced.",
+    "low base quality": "The run was poor, or its qualities are not Phred+33.",
+    "variant": "The sample differs much from the reference: use a closer one.",
+    "low depth": "Lower --min-depth, or sequence more deeply.",
+}
 
 
 def summarise(outputs: Outputs) -> CallSummary:
     sample, tallies, counts = outputs.sample, outputs.tallies, outputs.counts
     names, written = sample.contigs.names, sample.settings.context_codes
-    levels = {
-        name: Calls(
-            *(counts.levels if context in written else outputs.levels.genome)[context].tolist()
-        )
-        for context, name in enumerate(CONTEXT_NAMES)
-    }
+    levels = _levels(outputs)
     controls = _control_levels(outputs)
-    (conversion, source), false_positives = _conversion(controls, levels), Rate()
+    (conversion, source), false_positives = (
+        conversion_rate(controls, levels, outputs.profile),
+        Rate(),
+    )
     if outputs.profile.chemistry not in CONVERT_UNMETHYLATED:
         (conversion, source), false_positives = control_rates(controls, levels, outputs.profile)
     usable = int(tallies.on_target.sum())
     summary = CallSummary(
         inputs=[str(bam.source) for bam in sample.bams],
-        settings=sample.settings.in_force(),
+        settings=sample.settings.in_force() | {"min_mapq": outputs.profile.min_mapq},
         protocol=outputs.profile.fragmentation,
         deduplication=deduplication(outputs),
         umis=dict(sorted(tallies.umis.items())),
@@ -83,10 +92,19 @@ def summarise(outputs: Outputs) -> CallSummary:
         library=library_facts(outputs.profile, deduplication(outputs)),
         false_positives=false_positives.value,
         false_positives_source=false_positives.source,
+        global_levels=_global_levels(outputs, levels),
+        reference_cpgs=outputs.composition.cpgs,
+        breadth=_breadth(outputs),
+        inserts={str(size): n for size, n in enumerate(outputs.inserts.pairs.tolist()) if n},
+        gc_bias=outputs.composition.gc_bias(),
+        control_reads={
+            names[it]: outputs.levels.control_reads[it] for it in sample.contigs.controls
+        },
     )
     summary.notes.extend(chemistry_notes(summary, outputs.profile))
     summary.warnings.extend(chemistry_warnings(summary, outputs.profile))
-    summary.notes.extend([*_library_notes(summary, outputs), *_result_notes(summary)])
+    summary.notes.extend([*_library_notes(summary, outputs), *_profile_notes(summary, outputs)])
+    summary.notes.extend(_result_notes(summary))
     summary.warnings.extend(fragment_warnings(summary, outputs.profile))
     summary.warnings.extend(_warnings(summary, outputs))
     return summary
@@ -106,25 +124,28 @@ def _control_levels(outputs: Outputs) -> dict[str, dict[str, Calls]]:
     }
 
 
-def _conversion(
-    controls: dict[str, dict[str, Calls]], levels: dict[str, Calls]
-) -> tuple[float | None, str | None]:
-    # In order of trust: how to know a control, and the contexts in which it has no methylation.
-    unmethylated_in = (
-        (is_unmethylated_control, CONTEXT_NAMES),
-        (is_methylated_control, _NON_CPG),
-        (lambda name: is_chloroplast(name, controls), CONTEXT_NAMES),
-    )
-    sources = [
-        (name, [control[context] for context in contexts], _FEWEST_CONTROL_CALLS)
-        for recognises, contexts in unmethylated_in
-        for name, control in controls.items()
-        if recognises(name)
-    ]
-    for name, calls, fewest in [*sources, (NON_CPG_SITES, [levels[it] for it in _NON_CPG], 1)]:
-        if (total := sum(it.total for it in calls)) >= fewest:
-            return sum(it.unmethylated for it in calls) / total, name
-    return None, None
+def _levels(outputs: Outputs) -> dict[str, Calls]:
+    written, surveyed = outputs.counts.levels.tolist(), outputs.levels.genome.tolist()
+    return {
+        name: Calls(*(written if name in outputs.sample.settings.contexts else surveyed)[context])
+        for context, name in enumerate(CONTEXT_NAMES)
+    }
+
+
+def _global_levels(outputs: Outputs, levels: dict[str, Calls]) -> dict[str, float]:
+    weighed = outputs.counts.global_levels.levels()
+    return _shares(levels) | {name: part / whole for name, (part, whole) in weighed.items()}
+
+
+def _shares(levels: dict[str, Calls]) -> dict[str, float]:
+    return {name: calls.level for name, calls in levels.items() if calls.level is not None}
+
+
+def _breadth(outputs: Outputs) -> dict[str, float]:
+    cpgs, depths = outputs.composition.cpgs, outputs.counts.all_depths
+    if not cpgs or "CG" not in outputs.sample.settings.contexts:
+        return {}
+    return {str(depth): int(depths[depth:].sum()) / cpgs for depth in _BREADTH_DEPTHS}
 
 
 def _curves(tables: BiasTables, groups: list[str]) -> Iterator[BiasCurve]:
@@ -172,6 +193,24 @@ def _library_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
         yield f"Masked {stretch}{'' if everywhere else ' in ' + ', '.join(groups)}."
 
 
+def _profile_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
+    profile = outputs.profile
+    if filled := summary.calls.get(FATE_NAMES[END_REPAIR]):
+        yield (
+            f"Corrected for long end repair, as {profile.evidence['end_repair']}: took "
+            f"{filled:,} unmethylated calls off the counts."
+        )
+    if FATE_NAMES[GPC] in summary.calls:
+        yield (
+            f"Treated as NOMe-seq ({profile.evidence['chemistry']}): left out GCG and CCG from "
+            "the CpGs, and GpC from the other contexts and from the conversion rate."
+        )
+    if not profile.strand_tags:
+        yield f"Ignored the aligner's strand tags: only {profile.evidence['strand_tags']}."
+    if profile.min_mapq == 0 and outputs.sample.settings.min_mapq is None:
+        yield f"Kept reads of any MAPQ: {profile.evidence['min_mapq']}."
+
+
 def _result_notes(summary: CallSummary) -> Iterator[str]:
     for unit, tally in (("reads", summary.reads), ("calls", summary.calls)):
         lost = ", ".join(f"{fate} {number:,}" for fate, number in tally.items() if fate != COUNTED)
@@ -181,17 +220,17 @@ def _result_notes(summary: CallSummary) -> Iterator[str]:
         yield f"On target: {summary.on_target:.1%} of usable reads."
     if variants := sum(summary.variants.values()):
         yield f"Left out {variants:,} sites that carry a variant."
-    if levels := _levels_in_words(summary.levels):
+    if levels := _levels_in_words(summary.global_levels):
         yield f"Methylated: {levels}."
     for name, control in summary.controls.items():
-        if levels := _levels_in_words(control):
+        if levels := _levels_in_words(_shares(control)):
             yield f"Methylated in {name}: {levels}."
     if summary.conversion is not None:
         yield f"Conversion: {summary.conversion:.2%}, from {summary.conversion_source}."
 
 
-def _levels_in_words(levels: dict[str, Calls]) -> str:
-    return ", ".join(f"{name} {calls.level:.1%}" for name, calls in levels.items() if calls.total)
+def _levels_in_words(levels: dict[str, float]) -> str:
+    return ", ".join(f"{name} {level:.1%}" for name, level in levels.items())
 
 
 def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
@@ -205,13 +244,20 @@ def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
         if sum(lost.values()) > _HEAVY_LOSS * (total := sum(lost.values()) + tally[COUNTED]):
             worst = max(lost, key=lost.__getitem__)
             share = sum(lost.values()) / total
-            yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}."
+            remedy = _REMEDIES.get(worst, "Check how the alignments were made.")
+            yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}. {remedy}"
     if not summary.calls[COUNTED]:
         yield "No call was counted."
     if outputs.haplotypes and not outputs.haplotypes.calls:
         yield "No read has a haplotype (an HP tag). Phase them first, as with whatshap haplotag."
     if summary.conversion_warning:
         yield summary.conversion_warning
-    unmasked = outputs.profile.fragmentation == SHOTGUN and not outputs.sample.settings.finds_masks
-    if unmasked and widen_masks(outputs.profile.masks, outputs.bias.tables) is not None:
-        yield f"Some positions in the reads are still biased by over {TOLERANCE}: see the M-bias."
+    profile, tables = outputs.profile, outputs.bias.tables
+    if profile.chemistry in CONVERT_UNMETHYLATED:
+        yield from conversion_warnings(summary, profile)
+    is_judged = profile.fragmentation == SHOTGUN and "masks" in profile.evidence
+    if is_judged and widen_masks(profile.masks, tables, _NOTABLE_SHIFT) is not None:
+        yield (
+            f"Some positions in the reads are still biased by over {TOLERANCE}. Look at the "
+            "M-bias, and give masks for them."
+        )

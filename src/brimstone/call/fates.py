@@ -21,14 +21,16 @@ KEPT = 0
     UNCONVERTED,
     NOT_CALLED,
     UNSURE,
+    GPC,
     MASKED,
     FILLED_IN,
     OTHER_BASE,
     LOW_QUALITY,
     OVERLAP,
     VARIANT,
+    END_REPAIR,
     TOO_SHALLOW,
-) = range(1, 25)
+) = range(1, 27)
 
 FATE_NAMES = (
     COUNTED,
@@ -49,11 +51,13 @@ FATE_NAMES = (
     "unconverted",
     "not in the MM tag",
     "low confidence",
+    "GpC or CCG",
     "masked",
     "RRBS fill-in",
     "other base",
     "low base quality",
     "mate overlap",
     "variant",
+    "end repair",
     "low depth",
 )

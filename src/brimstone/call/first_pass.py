@@ -16,10 +16,13 @@ from brimstone.call.input.sample import Sample
 from brimstone.call.input.sources import sampled_streams
 from brimstone.call.input.windows import Windows
 from brimstone.call.main_pass import Caller
+from brimstone.call.profiling.aligner import check_strand_tags, choose_min_mapq
 from brimstone.call.profiling.chemistry import recognise_chemistry
-from brimstone.call.profiling.end_bias import find_end_bias, given_masks
+from brimstone.call.profiling.end_bias import find_end_bias
 from brimstone.call.profiling.fragmentation import find_fragmentation
 from brimstone.call.profiling.long_reads import profile_long_reads
+from brimstone.call.profiling.masks import given_masks
+from brimstone.call.profiling.non_cpg import find_escapes, judge_evenness, recognise_nome
 from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.profiling.umis import find_umis
 from brimstone.call.sinks.tallies import GenomeCheck
@@ -36,16 +39,21 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
     with closing(Windows(streams, sample.contigs.boundaries, scratch).cut()) as windows:
         decoded = workers.map(partial(pair_reads, sample), windows)
         sampled = Sampled(sample, [it for it in decoded if it.rows.size], workers)
-    profile = recognise_chemistry(sampled, LibraryProfile(masks=given_masks(sample)))
+    profile = choose_min_mapq(sampled, LibraryProfile(masks=given_masks(sample)))
+    profile = recognise_chemistry(sampled, profile)
     if profile.chemistry == LONG_READS:
         return profile_long_reads(sampled, profile)
     for step in (
+        check_strand_tags,
         _flags,
         _strands,
         find_fragmentation,
         find_umis,
         _genome,
+        recognise_nome,
+        find_escapes,
         find_end_bias,
+        judge_evenness,
     ):
         profile = step(sampled, profile)
     return profile
@@ -73,5 +81,4 @@ def _strands(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
 
 def _genome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     sampled.feed(profile, GenomeCheck(sampled.sample))
-    sampled.each(Caller(sampled.sample, profile).filter_fragments)
     return profile

@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 
 from brimstone.call.fates import FATE_NAMES
 from brimstone.call.input.windows import Window
-from brimstone.call.site_counts import A_OR_G, COLUMNS, OPPOSITE_C, OTHER, SURE_QUALITY, Counts
+from brimstone.call.site_counts import (
+    A_OR_G,
+    COLUMNS,
+    FILLED,
+    OPPOSITE_C,
+    OTHER,
+    SURE_QUALITY,
+    Counts,
+)
 from brimstone.core.arrays import Int8s, Int64s, UInt8s, UInt32s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.bases import CODES, C, N, T
+from brimstone.genome.bases import CODES, COMPLEMENT, C, N, T
 from brimstone.genome.contexts import TOP
+from brimstone.genome.loci import CONTIG_SHIFT
 
 Table = NDArray[np.void]
 Row = np.void
@@ -125,14 +134,22 @@ class FragmentCalls:
 
     def __init__(self, fragments: Fragments, sites: Sites, calls: Table) -> None:
         self.fragments, self.rows, self.sites, self.calls = fragments, fragments.rows, sites, calls
+        self.filled = np.zeros(calls.size, np.uint8)  # each call's odds, in FILLED_UNITs
         self._sums: tuple[Counts, Int64s] | None = None
+
+    def neighbours(self, step: int) -> UInt8s:
+        """For each site, the reference's base so far along the cytosine's own strand."""
+        locus, strand = self.sites.locus, self.sites.strand
+        offset = locus + self.fragments.shifts[locus >> CONTIG_SHIFT] + step * strand
+        bases = self.fragments.genome[offset]
+        return np.where(strand == TOP, bases, COMPLEMENT[bases])
 
     def sums(self) -> tuple[Counts, Int64s]:
         """After the filters: the counts at each site, and how many own calls met each fate."""
         if self._sums is None:
             reads = np.zeros((self.sites.locus.size, len(COLUMNS)), np.uint32)
             fates = np.zeros(len(FATE_NAMES), np.int64)
-            _count(self.calls, reads, fates)
+            _count(self.calls, self.filled, reads, fates)
             self._sums = Counts(*self.sites, reads, np.empty((len(reads), 0))), fates
         return self._sums
 
@@ -165,8 +182,8 @@ def distances(read: Row, query: int, locus: int) -> tuple[int, int, int, int]:
 
 
 @lean_kernel
-def _count(calls: Table, reads: UInt32s, fates: Int64s) -> None:
-    for call in calls:
+def _count(calls: Table, filled: UInt8s, reads: UInt32s, fates: Int64s) -> None:
+    for index, call in enumerate(calls):
         site, base, own = call["site"], call["base"], call["own"]
         fates[call["fate"]] += own
         if not call["usable"]:
@@ -174,6 +191,7 @@ def _count(calls: Table, reads: UInt32s, fates: Int64s) -> None:
         sure = call["quality"] >= SURE_QUALITY
         if own:
             reads[site, min(call["state"], OTHER)] += 1
+            reads[site, FILLED] += filled[index] * (call["state"] < OTHER)
         if (base == C) | (base == T):
             reads[site, OPPOSITE_C + (base == T)] += sure and not own
         else:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from brimstone.call.decode.decoders import DECODERS, decode_calls, orient_fragments, pair_reads
+from brimstone.call.decode.strand_tags import forget_strand_tags
 from brimstone.call.fates import KEPT, LOW_MAPQ, TOO_SHORT
 from brimstone.call.filters.duplicates import Molecules, SeenMolecules, drop_duplicates
 from brimstone.call.filters.steps import call_steps, fragment_steps, read_steps
@@ -43,10 +44,8 @@ class Caller:
             step(fragments)
 
     def filter_fragments(self, fragments: Fragments) -> None:
-        if self._fragment_steps:
-            non_cpg = self.calls(fragments, fragments.rows["fate"] == KEPT, NON_CPG)
-            for step in self._fragment_steps:
-                step(non_cpg)
+        for step in self._fragment_steps:
+            step(fragments, self.calls)
 
     def calls(
         self, fragments: Fragments, chosen: Bools, contexts: tuple[int, ...], opposite: bool = False
@@ -77,6 +76,8 @@ def feed_sinks(
 
     def sift(window: Window) -> tuple[Fragments, Molecules]:
         fragments = pair_reads(sample, window)
+        if not caller.profile.strand_tags:
+            forget_strand_tags(fragments.rows)
         orient_fragments(caller.decoder, fragments)
         caller.filter_reads(fragments)
         return fragments, drop_duplicates(settings, caller.profile, fragments.rows)

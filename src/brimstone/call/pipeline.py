@@ -143,7 +143,7 @@ def _check_files(reference: Path, files: list[Path], output: Path, settings: Cal
         raise OptionError("Name at least one file of alignments.")
     if len({file.resolve() for file in files}) < len(files):
         raise OptionError("A file of alignments is named twice. Name each once.")
-    given = (reference, settings.targets, settings.controls, settings.known_variants)
+    given = (reference, settings.targets, *settings.controls, settings.known_variants)
     inputs = [*files, *(check_input(path) for path in given if path)]
     tables = (settings.evidence, settings.evidence_sites, settings.bsf_levels)
     outputs = [output, variants_path(output), summary_path(output), *filter(None, tables)]

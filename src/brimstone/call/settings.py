@@ -9,6 +9,7 @@ from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.controls import control_paths
 from brimstone.library.chemistries import BOTH, CHEMISTRIES, MODIFICATIONS
 from brimstone.library.kinds import FRAGMENTATIONS
 
@@ -31,7 +32,7 @@ _LIMITS = {
 }
 _MASKS = ("mask_r1", "mask_r2", "mask_fragment")
 DEFAULT_MEMORY = 2 << 30
-_PATHS = ("known_variants", "targets", "controls", "evidence", "evidence_sites", "bsf_levels")
+_PATHS = ("known_variants", "targets", "evidence", "evidence_sites", "bsf_levels")
 _FILTERS_OFF = {
     "min_mapq": 0,
     "min_base_quality": 0,
@@ -41,6 +42,7 @@ _FILTERS_OFF = {
     "auto_mask": False,
     "variant_filter": False,
     "strand_check": False,
+    "conversion_filter": False,
 }
 
 
@@ -51,7 +53,7 @@ class CallSettings:
     min_depth: int = 1
     format: str | None = None
     targets: Path | None = None
-    controls: Path | None = None
+    controls: tuple[Path, ...] = ()
     memory: int = DEFAULT_MEMORY
 
     chemistry: str = AUTO
@@ -62,11 +64,12 @@ class CallSettings:
     protocol: str = AUTO
     duplicates: str = AUTO
     ignore_umis: bool = False
-    min_mapq: int = 10
+    min_mapq: int | None = None  # None: by the aligner
     min_base_quality: int = 10
     min_read_length: int = 0
     proper_pairs: bool = False
     strand_check: bool = True
+    conversion_filter: bool = True
     max_unconverted: int | None = None
     overlap: str = "best"
 
@@ -104,6 +107,7 @@ class CallSettings:
         for name in _PATHS:
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
+        object.__setattr__(self, "controls", control_paths(self.controls))
         object.__setattr__(self, "contexts", _contexts(self.contexts))
 
     @property
@@ -131,7 +135,13 @@ class CallSettings:
         del values["memory"]
         plain = {name: str(values[name]) for name in _PATHS if values[name]}
         lists = {name: list(value) for name, value in values.items() if isinstance(value, tuple)}
-        return values | plain | lists
+        controls = list(map(str, self.controls))
+        return (
+            values
+            | plain
+            | lists
+            | {"controls": controls if controls[1:] else next(iter(controls), None)}
+        )
 
 
 def _contexts(given: str | tuple[str, ...]) -> tuple[str, ...]:

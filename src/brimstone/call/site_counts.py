@@ -9,7 +9,8 @@ from brimstone.genome.contexts import BOTTOM, CG, TOP
 
 # The cytosine's own strand gives the first three, which are a call's states. Of the others, which
 # count only sure bases, the opposite strand gives C and T, and both strands give A or G.
-METHYLATED, UNMETHYLATED, OTHER, OPPOSITE_C, OPPOSITE_T, A_OR_G = COLUMNS = range(6)
+METHYLATED, UNMETHYLATED, OTHER, OPPOSITE_C, OPPOSITE_T, A_OR_G, FILLED = COLUMNS = range(7)
+FILLED_UNIT = 256  # FILLED is the own calls that end repair is expected to have made, times this.
 SURE_QUALITY = 20
 
 
@@ -48,7 +49,8 @@ class Counts(NamedTuple):
     def levels(self) -> Int64s:
         """Methylated and unmethylated calls, by context."""
         sums = [np.bincount(self.context, self.reads[:, state], 3) for state in range(2)]
-        return np.column_stack(sums).astype(np.int64)
+        sums[UNMETHYLATED] -= np.bincount(self.context, self.reads[:, FILLED], 3) // FILLED_UNIT
+        return np.column_stack(sums).clip(0).astype(np.int64)
 
 
 class Ledger:

@@ -99,6 +99,16 @@ class CallSummary:
     false_positives: float | None = None
     false_positives_source: str | None = None
 
+    # By context. Unlike in `levels`, a very deep site counts as an average one.
+    global_levels: dict[str, float] = field(default_factory=dict)
+    reference_cpgs: int | None = None  # of the genome, or of the targets
+    breadth: dict[str, float] = field(
+        default_factory=dict
+    )  # their share at "1", "5" and "10" calls
+    inserts: dict[str, int] = field(default_factory=dict)  # counted pairs, by fragment length
+    gc_bias: dict[str, float] = field(default_factory=dict)  # relative depth, by percentage of GC
+    control_reads: dict[str, int] = field(default_factory=dict)  # counted reads, by contig
+
     @property
     def chemistry(self) -> str:
         return str(self.profile.get("chemistry", {}).get("value", BISULFITE))
@@ -107,6 +117,12 @@ class CallSummary:
     def duplicate_rate(self) -> float:
         duplicates = self.reads.get("duplicate", 0)
         return duplicates / max(duplicates + self.reads.get(COUNTED, 0), 1)
+
+    @property
+    def masked_share(self) -> float:
+        """The share of calls that were left out for their place in the read or the fragment."""
+        masked = sum(self.calls.get(it, 0) for it in ("masked", "RRBS fill-in", "end repair"))
+        return masked / max(masked + self.calls.get(COUNTED, 0), 1)
 
     @property
     def conversion_warning(self) -> str | None:
@@ -118,7 +134,8 @@ class CallSummary:
                 return None
             return f"Conversion is only {self.conversion:.1%}, so levels may read too low."
         warning = f"Conversion is only {self.conversion:.1%}, so levels may read too high."
-        if self.conversion_source != NON_CPG_SITES:
+        is_even = self.profile.get("even_non_cpg", {}).get("value")
+        if self.conversion_source != NON_CPG_SITES or (is_even and self.controls):
             return warning
         return (
             f"{warning} In plants, neurons and stem cells this may be true methylation, which only "

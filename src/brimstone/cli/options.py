@@ -21,6 +21,7 @@ Decorator = Callable[[Any], Any]
 
 # The library checks paths, so that its callers get the same messages.
 PATH = click.Path(path_type=Path, readable=False)
+_FASTA_NAME = re.compile(r"\.(fa|fasta|fna|fas)(\.b?gz)?$", re.IGNORECASE)
 CONTEXTS = ("CG", "CHG", "CHH")
 
 
@@ -40,6 +41,18 @@ def refuse_repeats(command: click.Command, outer: click.Context, words: list[str
         if times > 1 and not (it.multiple or is_plain_flag):
             name = "/".join([it.opts[-1], *it.secondary_opts])
             raise OptionError(f"{name} is given {times} times, and only one can count. Keep one.")
+
+
+def spread_controls(words: list[str], command: click.Command) -> list[str]:
+    """`--controls a.fa b.fa` is `--controls a.fa --controls b.fa`, unless b.fa is the genome."""
+    lacks_genome = any(it.name == "fasta" for it in command.params)
+    spread: list[str] = []
+    for word in words:
+        if _FASTA_NAME.search(word) and not word.startswith("-") and spread[-1:] != ["--controls"]:
+            spread += ["--controls"] * (spread[-2:-1] == ["--controls"] and not lacks_genome)
+            lacks_genome = False
+        spread.append(word)
+    return spread
 
 
 def option(
@@ -123,7 +136,13 @@ memory_option = option(
     "2G",
 )
 reference_option = option("--reference", PATH, "FASTA", "The genome, to check the counts against.")
-controls_option = option("--controls", PATH, "FASTA", "Spike-in genomes that the reference lacks.")
+controls_option = option(
+    "--controls",
+    PATH,
+    "FASTA",
+    "Spike-in genomes that the reference lacks: one file or several.",
+    multiple=True,
+)
 context_option = choice("--context", CONTEXTS, "The cytosines to analyse", "CG")
 layout_option = option(
     "--layout", str, "NAME", "The count tables' format, where their columns leave it open."

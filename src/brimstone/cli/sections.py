@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from brimstone.cli.options import Decorator
+from brimstone.cli.options import Decorator, spread_controls
 
 _FIRST_HEADING = "Options"
 _HELP_ALL = "--help-all"
@@ -31,6 +31,9 @@ class SectionedCommand(click.Command):
         self.common = common
         if common:
             click.help_option(_HELP_ALL, help="Show every option.", callback=_show_all)(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, spread_controls(args, self))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         is_brief = self.common and _HELP_ALL not in ctx.meta

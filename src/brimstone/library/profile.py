@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from brimstone.core.arrays import Bools
+from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.library.chemistries import BISULFITE, BOTH, UNMODIFIED
 from brimstone.library.kinds import DIRECTIONAL, SHOTGUN
 
@@ -27,6 +27,13 @@ class LibraryProfile:
     use_umis: bool = False
     # By read group, origin and distance.
     masks: Bools = field(default_factory=lambda: np.zeros((0, 0, 0), np.bool_))
+    # By origin and distance, the share of calls that end repair filled in, in 256ths.
+    end_repair: UInt8s = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
+    strand_tags: bool = True  # whether they are believed
+    min_mapq: int = 10
+    # For each number of CHH calls, how many retained ones show that a fragment escaped conversion.
+    unconverted: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))
+    even_non_cpg: bool = False  # all contexts outside CpGs read alike, as if conversion had failed
     # Of long reads:
     platform: str | None = None
     modification: str = BOTH
@@ -58,5 +65,6 @@ class LibraryProfile:
 
     def decisions(self) -> dict[str, dict[str, Any]]:
         """Each decision's `value` and `evidence`, as a summary stores them."""
-        values = vars(self) | {"masks": bool(self.masks.any())}
+        tables = {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+        values = vars(self) | {name: bool(table.any()) for name, table in tables.items()}
         return {name: {"value": values[name], "evidence": it} for name, it in self.evidence.items()}

@@ -25,13 +25,13 @@ _COMPLEMENT_NIBBLE = np.array([int(f"{nibble:04b}"[::-1], 2) for nibble in range
 
 def find_strands(fragments: Fragments, flags: str) -> None:
     """Give each paired-up read its strand."""
-    _measure(fragments)
+    measure_leans(fragments)
     _choose_strands(fragments.rows, _FLAG_FACTORS[flags])
 
 
 def vote_on_flags(fragments: Fragments) -> Int64s:
     """How many untagged reads convert against their flags, and how many as they say."""
-    _measure(fragments)
+    measure_leans(fragments)
     rows = fragments.rows
     lean = rows["lean"] + np.where(rows["mate"] == NO_MATE, 0, rows["lean"][rows["mate"]])
     votes = (rows["strand"] == 0) & (rows["fate"] == KEPT) & (np.abs(lean) >= _TELLING_LEAN)
@@ -48,7 +48,7 @@ def restore_sequences(fragments: Fragments) -> None:
         _restore_sequences(*fragments.reads, fragments.genome, fragments.shifts)
 
 
-def _measure(fragments: Fragments) -> None:
+def measure_leans(fragments: Fragments) -> None:
     restore_sequences(fragments)
     _measure_leans(*fragments.reads, fragments.genome, fragments.shifts)
 

@@ -1,12 +1,12 @@
-"""Reads a record's tags: above all its strand, which each aligner writes in its own way."""
+"""Reads a record's tags."""
 
 import numpy as np
 
 from brimstone.call.decode.names import hash_bytes
+from brimstone.call.decode.strand_tags import meaning_of, note_strand
 from brimstone.call.fragment_calls import NO_TAG
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.genome.contexts import BOTTOM, TOP
 from brimstone.library.umis import pack_umi
 
 NO_SCORE = -(2**31)
@@ -16,11 +16,7 @@ def _word(text: bytes) -> int:
     return int.from_bytes(text, "little")
 
 
-# A tag's name and type, and for some the first letter of its value.
-_XG_TOP, _XG_BOTTOM, _XR_TOP, _XR_BOTTOM = map(_word, (b"XGZC", b"XGZG", b"XRZC", b"XRZG"))
-_YD_TOP, _YD_BOTTOM = _word(b"YDZf"), _word(b"YDZr")
-_YD_LETTER_TOP, _YD_LETTER_BOTTOM = _word(b"YDAf"), _word(b"YDAr")
-_ZS_TOP, _ZS_BOTTOM, _CV_T_RICH, _CV_A_RICH = map(_word, (b"ZSZ+", b"ZSZ-", b"CVAT", b"CVAA"))
+# A tag's name and type.
 _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
 _ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLBC", b"MlBC", b"CGBI"))
 _SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
@@ -37,7 +33,7 @@ _LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
 @lean_kernel
 def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) -> bool:
     """Note in a READ what its tags say. False if they are malformed."""
-    genome_strand = read_strand = other_strand = clips = 0
+    meanings = clips = 0
     read["mismap"], read["score"] = -1, NO_SCORE
     read["mm"] = read["ml"] = read["cg"] = read["mn"] = NO_TAG
     first = tag
@@ -46,17 +42,9 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         if following > end:
             return False
         head, name, value = words[tag] & 0xFFFFFFFF, words[tag] & 0xFFFFFF, tag + 3
-        if head in (_XG_TOP, _XG_BOTTOM):  # Bismark, DRAGEN and our own
-            genome_strand = TOP if head == _XG_TOP else BOTTOM
-        elif head in (_XR_TOP, _XR_BOTTOM):
-            read_strand = TOP if head == _XR_TOP else BOTTOM
-        elif head in (_YD_TOP, _YD_LETTER_TOP, _ZS_TOP):
-            other_strand = TOP  # bwa-meth, BISCUIT and BSMAP
-        elif head in (_YD_BOTTOM, _YD_LETTER_BOTTOM, _ZS_BOTTOM):
-            other_strand = BOTTOM
-        elif head in (_CV_T_RICH, _CV_A_RICH):
-            other_strand = TOP if (head == _CV_T_RICH) == read["forward"] else BOTTOM
-            read["from_abismal"] = True
+        said = meaning_of(words[tag], following - tag)
+        if said:
+            meanings |= said
         elif words[tag] == _CLIPS:
             clips = words[tag + 8]
         elif name == _TRUE_MATE:
@@ -78,10 +66,7 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
             number = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
             _note_number(name & 0xFFFF, number, read)
         tag = following
-    read["strand"] = genome_strand if genome_strand else other_strand
-    read["strand_is_sure"] = genome_strand != 0  # These aligners weigh all four strands.
-    if genome_strand and read_strand:  # Bismark's flags disguise reads of the copied strands.
-        read["forward"] = genome_strand == read_strand
+    note_strand(meanings, read)
     read["hard_clip"] = (clips if read["forward"] else clips >> 16) & 0xFFFF
     return True
 

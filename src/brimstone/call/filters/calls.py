@@ -4,6 +4,7 @@ import numpy as np
 
 from brimstone.call.fates import (
     FILLED_IN,
+    GPC,
     KEPT,
     LOW_QUALITY,
     MASKED,
@@ -16,8 +17,10 @@ from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table, di
 from brimstone.call.input.contigs import Targets
 from brimstone.call.site_counts import OTHER
 from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START
-from brimstone.core.arrays import Bools, Int32s, Int64s
+from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.genome.bases import C, G
+from brimstone.genome.contexts import CG
 
 
 def reject_off_target(targets: Targets, batch: FragmentCalls) -> None:
@@ -26,6 +29,20 @@ def reject_off_target(targets: Targets, batch: FragmentCalls) -> None:
         loci, calls = batch.sites.locus, batch.calls
         outside = calls["own"] & ~targets.touch(loci, loci + 1)[calls["site"]]
         calls["fate"][outside], calls["usable"][outside] = OFF_TARGET, False
+
+
+def reject_gpc(batch: FragmentCalls) -> None:
+    """NOMe-seq's enzyme methylates GpC, and a little of CCG, wherever chromatin is open."""
+    before, calls = batch.neighbours(-1), batch.calls
+    marked = (before == G) | (before == C) & (batch.sites.context == CG)
+    hit = calls["own"] & calls["usable"] & marked[calls["site"]]
+    calls["fate"][hit], calls["usable"][hit] = GPC, False
+
+
+def expect_filled(shares: UInt8s, batch: FragmentCalls) -> None:
+    """Note how likely end repair is to have made each call. A spike-in has other ends."""
+    if not batch.fragments.on_control:
+        _expect_filled(batch.rows, batch.sites.locus, batch.calls, shares, batch.filled)
 
 
 def reject_positions(masks: Bools, batch: FragmentCalls) -> None:
@@ -66,6 +83,15 @@ def _reject_positions(rows: Table, loci: Int64s, calls: Table, masks: Bools) -> 
             reject(call, MASKED)
         elif not read["own_start"] <= locus < read["own_end"]:
             reject(call, FILLED_IN)
+
+
+@lean_kernel
+def _expect_filled(rows: Table, loci: Int64s, calls: Table, shares: UInt8s, filled: UInt8s) -> None:
+    for index, call in enumerate(calls):
+        read = rows[call["read"]]
+        _, from_end, _, left_in_fragment = distances(read, call["query"], loci[call["site"]])
+        by_read = shares[2 * read["second"] + 1, from_end]
+        filled[index] = max(by_read, shares[FRAGMENT_END, left_in_fragment])
 
 
 @lean_kernel

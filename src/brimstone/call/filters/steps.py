@@ -1,7 +1,7 @@
 """The filters, as lists of steps. A read or a call is tallied under the first step that takes it.
 
-First come the steps on reads, then duplicates, then the steps on fragments, which see their calls
-outside CpGs. Last come the steps on calls, in BSmooth's order (Hansen 2012).
+First come the steps on reads, then duplicates, then the steps on fragments, which may ask for
+calls. Last come the steps on calls, in BSmooth's order (Hansen 2012).
 """
 
 from collections.abc import Callable, Iterator
@@ -12,23 +12,26 @@ import numpy as np
 from brimstone.call.decode.strands import contradict_their_tags
 from brimstone.call.fates import KEPT, LOW_MAPQ, NOT_PROPER, OFF_TARGET, TOO_SHORT, WRONG_STRAND
 from brimstone.call.filters.calls import (
+    expect_filled,
+    reject_gpc,
     reject_off_target,
     reject_positions,
     reject_weak,
     settle_overlaps,
 )
 from brimstone.call.filters.cut_sites import find_own_dna
-from brimstone.call.filters.unconverted import drop_unconverted
+from brimstone.call.filters.unconverted import ListCalls, drop_escaped, drop_over_limit
 from brimstone.call.fragment_calls import FragmentCalls, Fragments, Table
 from brimstone.call.input.contigs import Targets
 from brimstone.call.input.sample import Sample
 from brimstone.core.arrays import Bools
 from brimstone.formats.bam.records import PAIRED, PROPER
-from brimstone.library.chemistries import LONG_READS
+from brimstone.library.chemistries import LONG_READS, NOME
 from brimstone.library.kinds import RRBS
 from brimstone.library.profile import LibraryProfile
 
 ReadStep = Callable[[Fragments], None]
+FragmentStep = Callable[[Fragments, ListCalls], None]
 CallStep = Callable[[FragmentCalls], None]
 
 
@@ -42,20 +45,26 @@ def read_steps(sample: Sample, profile: LibraryProfile) -> Iterator[ReadStep]:
         yield _drop(WRONG_STRAND, contradict_their_tags)
     if shortest := settings.min_read_length:
         yield _drop(TOO_SHORT, lambda rows: rows["end_aligned"] - rows["first_aligned"] < shortest)
-    yield _drop(LOW_MAPQ, lambda rows: rows["mapq"] < settings.min_mapq)
+    yield _drop(LOW_MAPQ, lambda rows: rows["mapq"] < profile.min_mapq)
     if sample.targets:
         yield partial(_drop_off_target, sample.targets)
 
 
-def fragment_steps(sample: Sample, _profile: LibraryProfile) -> Iterator[CallStep]:
+def fragment_steps(sample: Sample, profile: LibraryProfile) -> Iterator[FragmentStep]:
     if sample.settings.max_unconverted is not None:
-        yield partial(drop_unconverted, sample.settings.max_unconverted)
+        yield partial(drop_over_limit, sample.settings.max_unconverted)
+    if profile.unconverted.size:
+        yield partial(drop_escaped, profile.unconverted)
 
 
 def call_steps(sample: Sample, profile: LibraryProfile) -> Iterator[CallStep]:
     settings = sample.settings
     if sample.targets:
         yield partial(reject_off_target, sample.targets)
+    if profile.chemistry == NOME:
+        yield reject_gpc
+    if profile.end_repair.size:
+        yield partial(expect_filled, profile.end_repair)
     if profile.masks.any() or profile.fragmentation == RRBS:
         yield partial(reject_positions, profile.masks)
     # A long read's calls have a confidence of their own.

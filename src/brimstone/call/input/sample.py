@@ -10,7 +10,8 @@ from brimstone.call.settings import CallSettings
 from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.stream import Header, SortedRecords
 from brimstone.formats.vcf import read_known_variants
-from brimstone.genome.reference import Reference, load_reference
+from brimstone.genome.controls import load_controls
+from brimstone.genome.reference import Reference
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Sample:
 
     @classmethod
     def open(cls, bams: list[Header], reference: Reference, settings: CallSettings) -> "Sample":
-        controls = load_reference(settings.controls) if settings.controls else None
+        controls = load_controls(settings.controls)
         contigs = tie_contigs(bams, reference, controls)
         targets = read_targets(settings.targets, contigs) if settings.targets else None
         known = np.empty(0, np.int64)

@@ -40,7 +40,7 @@ def open_sample(
 ) -> Sample:
     """Check the files' headers, and then sort any that can't be read in order as they are."""
     workers, memory = Workers(threads), memory_to_sort(settings) // len(inputs)
-    genomes = [reference.fasta, *filter(None, [settings.controls])]
+    genomes = [reference.fasta, *settings.controls]
 
     def decode_and_sort(number: int, path: Path, fasta: Path | None = None) -> SortedRecords:
         with (

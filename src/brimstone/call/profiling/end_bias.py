@@ -1,28 +1,33 @@
-"""Finds the positions in reads and fragments whose calls are biased, to mask them."""
+"""Decides what to do about biased ends: mask them or, where they are long, correct them.
+
+End repair fills in a fragment's 3' end with unmethylated cytosines. In cell-free DNA that reaches
+over half of the fragment, and masks would take most of the data. So the share of filled-in calls is
+fitted by distance from the end, and that many unmethylated calls are taken off the counts.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from brimstone.call.fragment_calls import FAR
-from brimstone.call.input.sample import Sample
+from brimstone.call.profiling.masks import given_masks, widen_masks
 from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.sinks.mbias import CALLS, UNIT, BiasTables, MBias
-from brimstone.call.summary import FRAGMENT_START, ORIGINS
-from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.call.site_counts import FILLED_UNIT, METHYLATED
+from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START, ORIGINS
+from brimstone.core.arrays import Floats, UInt8s
+from brimstone.genome.contexts import CG
 from brimstone.library.kinds import SHOTGUN
 from brimstone.library.profile import GIVEN, LibraryProfile
 
-TOLERANCE = 0.02  # a smaller bias is not worth the calls that a mask would cost
-_LEAST_SHIFT = 2.5e-4  # Nor is one in so few calls that it moves the mean level by less.
-_LEAST_Z = 5.0  # Thousands of stretches are tested, again and again.
-_LEAST_Z_IN_TAIL, _TAIL_STEP = 2.0, 3
-_REACH = 64
-_WIDEST_BUMP = 8
-_HANDICAP = 0.9
-_READ_STARTS = (ORIGINS.index("read 1 start"), ORIGINS.index("read 2 start"))
-# Calls of one read are alike, so a wide stretch holds less information than their number suggests.
-_EXTRA_VARIANCE_A_BASE = 0.05
-_CROWDED = 4
-_MOST_WIDENINGS = 40
+_MOST_WIDENINGS, _FITTING_ROUNDS = 40, 3
+_MOST_MASKED = 1 / 3  # of the calls
+_SHORT_MASK = 20
+_MOST_FILLED = 0.4  # Calls that are filled in more often add more noise than they tell.
+# Between the nearer and the further half of the calls. Their mean is off by over half as much.
+_LEAST_RISE, _LEAST_RISE_Z = 0.008, 4.5
+_BINS, _FLAT_WITHIN, _FLAT_Z = 20, 0.003, 2
+_READ_START, _READ_END = ORIGINS.index("read 1 start"), ORIGINS.index("read 1 end")
 
 
 def find_end_bias(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
@@ -31,96 +36,118 @@ def find_end_bias(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     if profile.fragmentation != SHOTGUN:
         reason = "a position is a locus here, so bias can't be told from biology"
         return profile.decide("masks", profile.masks, reason)
-    profile = profile.decide("masks", profile.masks, "no position is clearly biased")
-    for number in range(1, _MOST_WIDENINGS + 1):
-        sampled.feed(profile, bias := MBias(sampled.sample))
-        if (masks := widen_masks(profile.masks, bias.tables)) is None:
+    before = _measure(sampled, profile)
+    masked, after = _mask(sampled, profile, before, _MOST_MASKED)
+    is_short = masked.masks[..., _SHORT_MASK:].sum(axis=-1, keepdims=True) == 0
+    # A long mask at the start may have taken the only sound part. A short one stays.
+    hides_start = not is_short[:, [_READ_START, FRAGMENT_START]].all()
+    if _lost(before, after) > _MOST_MASKED or hides_start or _rises(after):
+        trimmed = replace(profile, masks=masked.masks & is_short | given_masks(sampled.sample))
+        if _rises(tables := _measure(sampled, trimmed)):
+            masked, after = _correct(sampled, trimmed, tables)
+        masked, after = _mask(sampled, masked, after, 1)
+    evidence = f"positions with a clear bias hold {_lost(before, after):.1%} of CpG calls"
+    return masked.decide("masks", masked.masks, evidence)
+
+
+def _measure(sampled: Sampled, profile: LibraryProfile) -> BiasTables:
+    sampled.feed(profile, bias := MBias(sampled.sample))
+    return bias.tables
+
+
+def _mask(
+    sampled: Sampled, profile: LibraryProfile, tables: BiasTables, most: float
+) -> tuple[LibraryProfile, BiasTables]:
+    """Mask one stretch after another, until none is biased or over `most` of the calls are lost."""
+    first = tables
+    for _ in range(_MOST_WIDENINGS):
+        if _lost(first, tables) > most or (masks := widen_masks(profile.masks, tables)) is None:
             break
-        profile = profile.decide("masks", masks, f"clearly biased stretches: {number}")
-    return profile
+        profile = replace(profile, masks=masks)
+        tables = _measure(sampled, profile)
+    return profile, tables
 
 
-def given_masks(sample: Sample) -> Bools:
-    masks = np.arange(FAR + 1) < np.array(sample.settings.given_masks)[:, np.newaxis]
-    return np.tile(masks, (len(sample.read_groups.names), 1, 1))
+def _correct(
+    sampled: Sampled, profile: LibraryProfile, tables: BiasTables
+) -> tuple[LibraryProfile, BiasTables]:
+    """Fit the share of filled-in calls, and mask where it is highest.
 
-
-def widen_masks(masks: Bools, tables: BiasTables) -> Bools | None:
-    """The masks with the most clearly biased stretch added, or None if the counted calls are flat.
-
-    One fault shows from several origins, so the rest must be judged again once it is masked.
+    A residual is measured against other calls that are biased too, so the fit takes some rounds.
     """
-    groups = [slice(group, group + 1) for group in range(len(masks))]
-    cycles, best_z, best = tables.longest_read, _LEAST_Z, None
-    for chosen in [slice(None), *groups] if len(groups) > 1 else groups:
-        pooled = tables.by_group[chosen, ..., CALLS:].sum(axis=0) / [1, UNIT, UNIT**2]
-        pooled[_at_enzyme_sites(pooled[..., 0])] = 0
-        for origin, context in np.ndindex(pooled.shape[:2]):
-            curve = pooled[origin, context]
-            starts, ends = _stretches(cycles if origin in _READ_STARTS else 0)
-            z = _bias_scores(curve, starts, ends, pooled[FRAGMENT_START, context, :, 0].sum())
-            # In a near tie, fragments go before reads, and ends before bumps.
-            merit = np.abs(z) * _HANDICAP ** (int(origin < FRAGMENT_START) + (starts > 0))
-            if merit[at := merit.argmax()] > best_z:
-                end = ends[at] if starts[at] else _end_of_tail(curve, ends[at], np.sign(z[at]))
-                best_z, best = merit[at], (chosen, origin, slice(starts[at], end))
-    if best is None:
-        return None
-    widened = masks.copy()
-    widened[best] = True
-    return widened
+    origin, _ = _ends(tables)
+    calls = _curve(tables, origin)[:, CALLS]
+    may_mask = calls.cumsum() <= _MOST_MASKED * calls.sum()
+    shares, masks = np.zeros((len(ORIGINS), FAR + 1), np.uint8), profile.masks.copy()
+    for number in range(_FITTING_ROUNDS):
+        shares[origin] = _refit(_curve(tables, origin), shares[origin])
+        if number == 0:
+            worst = np.flatnonzero(may_mask & (shares[origin] > _MOST_FILLED * FILLED_UNIT))
+            masks[:, origin, : worst.max(initial=-1) + 1] = True
+        profile = replace(profile, masks=masks, end_repair=shares.copy())
+        tables = _measure(sampled, profile)
+    reach = np.flatnonzero(shares[origin]).max(initial=-1) + 1
+    evidence = f"methylation falls over the last {reach} bases before the {ORIGINS[origin]}"
+    return profile.decide("end_repair", profile.end_repair, evidence), tables
 
 
-def _at_enzyme_sites(calls: Floats) -> Bools:
-    """Positions so rich in calls that an enzyme chose them, whose loci are a class apart."""
-    near = calls[..., :_REACH]
-    usual = near.sum(axis=-1) / np.maximum(np.count_nonzero(near, axis=-1), 1)
-    crowded = calls > _CROWDED * usual[..., np.newaxis]
-    # A fragment's last base also gathers overhangs, so go by the starts of the reads.
-    crowded[FRAGMENT_START:] &= crowded[list(_READ_STARTS)].any(axis=0)
-    return crowded
+def _refit(curve: Floats, filled: UInt8s) -> UInt8s:
+    """The share of calls that are filled in at each distance, given residuals under `filled`."""
+    curve, real = curve[:FAR], 1 - filled[:FAR] / FILLED_UNIT
+    calls, residuals, squares = curve[:, CALLS:].T
+    raw = curve[calls > 0, :CALLS]
+    level = raw[:, METHYLATED].sum() / (raw.sum(axis=1) @ real[calls > 0])
+    bins = np.minimum((calls.cumsum() - calls / 2) * _BINS // calls.sum(), _BINS - 1).astype(int)
+    sums = [calls, calls * real * level + residuals, calls * np.arange(FAR)]
+    binned = np.array([np.bincount(bins, it) for it in sums])
+    sizes, methylated, distances = binned[:, binned[0] > 0]
+    plateau = _start_of_plateau(sizes, methylated, squares.sum() / calls.sum())
+    top = methylated[plateau:].sum() / sizes[plateau:].sum()
+    shares = np.append(1 - methylated[:plateau] / sizes[:plateau] / top, 0)
+    fitted = np.interp(np.arange(FAR + 1), (distances / sizes)[: plateau + 1], shares)
+    return np.rint(fitted * FILLED_UNIT).clip(0, FILLED_UNIT - 1).astype(np.uint8)
 
 
-def _end_of_tail(curve: Floats, end: int, sign: float) -> int:
-    """Follow a bias as it fades. Beside a certain one, weaker evidence is enough."""
-    widths = np.arange(1, _TAIL_STEP + 1)
-    while end < _REACH:
-        rest = np.where(np.arange(FAR + 1)[:, np.newaxis] >= end, curve, 0)
-        z = sign * _bias_scores(rest, np.full(_TAIL_STEP, end), end + widths, 0)
-        if z.max() < _LEAST_Z_IN_TAIL:
-            break
-        end += widths[z.argmax()]
-    return end
+def _start_of_plateau(calls: Floats, methylated: Floats, variance: float) -> int:
+    """The first bin from which no further bins are clearly higher than the nearer ones."""
+    for first in range(calls.size - 2):
+        near, near_sum = calls[first:-1].cumsum(), methylated[first:-1].cumsum()
+        far, far_sum = calls[first:].sum() - near, methylated[first:].sum() - near_sum
+        error = np.sqrt(variance * (1 / near + 1 / far))
+        if np.all(far_sum / far - near_sum / near <= np.maximum(_FLAT_Z * error, _FLAT_WITHIN)):
+            return first
+    return max(calls.size - 2, 0)
 
 
-def _stretches(cycles: int) -> tuple[Int64s, Int64s]:
-    """Runs that start at the origin, and then short bumps in so many cycles of the sequencer."""
-    starts, widths = np.mgrid[1 : max(cycles, 1), 1 : _WIDEST_BUMP + 1].reshape(2, -1)
-    from_origin = np.arange(1, _REACH + 1)
-    ends = np.concatenate([from_origin, np.minimum(starts + widths, FAR)])
-    return np.concatenate([np.zeros_like(from_origin), starts]), ends
+def _rises(tables: BiasTables) -> bool:
+    """Whether levels rise away from the 3' end. If they do from both, long fragments differ."""
+    (rise, error), (other_rise, _) = (_rise(_curve(tables, it)) for it in _ends(tables))
+    return rise - max(other_rise, 0) > max(_LEAST_RISE, _LEAST_RISE_Z * error)
 
 
-def _bias_scores(curve: Floats, starts: Int64s, ends: Int64s, mean_of: float) -> Floats:
-    """How many standard errors each stretch lies from the plateau, or 0 if it is within tolerance.
+def _rise(curve: Floats) -> tuple[float, float]:
+    """The mean residual of the further half of the calls less that of the nearer, and its error."""
+    sums = curve[:FAR, CALLS:]
+    is_near = sums[:, 0].cumsum() <= sums[:, 0].sum() / 2
+    near, far = sums[is_near].sum(axis=0), sums[~is_near].sum(axis=0)
+    if not (near[0] and far[0]):
+        return 0, 0
+    return far[1] / far[0] - near[1] / near[0], np.sqrt(
+        far[2] / far[0] ** 2 + near[2] / near[0] ** 2
+    )
 
-    It must differ from both the nearer and the further half of the other calls. Else it may be
-    the sound part, and they the odd one. It must also shift a mean of `mean_of` calls.
-    """
-    running = np.cumsum(np.vstack([np.zeros(3), curve]), axis=0)
-    all_calls, _, all_squares = running[-1]
-    middle = np.searchsorted(running[:, 0], all_calls / 2)
-    inside, residuals, squares = (running[ends] - running[starts]).T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        variance = np.maximum(squares / inside, all_squares / all_calls)
-        variance *= 1 + _EXTRA_VARIANCE_A_BASE * (ends - starts)
-        scores = []
-        for first, last in ((0, middle), (middle, FAR + 1)):
-            shared = running[np.clip(ends, first, last)] - running[np.clip(starts, first, last)]
-            others, other_residuals, _ = (running[last] - running[first] - shared).T
-            bias = residuals / inside - other_residuals / others
-            z = bias / np.sqrt(variance * (1 / inside + 1 / others))
-            least_bias = np.maximum(TOLERANCE, _LEAST_SHIFT * mean_of / inside)
-            scores.append(np.where((np.abs(bias) >= least_bias) & (others >= 1), z, 0))
-    near, far = scores
-    return np.where(near * far > 0, np.sign(near) * np.minimum(np.abs(near), np.abs(far)), 0)
+
+def _ends(tables: BiasTables) -> tuple[int, int]:
+    """The origins nearest to the 3' and the 5' end. Single reads may not show the fragment's."""
+    calls = _curve(tables, FRAGMENT_END)[:, CALLS]
+    is_seen = calls[:FAR].sum() >= calls[FAR]
+    return (FRAGMENT_END, FRAGMENT_START) if is_seen else (_READ_END, _READ_START)
+
+
+def _curve(tables: BiasTables, origin: int) -> Floats:
+    return tables.by_group[:, origin, CG].sum(axis=0) / [1, 1, 1, UNIT, UNIT**2]
+
+
+def _lost(before: BiasTables, after: BiasTables) -> float:
+    had, has = (_curve(it, FRAGMENT_END)[:, CALLS].sum() for it in (before, after))
+    return 1 - has / had if had else 0

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brimstone.call.fates import FATE_NAMES, KEPT, TOO_SHALLOW, VARIANT
+from brimstone.call.fates import END_REPAIR, FATE_NAMES, KEPT, TOO_SHALLOW, VARIANT
 from brimstone.call.input.sample import Sample
 from brimstone.call.input.windows import Window
 from brimstone.call.sinks.bisulfighter import weigh_calls, write_levels
+from brimstone.call.sinks.end_repair import EndRepair
 from brimstone.call.sinks.frames import Spool
 from brimstone.call.sinks.sink import Called, Sink
 from brimstone.call.sinks.variants import Variants
@@ -20,6 +21,7 @@ from brimstone.call.site_counts import (
     Ledger,
 )
 from brimstone.core.arrays import Bools, Int64s
+from brimstone.counts.levels import LevelTally
 from brimstone.counts.sites import SiteBlock
 from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
@@ -31,15 +33,16 @@ class SiteCounts(Sink):
     """Blocks wait in `ready` for their writer. Bisulfighter's levels are of the same sites."""
 
     def __init__(self, sample: Sample, variants: Path, scratch: Path) -> None:
-        self._sample, self._ledger = sample, Ledger()
+        self._sample, self._ledger, self._end_repair = sample, Ledger(), EndRepair()
         self._weighted: Spool[Counts] = Spool(scratch / "weighted")
         self.variants = Variants(sample, variants, scratch)
         self.ready: list[SiteBlock] = []
         self.calls = np.zeros(len(FATE_NAMES), np.int64)  # by fate
-        # These three leave out the controls.
-        self.levels = np.zeros((len(CONTEXT_NAMES), 2), np.int64)
+        # These leave out the controls.
+        self.levels, self.global_levels = np.zeros((len(CONTEXT_NAMES), 2), np.int64), LevelTally()
         self.sites = np.zeros(len(CONTEXT_NAMES), np.int64)
         self.depths = np.zeros(DEEPEST + 1, np.int64)
+        self.all_depths = np.zeros(DEEPEST + 1, np.int64)  # before --min-depth
 
     def digest(self, called: Called) -> tuple[Window, Counts, Int64s]:
         settings, (counts, fates) = self._sample.settings, called.written.sums()
@@ -48,11 +51,8 @@ class SiteCounts(Sink):
         return called.fragments.window, counts, fates
 
     def add(self, part: tuple[Window, Counts, Int64s]) -> None:
-        (window, counts, fates), settings, contigs = (
-            part,
-            self._sample.settings,
-            self._sample.contigs,
-        )
+        window, counts, fates = part
+        settings, contigs = self._sample.settings, self._sample.contigs
         if not contigs.is_written(window.first_contig):
             return
         self.calls += fates
@@ -60,14 +60,22 @@ class SiteCounts(Sink):
         counts = self._without(counts, self.variants.find(counts), VARIANT)
         if settings.bsf_levels:
             self._weighted.append(counts)
+        filled = self._end_repair.take_off(counts)
+        self.calls[[KEPT, END_REPAIR]] += -filled, filled
         counts = counts.subset(counts.depth > 0)
         if settings.pool_strands:
             counts = counts.summed_by(counts.unit)
             counts.strand[counts.context == CG] = POOLED
+        depths = in_all = _cpgs_by_depth(counts)
         if settings.min_depth > 1:
             counts = self._without(counts, counts.depth < settings.min_depth, TOO_SHALLOW)
+            depths = _cpgs_by_depth(counts)
         if window.first_contig not in contigs.controls:
-            self._tally(counts)
+            self.levels += counts.levels()
+            self.global_levels.add_sites(counts.context, counts.reads[:, METHYLATED], counts.depth)
+            self.sites += np.bincount(counts.context, minlength=len(CONTEXT_NAMES))
+            self.depths += depths
+            self.all_depths += in_all
         contig = counts.locus >> CONTIG_SHIFT
         edges = np.flatnonzero(np.diff(contig, prepend=-1, append=-1))
         for start, end in pairwise(edges):
@@ -87,10 +95,9 @@ class SiteCounts(Sink):
         self.calls[[KEPT, fate]] += -calls, calls
         return counts.subset(~dropped)
 
-    def _tally(self, counts: Counts) -> None:
-        self.levels += counts.levels()
-        self.sites += np.bincount(counts.context, minlength=len(CONTEXT_NAMES))
-        cpgs = counts.context == CG
-        starts = np.flatnonzero(np.diff(counts.unit[cpgs], prepend=-1))
-        depths = np.add.reduceat(counts.depth[cpgs], starts, dtype=np.int64)
-        self.depths += np.bincount(np.minimum(depths, DEEPEST), minlength=DEEPEST + 1)
+
+def _cpgs_by_depth(counts: Counts) -> Int64s:
+    cpgs = counts.context == CG
+    starts = np.flatnonzero(np.diff(counts.unit[cpgs], prepend=-1))
+    depths = np.add.reduceat(counts.depth[cpgs], starts, dtype=np.int64)
+    return np.bincount(np.minimum(depths, DEEPEST), minlength=DEEPEST + 1)

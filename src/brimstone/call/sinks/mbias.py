@@ -13,9 +13,9 @@ from brimstone.call.fates import KEPT, OFF_TARGET
 from brimstone.call.fragment_calls import FAR, Table, distances
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.sink import Called, Sink
-from brimstone.call.site_counts import METHYLATED, OTHER, UNMETHYLATED, Counts
+from brimstone.call.site_counts import FILLED, FILLED_UNIT, METHYLATED, OTHER, UNMETHYLATED, Counts
 from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START, ORIGINS
-from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.arrays import Floats, Int64s, UInt8s
 from brimstone.core.kernels import lean_kernel
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 
@@ -54,7 +54,9 @@ class MBias(Sink):
             counts = survey.sums()[0]
             levels = counts.levels()
             usual = levels[:, METHYLATED] / np.maximum(levels.sum(axis=1), 1)
-            _add_calls(survey.rows, survey.calls, counts, usual, self._min_quality, *part)
+            _add_calls(
+                survey.rows, survey.calls, survey.filled, counts, usual, self._min_quality, *part
+            )
         return part
 
     def add(self, part: BiasTables) -> None:
@@ -66,13 +68,14 @@ class MBias(Sink):
 def _add_calls(
     rows: Table,
     calls: Table,
+    filled: UInt8s,
     counts: Counts,
     usual: Floats,
     min_quality: int,
     by_group: Int64s,
     by_length: Int64s,
 ) -> None:
-    for call in calls:
+    for number, call in enumerate(calls):
         read, site, methylated = rows[call["read"]], call["site"], call["state"] == METHYLATED
         if not (call["own"] and call["state"] != OTHER and read["fate"] == KEPT):
             continue
@@ -83,7 +86,9 @@ def _add_calls(
             # The usual level stands in as one more call, so that a lone call has a residual.
             others = counts.reads[site, METHYLATED] - methylated + usual[context]
             depth = counts.reads[site, METHYLATED] + counts.reads[site, UNMETHYLATED]
-            residual = int(np.rint((methylated - others / depth) * UNIT))
+            made = filled[number] / FILLED_UNIT
+            real_depth = depth - counts.reads[site, FILLED] / FILLED_UNIT + made
+            residual = int(np.rint((methylated - (1 - made) * others / real_depth) * UNIT))
         state, mate = call["state"], np.int64(read["second"])
         origins = (2 * mate, 2 * mate + 1, FRAGMENT_START, FRAGMENT_END)
         away = distances(read, call["query"], counts.locus[site])

@@ -5,10 +5,12 @@ from pathlib import Path
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.bsmooth import Evidence
 from brimstone.call.sinks.counts import SiteCounts
+from brimstone.call.sinks.coverage import Composition, Inserts
 from brimstone.call.sinks.haplotypes import HaplotypeCounts, haplotypes_path
 from brimstone.call.sinks.mbias import MBias
 from brimstone.call.sinks.sink import Sink
 from brimstone.call.sinks.tallies import GenomeCheck, Levels, ReadTallies
+from brimstone.library.chemistries import NOME
 from brimstone.library.profile import LibraryProfile
 
 
@@ -23,6 +25,8 @@ class Outputs:
         self.tallies = ReadTallies()
         self.levels = Levels(sample)
         self.bias = MBias(sample)
+        self.inserts = Inserts()
+        self.composition = Composition(sample, profile.chemistry == NOME)
         self.counts = SiteCounts(sample, variants, scratch)
         self.evidence = Evidence(sample, scratch) if sample.settings.lists_evidence else None
         self.haplotypes = None

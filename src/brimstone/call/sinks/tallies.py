@@ -57,14 +57,22 @@ class Levels(Sink):
     def __init__(self, sample: Sample) -> None:
         shape = (len(CONTEXT_NAMES), 2)
         self.genome = np.zeros(shape, np.int64)
+        self.control_reads: Counter[int] = Counter()  # counted ones, by contig
         self.controls = {contig: np.zeros(shape, np.int64) for contig in sample.contigs.controls}
 
-    def digest(self, called: Called) -> tuple[int, Int64s]:
+    def digest(self, called: Called) -> tuple[int, Int64s, int]:
         cpgs, others = (survey.sums()[0].levels() for survey in called.surveys)
-        return called.fragments.window.first_contig, cpgs + others
+        return (
+            called.fragments.window.first_contig,
+            cpgs + others,
+            int(np.sum(called.fragments.rows["fate"] == KEPT)),
+        )
 
-    def add(self, part: tuple[int, Int64s]) -> None:
-        self.controls.get(part[0], self.genome)[:] += part[1]
+    def add(self, part: tuple[int, Int64s, int]) -> None:
+        contig, levels, reads = part
+        self.controls.get(contig, self.genome)[:] += levels
+        if contig in self.controls:
+            self.control_reads[contig] += reads
 
 
 class GenomeCheck(Sink):

@@ -54,7 +54,8 @@ def is_sorted(bam: BamFile) -> bool:
 def _landmarks(bam: BamFile) -> Int64s:
     size = bam.source.stat().st_size
     offsets = range(bam.first_block + _STEP, size, max(size // LANDMARKS, _STEP))
-    loci = np.array([_first_record(bam, offset)[0] for offset in offsets], np.int64)
+    found = (_first_record(bam, offset) for offset in offsets)
+    loci = np.array(list({rest.first_block: locus for locus, rest in found}.values()), np.int64)
     return loci[loci != LAST]
 
 

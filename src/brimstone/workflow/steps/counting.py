@@ -66,7 +66,7 @@ def call_step(
 def _in_brief(called: CallSummary) -> str:
     """The report has the rest of what the caller saw and decided."""
     parts = [f"{called.reads[COUNTED]:,} of {sum(called.reads.values()):,} reads were counted"]
-    if (level := called.levels["CG"].level) is not None:
+    if (level := called.global_levels.get("CG")) is not None:
         parts.append(f"CpGs are {level:.1%} methylated")
     if called.conversion is not None:
         parts.append(f"conversion is {called.conversion:.1%}")

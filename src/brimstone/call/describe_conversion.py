@@ -1,0 +1,86 @@
+"""The conversion rate of a bisulfite library, and what its controls and its genome say of it."""
+
+from collections.abc import Iterator
+
+from brimstone.call.fates import FATE_NAMES, UNCONVERTED
+from brimstone.call.summary import COUNTED, NON_CPG_SITES, POOR_CONVERSION, Calls, CallSummary
+from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contig_names import (
+    is_chloroplast,
+    is_methylated_control,
+    is_unmethylated_control,
+)
+from brimstone.library.profile import LibraryProfile
+
+Levels = dict[str, Calls]
+
+_NON_CPG = CONTEXT_NAMES[1:]
+_FEWEST_CONTROL_CALLS = 200
+_CLEARLY_WORSE = 0.01
+_MANY_ESCAPES = 0.02
+_LOW_METHYLATED_CONTROL = 0.9  # pUC19 reads 0.95 to 0.98 in a sound library.
+
+
+def conversion_rate(
+    controls: dict[str, Levels], levels: Levels, profile: LibraryProfile
+) -> tuple[float | None, str | None]:
+    """The rate and its source: the most trusted one, unless another shows poor conversion."""
+    rates = _rates(controls, levels, profile)
+    if not rates:
+        return None, None
+    trusted, worst = next(iter(rates)), min(rates, key=rates.__getitem__)
+    is_contrary = rates[worst] < min(POOR_CONVERSION, rates[trusted] - _CLEARLY_WORSE)
+    source = worst if is_contrary else trusted
+    return rates[source], source
+
+
+def conversion_warnings(summary: CallSummary, profile: LibraryProfile) -> Iterator[str]:
+    rates = _rates(summary.controls, summary.levels, profile)
+    if (trusted := next(iter(rates), None)) != summary.conversion_source and trusted:
+        yield (
+            f"Conversion looks good on {trusted} ({rates[trusted]:.1%}) but not on "
+            f"{summary.conversion_source} ({summary.conversion:.1%}), so that rate is reported. A "
+            "spike-in can convert well where the sample's DNA doesn't: check its purity and its "
+            "denaturing."
+        )
+    escaped = summary.reads.get(FATE_NAMES[UNCONVERTED], 0)
+    if (share := escaped / max(escaped + summary.reads[COUNTED], 1)) >= _MANY_ESCAPES:
+        yield (
+            f"Conversion failed in whole molecules, so {share:.1%} of the reads were left out. "
+            "The rest can be used. For the next library, check that the DNA is fully denatured."
+        )
+    for name, control in summary.controls.items():
+        cpgs = control["CG"]
+        is_low = cpgs.methylated < _LOW_METHYLATED_CONTROL * cpgs.total
+        if is_methylated_control(name) and cpgs.total >= _FEWEST_CONTROL_CALLS and is_low:
+            yield (
+                f"Over-conversion: the methylated control {name} reads only {cpgs.level:.1%} at "
+                "CpGs, so levels may read too low, unless you added it unmethylated. In EM-seq "
+                "check the oxidation step, and with bisulfite shorten the treatment."
+            )
+
+
+def _rates(
+    controls: dict[str, Levels], levels: Levels, profile: LibraryProfile
+) -> dict[str, float]:
+    """By source, in order of trust. Beside a control, the genome counts only if it is even."""
+    # How to know a control, and the contexts in which it has no methylation.
+    unmethylated_in = (
+        (is_unmethylated_control, CONTEXT_NAMES),
+        (is_methylated_control, _NON_CPG),
+        (lambda name: is_chloroplast(name, controls), CONTEXT_NAMES),
+    )
+    sources = {
+        name: calls
+        for recognises, contexts in unmethylated_in
+        for name, control in controls.items()
+        if recognises(name) and (calls := _sum(control, contexts)).total >= _FEWEST_CONTROL_CALLS
+    }
+    if (genome := _sum(levels, _NON_CPG)).total and (profile.even_non_cpg or not sources):
+        sources[NON_CPG_SITES] = genome
+    return {name: calls.unmethylated / calls.total for name, calls in sources.items()}
+
+
+def _sum(levels: Levels, contexts: tuple[str, ...]) -> Calls:
+    chosen = [levels[context] for context in contexts]
+    return Calls(sum(it.methylated for it in chosen), sum(it.unmethylated for it in chosen))
