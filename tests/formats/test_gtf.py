@@ -123,6 +123,16 @@ def test_utf16(write, tmp_path, monkeypatch, head_bytes):
     assert read_genes(tmp_path / "wide").equals(read_genes(write("plain", GTF)))
 
 
+def test_genes_saved_from_a_spreadsheet(write):
+    saved = io.StringIO()
+    csv.writer(saved).writerows(
+        line.split("|") for line in BED12.replace("|2|", "|2.0|").splitlines()
+    )
+    assert read_genes(write("csv", saved.getvalue())).equals(read_genes(write("bed", BED12)))
+    with pytest.raises(InputError, match="tabs don't separate"):
+        read_genes(write("gtf", GTF.replace("|", ",")))
+
+
 def test_plain_genepred_names_genes_by_their_transcripts(write):
     assert read_genes(write("genes", GENEPRED))["gene"].to_list() == ["t1", "t2"]
 

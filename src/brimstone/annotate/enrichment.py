@@ -66,8 +66,8 @@ def read_gene_sets(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
         if len(cells) < 2:
             remedy = "A GMT row holds a set's name, a description and its genes, with tabs between."
             raise InputError(path, "this is not a gene set", remedy, line)
-        # Enrichr puts a weight after each gene.
-        members += ((name, re.sub(r",[\d.]+$", "", gene)) for gene in cells[1:] if gene)
+        # Enrichr puts a weight after each gene. A description is no gene, unless it was left out.
+        members += ((name, re.sub(r",[\d.]+$", "", gene)) for gene in cells if gene)
     listed_genes = pl.DataFrame(members, dict.fromkeys(["set", "key"], pl.String), orient="row")
     aliases = pl.concat(
         genes.select("gene", key=unversioned(it).str.to_uppercase())
@@ -79,7 +79,7 @@ def read_gene_sets(path: StrPath, genes: pl.DataFrame) -> pl.DataFrame:
     if sets["gene"].is_null().all():
         raise InputError(
             path,
-            f"none of its genes ({listed(listed_genes['key'][:3].to_list())}) is in the "
+            f"none of its genes ({listed(listed_genes['key'][-3:].to_list())}) is in the "
             f"annotation, which has names such as {genes['gene'][0]!r}",
             "Give sets that name genes as the annotation does: by name, gene ID or transcript ID.",
         )

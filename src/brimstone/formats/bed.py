@@ -1,9 +1,11 @@
 """Reads BED files, and merges and overlaps intervals. All are 0-based and half-open."""
 
+import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,14 +31,36 @@ _UCSC_TABLES = {
 }
 
 
+class Records(NamedTuple):
+    """The rows of a file whose columns go by their order."""
+
+    path: Path
+    header: list[str]  # if it has one
+    lines: list[int]
+    rows: list[list[str | None]]
+
+    def sheet(self, places: Mapping[str, int]) -> Sheet:
+        """Some fields, under names."""
+        columns = {
+            name: [row[at] if at < len(row) else None for row in self.rows]
+            for name, at in places.items()
+        }
+        return Sheet(self.path, pl.DataFrame(columns, dict.fromkeys(places, pl.String)), self.lines)
+
+    def first_row(self) -> str:
+        return "\t".join(it or "" for it in self.rows[0]) if self.rows else ""
+
+
 def read_intervals(bed: StrPath, may_be_empty: bool = True) -> pl.DataFrame:
     """A BED file's chrom, start and end, in its order, with name and strand where it has them."""
-    header, lines, rows = split_records(Path(bed))
-    first = "\t".join(it or "" for it in rows[0]) if rows else ""
+    return as_intervals(split_records(Path(bed)), may_be_empty)
+
+
+def as_intervals(records: Records, may_be_empty: bool = True) -> pl.DataFrame:
+    bed, header, first = records.path, records.header, records.first_row()
     places = next((at for start, at in _UCSC_TABLES.items() if start.match(first)), range(6))
-    columns = {name: field_at(rows, at) for name, at in zip(_BED_FIELDS, places, strict=True)}
-    named = {name: field_at(rows, at) for at, name in enumerate(header) if name not in columns}
-    intervals = with_coordinates(Sheet(Path(bed), pl.DataFrame(named | columns), lines))
+    named = {name: at for at, name in enumerate(header)}
+    intervals = with_coordinates(records.sheet(named | dict(zip(_BED_FIELDS, places, strict=True))))
     intervals = counted_from_zero(intervals, bed, header, may_be_empty)
     kept = ["chrom", "start", "end"]
     if intervals["name"].is_not_null().any():
@@ -94,8 +118,7 @@ def _why_one_based(intervals: pl.DataFrame, header: list[str], may_be_empty: boo
     return None
 
 
-def split_records(bed: Path) -> tuple[list[str], list[int], list[list[str | None]]]:
-    """A file's header if it has one, and the line and the fields of each row."""
+def split_records(bed: Path) -> Records:
     header: list[str] = []
     lines: list[int] = []
     rows: list[list[str | None]] = []
@@ -104,8 +127,14 @@ def split_records(bed: Path) -> tuple[list[str], list[int], list[list[str | None
             header = text.lstrip("# ").split()
         if re.match(NO_RECORD, text):
             continue
-        separator = re.match(r"\s*[^\t,; ]+ *([\t,;]?)", text)
-        cells = text.strip().split((separator and separator[1]) or None)
+        separator = re.match(r"\s*[^\t,; ]+ *([,;]?)", text)
+        mark = "\t" if "\t" in text.strip() else (separator and separator[1]) or None
+        is_quoted = '"' in text and mark in (",", ";")
+        cells = (
+            next(csv.reader([text], delimiter=mark or ","))
+            if is_quoted
+            else text.strip().split(mark)
+        )
         fields = [tidy(cell).strip('"') or None for cell in cells]
         is_header = len(fields) > 1 and column_key(fields[1] or "") in _START_HEADERS
         if is_header and not any(len(row) > 2 and str(row[2]).isdigit() for row in rows):
@@ -113,11 +142,7 @@ def split_records(bed: Path) -> tuple[list[str], list[int], list[list[str | None
         else:
             lines.append(line)
             rows.append(fields)
-    return header, lines, rows
-
-
-def field_at(rows: list[list[str | None]], at: int) -> pl.Series:
-    return pl.Series([row[at] if at < len(row) else None for row in rows], dtype=pl.String)
+    return Records(bed, header, lines, rows)
 
 
 def rename_contigs(intervals: pl.DataFrame, known: Iterable[str]) -> pl.DataFrame:

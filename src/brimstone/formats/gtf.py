@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,8 +13,9 @@ import polars as pl
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file, open_input
-from brimstone.formats.bed import read_intervals
-from brimstone.formats.sheets import NO_RECORD, WORKBOOKS, decoded, read_text
+from brimstone.formats.bed import Records, as_intervals, split_records, with_coordinates
+from brimstone.formats.sheets import NO_RECORD, WORKBOOKS, Sheet, decoded, read_text
+from brimstone.genome.loci import POSITION_MASK
 
 GENE_COLUMNS = (
     *("chrom", "start", "end", "strand"),
@@ -27,28 +28,22 @@ IS_TRANSPOSON = pl.col("type").str.contains(
 ) & ~pl.col("type").str.contains("(?i)fragment|_match")
 
 _GFF_FIELDS = ("chrom", "source", "type", "start", "end", "score", "strand", "phase", "attributes")
-_BED12_FIELDS = (
-    *("chrom", "start", "end", "name", "score", "strand"),
-    *("thick_start", "thick_end", "colour", "blocks", "sizes", "offsets"),
-)
 _GENEPRED_FIELDS = (
     *("transcript", "chrom", "strand", "start", "end"),
     *("coding_start", "coding_end", "exons", "exon_starts", "exon_ends"),
 )
-_GFF_ROW = re.compile(r'^([^\t\n]*\t){3}("?\d+"?\t){2}[^\t\n]*\t"?[-+.?]"?\t"?[.012]"?\t', re.M)
-_BED12_ROW = re.compile(
-    r'^\S+([\t ]"?\d+"?){2}((\t[^\t\n]*){7}|( \S+){7})([\t ]"?[\d,]+"?){2}', re.M
-)
+_GFF_ROW = re.compile(r'^([^\t\n]*\t){3}("?\d[^\t\n]*\t){2}[^\t\n]*\t"?[-+.?]"?\t"?[.012]', re.M)
+_BED12_ROW = re.compile(r"([^\t]*\t){5}[-+.]\t([^\t]*\t){4}\d[^\t]*\t0")
 # Before it may stand a bin or a gene's name, and after it a score and a gene's name.
 _GENEPRED_ROW = re.compile(
-    r'^(?P<before>[^\t\n]*\t)??([^\t\n]+\t){2}"?[-+]"?(\t"?[\d,]+"?){7}(?P<after>(\t[^\t\n]*){5})?',
-    re.M,
+    r"(?P<before>[^\t]*\t)??([^\t]+\t){2}[-+](\t\d[^\t]*){7}(?P<after>(\t[^\t]*){5})?"
 )
 _IS_PART = pl.col("type").str.contains("^(exon|cds)$|utr")  # of a transcript
 _IS_SEQUENCE = pl.col("type").str.contains("(?i)^(region|chromosome|(super)?contig|scaffold)$")
 _CHUNK_CHARACTERS = 1 << 24
 _HEAD_BYTES = 1 << 20
 _MOST_CLASSES = 30
+_MEND = "Mend the row, or download the file again."
 
 
 class GeneFile(NamedTuple):
@@ -66,19 +61,16 @@ def read_genes(path: StrPath) -> pl.DataFrame:
 
 def read_gene_file(path: StrPath) -> GeneFile:
     """The genes, and any transposons that a GFF file lists. The genes of those are left out."""
-    head = _head(path)
-    transposons = pl.DataFrame(
-        schema=dict.fromkeys(FEATURE_COLUMNS, pl.String) | {"start": pl.Int64, "end": pl.Int64}
-    )
-    if _GFF_ROW.search(head):
-        rows = pl.concat(map(_gff_features, _read_rows(path, _GFF_FIELDS, "GTF or GFF3")))
-        transposons = _as_features(rows.filter(IS_TRANSPOSON))
-        theirs = rows.filter(IS_TRANSPOSON)["id"].drop_nulls().implode()
-        transcripts = _gff_transcripts(rows).filter(~pl.col("owner").is_in(theirs))
-    elif row := _GENEPRED_ROW.search(head):
-        transcripts = _read_genepred(path, row["before"], bool(row["after"]))
+    edges = dict.fromkeys(["start", "end"], pl.Int64)
+    transposons = pl.DataFrame(schema=dict.fromkeys(FEATURE_COLUMNS, pl.String) | edges)
+    if (rows := _read_gff(path)) is not None:
+        transposons = _as_features(theirs := rows.filter(IS_TRANSPOSON))
+        is_theirs = pl.col("owner").is_in(theirs["id"].drop_nulls().implode())
+        transcripts = _gff_transcripts(rows).filter(~is_theirs)
+    elif row := _GENEPRED_ROW.match((records := _read_records(path)).first_row()):
+        transcripts = _from_genepred(records, row["before"], bool(row["after"]))
     else:
-        transcripts = _read_bed12(path) if _BED12_ROW.search(head) else _read_bed(path)
+        transcripts = _from_bed(records)
     stranded = transcripts.filter(pl.col("strand").is_in(["+", "-"]))
     if stranded.is_empty():
         raise InputError(
@@ -96,10 +88,9 @@ def read_features(path: StrPath) -> pl.DataFrame:
 
     In a BED file, the names are the types if a few are shared by many rows. Else the file's is.
     """
-    if _GFF_ROW.search(_head(path)):
-        rows = _read_rows(path, _GFF_FIELDS, "GTF or GFF3")
-        return _as_features(pl.concat(map(_gff_features, rows)))
-    bed = _read_bed(path)
+    if (rows := _read_gff(path)) is not None:
+        return _as_features(rows)
+    bed = _from_bed(_read_records(path))
     kinds = bed["name"].replace(".", None).n_unique()
     has_classes = 1 < kinds <= min(_MOST_CLASSES, bed.height / 2) and not bed["name"].has_nulls()
     kind = pl.col("name") if has_classes else pl.lit(Path(path).name.partition(".")[0])
@@ -117,51 +108,50 @@ def unversioned(column: str) -> pl.Expr:
     return pl.col(column).str.replace(r"^(ENS\w+|[NX][MR]_\d+)\.\d+$", "$1")
 
 
-def _read_bed(path: StrPath) -> pl.DataFrame:
-    bed = read_intervals(path)
-    absent = [
-        pl.lit(None, pl.String).alias(it) for it in ("name", "strand") if it not in bed.columns
-    ]
-    return _named_by_bed(bed.with_columns(absent)).with_columns(_as_one_exon())
+def _read_records(path: StrPath) -> Records:
+    if _GFF_ROW.match((records := split_records(Path(path))).first_row()):
+        cause = "this is GTF or GFF3, but tabs don't separate its fields"
+        raise InputError(path, cause, "Give the file as it was downloaded.", records.lines[0])
+    return records
 
 
-def _read_bed12(path: StrPath) -> pl.DataFrame:
-    rows = _with_lists(path, _read_rows(path, _BED12_FIELDS, "BED12"), "blocks", "sizes", "offsets")
-    starts = pl.col("offsets") + pl.col("start")
-    return _named_by_bed(rows).with_columns(exon_starts=starts, exon_ends=starts + pl.col("sizes"))
-
-
-def _read_genepred(path: StrPath, before: str | None, is_extended: bool) -> pl.DataFrame:
-    is_bin = is_extended or (before or "").strip('"\t').isdigit()
-    names = ["bin" if is_bin else "gene"] * bool(before)
-    names += [*_GENEPRED_FIELDS, *["score", "gene"] * is_extended]
-    rows = _with_lists(
-        path, _read_rows(path, names, "genePred"), "exons", "exon_starts", "exon_ends"
+def _from_bed(records: Records) -> pl.DataFrame:
+    bed = as_intervals(records)
+    bed = bed.with_columns(
+        pl.lit(None, pl.String).alias(it) for it in ("name", "strand") if it not in bed
     )
-    gene = pl.coalesce(pl.col("^gene$").replace("", None), "transcript")
-    return rows.with_columns(gene=gene, gene_id=gene)
-
-
-def _with_lists(
-    path: StrPath, chunks: Iterator[pl.DataFrame], count: str, *lists: str
-) -> pl.DataFrame:
-    """The rows, with some columns as lists of as many numbers as the column `count` says."""
-    numbers = pl.col(lists).str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False)
-    rows = pl.concat(chunks).with_columns(numbers)
-    uneven = pl.col(lists).list.len().ne_missing(pl.col(count).cast(pl.Int64, strict=False))
-    _refuse(
-        path, rows.filter(pl.any_horizontal(uneven)), "it doesn't list as many exons as it says"
-    )
-    return rows
-
-
-def _named_by_bed(bed: pl.DataFrame) -> pl.DataFrame:
+    starts, ends = pl.concat_list("start"), pl.concat_list("end")
+    if _BED12_ROW.match(records.first_row()):
+        sizes, offsets = _lists(
+            records.sheet({"exons": 9, "sizes": 10, "offsets": 11}), "sizes", "offsets"
+        )
+        starts = pl.lit(offsets) + pl.col("start")
+        ends = starts + sizes
     name = pl.coalesce("name", pl.format("{}:{}-{}", "chrom", "start", "end"))
-    return bed.with_columns(gene=name, gene_id=name, transcript=name)
+    return bed.with_columns(
+        gene=name, gene_id=name, transcript=name, exon_starts=starts, exon_ends=ends
+    )
 
 
-def _as_one_exon() -> list[pl.Expr]:
-    return [pl.concat_list(edge).alias(f"exon_{edge}s") for edge in ("start", "end")]
+def _from_genepred(records: Records, before: str | None, is_extended: bool) -> pl.DataFrame:
+    names = ["bin" if is_extended or (before or "").strip().isdigit() else "gene"] * bool(before)
+    names += [*_GENEPRED_FIELDS, *["score", "gene"] * is_extended]
+    sheet = records.sheet({name: at for at, name in enumerate(names)})
+    gene = pl.coalesce(pl.col("^gene$"), "transcript")
+    exons = _lists(sheet, "exon_starts", "exon_ends")
+    return with_coordinates(sheet).with_columns(*exons, gene=gene, gene_id=gene)
+
+
+def _lists(sheet: Sheet, *columns: str) -> pl.DataFrame:
+    """Columns that list a number for each exon."""
+    numbers = pl.col(columns).str.replace(r"\.0$", "").str.extract_all(r"\d+")
+    lists = sheet.cells.select(numbers.cast(pl.List(pl.Int64), strict=False))
+    exons = sheet.numbers("exons", whole=True)
+    for column in lists:
+        if (uneven := (column.list.len() != exons).fill_null(True)).any():
+            cause = "the row doesn't list as many exons as it says"
+            raise InputError(sheet.path, cause, _MEND, sheet.lines[uneven.arg_true()[0]])
+    return lists
 
 
 def _as_features(rows: pl.DataFrame) -> pl.DataFrame:
@@ -262,45 +252,44 @@ def _open_text(path: StrPath) -> Iterator[IO[str]]:
             yield io.TextIOWrapper(stream, decoded(top).original_encoding, "replace")
 
 
-def _head(path: StrPath) -> str:
-    """The first records, which a long list of contigs may precede."""
+def _read_gff(path: StrPath) -> pl.DataFrame | None:
+    """None if the file is not GTF or GFF3."""
     with _open_text(path) as stream:
-        return "".join(islice((line for line in stream if line[0] not in "#\ufeff"), 1000))
+        records = (line for line in stream if line[0] not in "#\ufeff")
+        if not any(map(_GFF_ROW.match, islice(records, 100))):
+            return None
+    return pl.concat(map(_gff_features, _read_rows(path)))
 
 
-def _read_rows(path: StrPath, names: Sequence[str], kind: str) -> Iterator[pl.DataFrame]:
-    """Tab-separated records, a chunk at a time, without the quotes that a spreadsheet adds."""
+def _read_rows(path: StrPath) -> Iterator[pl.DataFrame]:
+    """The records, a chunk at a time, without the quotes that a spreadsheet adds."""
     line, plain = 1, pl.col("text")
-    # BED may have spaces in place of tabs.
-    has_tabs = plain.str.contains("\t", literal=True)
-    tabbed = pl.when(has_tabs).then(plain).otherwise(plain.str.replace_all(" ", "\t", literal=True))
-    fields = tabbed.str.split_exact("\t", len(names) - 1).struct.rename_fields(names)
+    fields = plain.str.split_exact("\t", len(_GFF_FIELDS) - 1).struct.rename_fields(_GFF_FIELDS)
+    start, end = pl.col("start"), pl.col("end")
+    faults = {
+        "the row has fewer than the nine fields of GTF or GFF3": pl.col("attributes").is_null(),
+        "its start and end are not plain whole numbers in order": (
+            ~start.is_between(0, end) | (start % 1 != 0) | (end % 1 != 0)
+        ),
+        "its strand is not +, - or a dot": ~pl.col("strand").is_in(["+", "-", ".", "?"]),
+    }
     with _open_text(path) as stream:
         while chunk := stream.read(_CHUNK_CHARACTERS) + stream.readline():
-            text, sequences, _ = chunk.partition("##FASTA")
-            lines = pl.DataFrame({"text": text.lstrip("\ufeff").split("\n")}).with_row_index(
-                "line", line
-            )
+            text, sequences, _ = chunk.lstrip("\ufeff").partition("##FASTA")
+            lines = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", line)
             rows = (
                 lines.filter(~plain.str.contains(NO_RECORD))
                 .select("line", fields.struct.unnest())
-                .with_columns(pl.col(names).str.strip_chars(' "\xa0\ufeff'))
-                .with_columns(pl.col("start", "end").cast(pl.Int64, strict=False))
+                .with_columns(pl.col(_GFF_FIELDS).str.strip_chars(' "\xa0'))
+                .with_columns(
+                    pl.col("start", "end").cast(pl.Float64, strict=False),
+                    pl.col("type").str.normalize("NFKC").str.strip_suffix("."),
+                )
             )
-            sound = (
-                pl.col(names[-1]).is_not_null()
-                & pl.col("start").is_between(0, "end")
-                & pl.col("strand").is_in(["+", "-", ".", "?"])
-            )
-            _refuse(
-                path, rows.filter(~sound.fill_null(False)), f"this is not a whole row of {kind}"
-            )
-            yield rows
+            for cause, is_wrong in faults.items():
+                if (wrong := rows.filter(is_wrong.fill_null(True))).height:
+                    raise InputError(path, cause, _MEND, wrong["line"][0])
+            yield rows.with_columns(pl.col("start", "end").clip(0, POSITION_MASK).cast(pl.Int64))
             if sequences:
                 return
             line += lines.height - 1
-
-
-def _refuse(path: StrPath, wrong: pl.DataFrame, cause: str) -> None:
-    if wrong.height:
-        raise InputError(path, cause, "Mend the row, or download the file again.", wrong["line"][0])

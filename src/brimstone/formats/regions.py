@@ -10,14 +10,13 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, check_file
 from brimstone.core.progress import say
 from brimstone.formats.bed import (
+    as_intervals,
     counted_from_zero,
-    field_at,
-    read_intervals,
     rename_contigs,
     split_records,
     with_coordinates,
 )
-from brimstone.formats.sheets import Sheet, column_key, read_columns, read_text
+from brimstone.formats.sheets import column_key, read_columns, read_text
 from brimstone.formats.tables import without_guards
 from brimstone.genome.contig_names import match_contigs
 
@@ -70,22 +69,21 @@ def _is_named_bed(path: Path) -> bool:
 
 
 def _read_headless(path: Path) -> pl.DataFrame:
-    _, lines, rows = split_records(path)
-    if rows and (names := _METILENE.get(len(rows[0]))):
-        columns = {
-            it: field_at(rows, at) for at, it in enumerate(("chrom", "start", "end", *names))
-        }
-        sheet = Sheet(path, pl.DataFrame(columns), lines)
-        levels = sheet.cells["difference", "level_g1", "level_g2"].cast(pl.Float64, strict=False)
-        difference, first, second = levels.fill_null(float("inf"))
-        if ((first - second - difference).abs() < 0.01).all():
-            say(
-                f"{path}: read as metilene's, whose difference is its first group minus its second."
-            )
+    records = split_records(path)
+    if names := _METILENE.get(records.first_row().count("\t") + 1):
+        sheet = records.sheet({it: at for at, it in enumerate(("chrom", "start", "end", *names))})
+        digits = pl.col("difference", "level_g1", "level_g2").str.extract(r"([\d.,]+([eE]-\d+)?)")
+        difference, first, second = sheet.cells.select(
+            digits.str.replace(",", ".").cast(pl.Float64, strict=False)
+        )
+        if (((first - second).abs() - difference).abs() < 0.01).all(
+            ignore_nulls=False
+        ) and difference.sum():
+            say(f"{path}: read as metilene's, whose difference is group 1 minus group 2.")
             return with_coordinates(sheet).with_columns(
                 sheet.numbers(it, it == "sites") for it in names
             )
-    return _with_direction(read_intervals(path, may_be_empty=_is_named_bed(path)))
+    return _with_direction(as_intervals(records, may_be_empty=_is_named_bed(path)))
 
 
 def on_contigs_of(regions: pl.DataFrame, contigs: Iterable[str], source: object) -> pl.DataFrame:

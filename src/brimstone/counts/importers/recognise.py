@@ -218,6 +218,11 @@ def _refuse_bedgraph(path: Path, head: Head, rows: list[list[str]]) -> None:
 
 
 def _unknown_layout(path: Path, head: Head, size: int) -> InputError:
+    if grouped := re.search(
+        rb"\b\d{1,3}([,. ])\d{3}(\1\d{3})+\b", head.body.text.partition(b"\n")[0]
+    ):
+        cause = f"{grouped[0].decode()} has separators between its thousands"
+        return InputError(path, cause, "Save the numbers without them.", head.body.first_line)
     cause = f"rows of these {size} fields are not a count table that brimstone knows"
     if len(head.header) == size:
         cause += f" (the header is {' '.join(head.header)[:200]})"
