@@ -269,6 +269,7 @@ def call_methylation(
     contexts: str | Sequence[str] | None = None,
     pool_strands: bool | None = None,
     min_depth: int | None = None,
+    vcf: StrPath | None = None,
     controls: StrPath | Sequence[StrPath] | None = None,
     memory: int | str | None = None,
     chemistry: str | None = None,
@@ -364,6 +365,45 @@ def evaluate_roc(
 
     A gold region is hit by a DMR that covers more than half of it, and a positive one only by a DMR
     of its own direction."""
+
+def find_allelic_regions(
+    reference: StrPath,
+    alignments: StrPath | Sequence[StrPath],
+    *,
+    output: StrPath | None = None,
+    variants: StrPath | None = None,
+    sample: str | None = None,
+    threads: int | None = None,
+    controls: StrPath | Sequence[StrPath] | None = None,
+    memory: int | str | None = None,
+    chemistry: str | None = None,
+    modification: str | None = None,
+    mod_threshold: float | None = None,
+    haplotypes: bool | None = None,
+    targets: StrPath | None = None,
+    protocol: str | None = None,
+    duplicates: str | None = None,
+    ignore_umis: bool | None = None,
+    min_mapq: int | None = None,
+    min_base_quality: int | None = None,
+    min_read_length: int | None = None,
+    proper_pairs: bool | None = None,
+    strand_check: bool | None = None,
+    conversion_filter: bool | None = None,
+    max_unconverted: int | None = None,
+    overlap: str | None = None,
+    auto_mask: bool | None = None,
+    mask_r1: tuple[int, int] | None = None,
+    mask_r2: tuple[int, int] | None = None,
+    mask_fragment: tuple[int, int] | None = None,
+    variant_filter: bool | None = None,
+    known_variants: StrPath | None = None,
+    no_filters: bool | None = None,
+) -> DataFrame:
+    """Regions where one sample's two alleles differ in methylation, best first.
+
+    `variants` is a VCF whose heterozygous sites stand in for those that the reads show, and
+    `sample` names its column. The other options filter the reads, as those of `call` do."""
 
 def find_dmrs(
     sheet: StrPath | Study,
@@ -513,6 +553,21 @@ def plot_profile(
     The features are those of a BED file or a frame, or else the genes, or else the DMRs.
     `anchor` is "body", which scales them to one length, or "start", "centre" or "end"."""
 
+def plot_reads(
+    source: StrPath,
+    region: str | int | tuple[str, int, int] = 1,
+    *,
+    output: StrPath | None = None,
+    sample: str | None = None,
+    reference: StrPath | None = None,
+    variants: StrPath | None = None,
+    threads: int | None = None,
+) -> Figure:
+    """One sample's fragments in a region, CpG by CpG and split by allele.
+
+    `source` is a file of alignments, which needs `reference`, or a run's folder, which needs
+    `sample`. `variants` is a VCF of the sample's genotypes."""
+
 def plot_region(
     source: StrPath | StudyView,
     region: str | int | tuple[str, int, int] = 1,
@@ -555,6 +610,8 @@ def run_study(
     controls: StrPath | Sequence[StrPath] | None = None,
     alignments: str | None = None,
     memory: int | str | None = None,
+    alleles: bool | None = None,
+    vcf: bool | None = None,
     contrast: tuple[str, str] | Sequence[tuple[str, str]] | None = None,
     paired: str | None = None,
     covariate: str | Sequence[str] | None = None,

@@ -145,7 +145,7 @@ def _check_files(reference: Path, files: list[Path], output: Path, settings: Cal
         raise OptionError("A file of alignments is named twice. Name each once.")
     given = (reference, settings.targets, *settings.controls, settings.known_variants)
     inputs = [*files, *(check_input(path) for path in given if path)]
-    tables = (settings.evidence, settings.evidence_sites, settings.bsf_levels)
+    tables = (settings.vcf, settings.evidence, settings.evidence_sites, settings.bsf_levels)
     outputs = [output, variants_path(output), summary_path(output), *filter(None, tables)]
     if len({check_output(path, inputs).resolve() for path in outputs}) < len(outputs):
         raise OptionError("Two outputs have the same path. Give each its own.")

@@ -32,7 +32,7 @@ _LIMITS = {
 }
 _MASKS = ("mask_r1", "mask_r2", "mask_fragment")
 DEFAULT_MEMORY = 2 << 30
-_PATHS = ("known_variants", "targets", "evidence", "evidence_sites", "bsf_levels")
+_PATHS = ("vcf", "known_variants", "targets", "evidence", "evidence_sites", "bsf_levels")
 _FILTERS_OFF = {
     "min_mapq": 0,
     "min_base_quality": 0,
@@ -81,6 +81,8 @@ class CallSettings:
     variant_filter: bool = True
     known_variants: Path | None = None
 
+    vcf: Path | None = None
+    genotypes: Path | None = None  # a run's file of variants, with the fingerprint beside it
     evidence: Path | None = None
     evidence_sites: Path | None = None
     bsf_levels: Path | None = None
@@ -132,7 +134,7 @@ class CallSettings:
     def in_force(self) -> dict[str, Any]:
         """The settings that shape the counts, as JSON can hold them."""
         values = asdict(self) | {"auto_mask": self.finds_masks}
-        del values["memory"]
+        del values["memory"], values["genotypes"]
         plain = {name: str(values[name]) for name in _PATHS if values[name]}
         lists = {name: list(value) for name, value in values.items() if isinstance(value, tuple)}
         controls = list(map(str, self.controls))

@@ -82,6 +82,7 @@ _output_options = stack(
     ),
     flag("--pool-strands", "One row for each CpG, at its C."),
     option("--min-depth", int, "N", "Write only sites with N calls or more.", 1),
+    option("--vcf", PATH, "FILE", "Also write the variants that the reads show, with genotypes."),
 )
 _paper_options = stack(
     option("--evidence", PATH, "TSV", "Also write BSmooth's table with a row for each call."),

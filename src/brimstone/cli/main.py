@@ -17,7 +17,7 @@ from brimstone.core.version import VERSION
 # Each is the function `command` of the module of that name.
 SECTIONS = {
     "Whole studies": ("demo", "run"),
-    "Single steps": ("index", "align", "call", "smooth", "dmr"),
+    "Single steps": ("index", "align", "call", "smooth", "dmr", "alleles"),
     "Results": ("report", "plot", "annotate", "levels", "convert"),
     "Testing methods": ("simulate", "evaluate"),
 }

@@ -144,3 +144,26 @@ def profile(source: Path, features: Path | None, **options: Any) -> None:
     from brimstone.plots.pipeline import plot_profile
 
     plot_profile(source, features, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@click.argument("region", default="1")
+@output_option("The figure to write: .png, .svg or .pdf.")
+@option("--sample", str, "NAME", "The run's sample to draw.")
+@option("--reference", PATH, "FASTA", "The genome.", "the run's")
+@option("--variants", PATH, "VCF", "The sample's genotypes.", "found in the reads")
+@threads_option
+def reads(source: Path, region: str, **options: Any) -> None:
+    """One sample's fragments, CpG by CpG, split by allele.
+
+    SOURCE is a file of alignments, or the folder of a run.
+
+    \b
+    Examples:
+      brimstone plot reads liver.bam chr7:6,729,000-6,731,000 --reference genome.fa -o peg3.png
+      brimstone plot reads results 1 --sample liver1 -o best.png
+    """
+    from brimstone.plots.reads import plot_reads
+
+    plot_reads(source, int(region) if region.isdecimal() else region, **given(options))

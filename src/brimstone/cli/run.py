@@ -26,6 +26,7 @@ _COMMON = """
     --reference --output --genes --context --controls --threads --memory --scheduler --dry-run
     --alignments --islands --gene-sets
     --contrast --paired --covariate --method --exclude --min-difference --regions --targets
+    --alleles
 """
 
 
@@ -41,6 +42,8 @@ _COMMON = """
 @memory_option
 @option("--scheduler", str, "ADDRESS", "Run on this Dask cluster's workers.")
 @flag("--dry-run", "Check the inputs, and list the steps with their memory and disk.")
+@flag("--alleles", "Also find each sample's allele-specific methylation.")
+@flag("--vcf", "Also write each sample's genotypes as VCF.")
 @section("Comparing", dmr_options)
 @section("Annotating", feature_options)
 @section("Aligning", align_options)

@@ -67,6 +67,36 @@ def _read(path: Path, reference: Reference, contexts: tuple[int, ...], *_stamp: 
     return np.unique(np.concat(found))
 
 
+def read_heterozygous(path: Path, reference: Reference, sample: str | None) -> pl.DataFrame:
+    """The `offset`, and the codes of `ref` and `alt`, of a sample's passing heterozygous
+    substitutions. In a file with no genotypes, each may be one."""
+    found = [pl.DataFrame(schema={"offset": pl.Int64, "ref": pl.UInt8, "alt": pl.UInt8})]
+    called = pl.col("genotypes").str.extract_all(r"\d+").cast(pl.List(pl.Int64))
+    letters = pl.concat_list("ref", pl.col("alt").str.split(","))
+    for records in _read_records(check_input(path), *(["-s", sample] if sample else [])):
+        if records.select(pl.col("genotypes").str.count_matches("[/|]").max()).item() > 2:
+            cause = "it has several samples, or genotypes of more than two copies"
+            raise InputError(path, cause, "Name a diploid sample's column with --sample.")
+        has_genotypes = pl.col("format").str.contains(r"\bGT\b").fill_null(False)
+        copies = pl.when(has_genotypes).then(called).otherwise([0, 1])
+        two = letters.list.gather(copies, null_on_oob=True)
+        codes = {
+            name: two.list.get(at, null_on_oob=True)
+            .str.to_uppercase()
+            .replace_strict(list("ACGT"), range(4), default=None, return_dtype=pl.UInt8)
+            for at, name in enumerate(("ref", "alt"))
+        }
+        contig = pl.Series(reference.numbers_of(records["chrom"].to_list()))
+        sites = records.with_columns(contig=contig, position="start", **codes).filter(
+            pl.col("filter").is_in(["PASS", "."]),
+            pl.col("contig") >= 0,
+            pl.col("ref") != pl.col("alt"),
+        )
+        offset, sites = _locate(sites, reference)
+        found.append(sites.select(pl.Series("offset", offset), "ref", "alt"))
+    return pl.concat(found).unique("offset", keep="first", maintain_order=True)
+
+
 def _locate(places: pl.DataFrame, reference: Reference) -> tuple[Int64s, pl.DataFrame]:
     """The offsets of the rows whose `position` is inside their `contig`, and those rows."""
     contig, position = places["contig"].to_numpy(), places["position"].to_numpy()
@@ -78,10 +108,10 @@ def _in_contexts(offset: Int64s, reference: Reference, contexts: tuple[int, ...]
     return np.unique(offset[np.isin(describe_offsets(reference, offset)[1], contexts)])
 
 
-def _read_records(path: Path) -> Iterator[pl.DataFrame]:
+def _read_records(path: Path, *options: str) -> Iterator[pl.DataFrame]:
     check_bgzip_end(path)
     command = pysam_command(
-        "bcftools", "query", "--allow-undef-tags", "-f", _QUERY, "-o", "/dev/stdout", "-"
+        "bcftools", "query", "--allow-undef-tags", *options, "-f", _QUERY, "-o", "/dev/stdout", "-"
     )
     count = 0
     with (

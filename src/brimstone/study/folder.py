@@ -81,7 +81,8 @@ class ResultsFolder:
 
     @property
     def sample_folders(self) -> list[Path]:
-        return [path("any").parent for path in (self.alignments, self.store, self.level_track)]
+        places = self.alignments, self.store, self.level_track, self.genotypes, self.alleles
+        return [path("any").parent for path in places]
 
     def alignments(self, sample: str, kind: str = "bam") -> Path:
         return self.root / "alignments" / f"{sample}.{kind}"
@@ -94,6 +95,20 @@ class ResultsFolder:
 
     def call_summary(self, sample: str) -> Path:
         return self.root / "counts" / f"{sample}.json"
+
+    def genotypes(self, sample: str) -> Path:
+        return self.root / "genotypes" / f"{sample}.parquet"
+
+    def vcf(self, sample: str) -> Path:
+        return self.root / "genotypes" / f"{sample}.vcf.gz"
+
+    def alleles(self, sample: str) -> Path:
+        return self.root / "alleles" / f"{sample}.tsv"
+
+    @property
+    def donors(self) -> Path:
+        """The scores that tell which samples share a donor."""
+        return self.root / "counts" / "donors" / "scores.json"
 
     def coverage(self, sample: str, context: str = "CG") -> Path:
         return self.root / "counts" / f"{_stem(sample, context)}.cov.gz"

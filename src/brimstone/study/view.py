@@ -114,11 +114,17 @@ def locate(view: StudyView, place: Place) -> Region:
     return Region(matches[chrom], start, end)
 
 
+def parse_place(text: str) -> Region | None:
+    """A place as a browser writes it, such as chr1:1,001-2,000."""
+    match = _BROWSER_PLACE.fullmatch(text.replace(",", ""))
+    return Region(match[1], max(int(match[2]) - 1, 0), int(match[3] or match[2])) if match else None
+
+
 def _named_region(view: StudyView, name: str) -> Region:
     if contig := match_contigs([name], view.cohort.contigs).get(name):
         return Region(contig, 0, view.cohort.extent(contig))
-    if match := _BROWSER_PLACE.fullmatch(name.replace(",", "")):
-        return Region(match[1], max(int(match[2]) - 1, 0), int(match[3] or match[2]))
+    if place := parse_place(name):
+        return place
     if view.genes is not None:
         named = view.genes.filter(pl.col("gene").str.to_lowercase() == name.lower())
         if named.height:

@@ -20,6 +20,7 @@ from brimstone.workflow.step import Step
 from brimstone.workflow.steps.alignment import align_step
 from brimstone.workflow.steps.comparing import ComparisonSteps
 from brimstone.workflow.steps.counting import call_step, export_step, import_step
+from brimstone.workflow.steps.genotypes import identity_steps, optional_steps
 from brimstone.workflow.steps.report import ReportStep
 from brimstone.workflow.steps.tracks import TrackSteps
 
@@ -48,12 +49,15 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
             steps += _calling_steps(study, sample, settings, folder)
         counted[sample.name] = steps[-1]
         steps += [export_step(counted[sample.name], it, folder) for it in settings.dmr.contexts]
+    identified = identity_steps(study, counted, settings, folder)
+    steps += [*identified, *optional_steps(study, counted, settings, folder)]
     read = lru_cache(maxsize=1)(settings.annotation.read)
     comparisons = [ComparisonSteps(plan, study, settings, folder, counted, read) for plan in plans]
     steps += [step for it in comparisons for step in (it.compare, it.describe)]
     steps += TrackSteps(study, settings, folder, counted).steps(plans)
     reported = [
         *counted.values(),
+        *identified,
         *(step for it in comparisons for step in (it.compare, it.describe)),
     ]
     steps.append(ReportStep(study, comparisons, settings, folder).step(reported))

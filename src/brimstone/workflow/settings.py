@@ -21,10 +21,20 @@ _ANNOTATION_OPTIONS = {"genes", "islands", "features", "gene_sets"}
 _FILE_OPTIONS = ("reference", "controls", "targets", "known_variants", *_ANNOTATION_OPTIONS)
 _FILE_OR_WORD_OPTIONS = ("regions", "exclude")
 # These shape or name one output file of a single step, where a run has many.
-_SINGLE_STEP_OPTIONS = {"sample", "contexts", "format", "evidence", "evidence_sites", "bsf_levels"}
+_SINGLE_STEP_OPTIONS = {
+    "vcf",
+    "genotypes",
+    "sample",
+    "contexts",
+    "format",
+    "evidence",
+    "evidence_sites",
+    "bsf_levels",
+}
 _ALIGN_OPTIONS = {it.name for it in fields(AlignSettings)} - _SINGLE_STEP_OPTIONS
 _READS_OPTIONS = {*_ALIGN_OPTIONS, "alignments"}
 _CALL_OPTIONS = {"no_filters", *(it.name for it in fields(CallSettings))} - _SINGLE_STEP_OPTIONS
+_GENOTYPE_OPTIONS = {"alleles", "vcf"}
 # These apply to a study of any kind.
 _GENERAL_OPTIONS = {"reference", "context", "layout", "memory", "genes"}
 
@@ -38,18 +48,21 @@ class RunSettings:
     annotation: AnnotationSettings
     given: frozenset[str]
     alignments: str = ALIGNMENT_FORMATS[0]
+    alleles: bool = False
+    vcf: bool = False
 
     def __post_init__(self) -> None:
         check_choice(self, "alignments", ALIGNMENT_FORMATS)
+        if self.alleles and self.alignments == NO_ALIGNMENTS:
+            raise OptionError("--alleles reads the alignments again. Drop --alignments none.")
 
     @classmethod
     def from_options(cls, folder: ResultsFolder, /, **options: Any) -> "RunSettings":
         options = {name: _absolute(name, it) for name, it in options.items() if it is not None}
         if sites := options.get("sites"):
             options["sites"] = _among_results(Path(sites), folder)
-        for name in (
-            set(options) - _READS_OPTIONS - _CALL_OPTIONS - DMR_OPTIONS - _ANNOTATION_OPTIONS
-        ):
+        known = _READS_OPTIONS | _CALL_OPTIONS | _GENOTYPE_OPTIONS | _ANNOTATION_OPTIONS
+        for name in set(options) - known - DMR_OPTIONS:
             raise OptionError(f"A run has no option {name}.")
 
         def among(names: set[str] | frozenset[str]) -> dict[str, Any]:
@@ -63,14 +76,14 @@ class RunSettings:
             options.get("reference"),
             AnnotationSettings(**among(_ANNOTATION_OPTIONS)),
             frozenset(options),
-            **among({"alignments"}),
+            **among({"alignments", *_GENOTYPE_OPTIONS}),
         )
 
     def refuse_unused(self, *, aligns: bool, calls: bool, compares: bool) -> None:
         """An option that no step would read is a mistake, which must not pass in silence."""
         stages = (
             (aligns, _READS_OPTIONS, "no sample starts from reads"),
-            (calls, _CALL_OPTIONS, "every sample starts from counts"),
+            (calls, _CALL_OPTIONS | _GENOTYPE_OPTIONS, "every sample starts from counts"),
             (compares, DMR_OPTIONS | _ANNOTATION_OPTIONS, "the sheet has no groups to compare"),
         )
         unused = self.given - _GENERAL_OPTIONS.union(*(names for runs, names, _ in stages if runs))

@@ -6,6 +6,7 @@ from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.bsmooth import Evidence
 from brimstone.call.sinks.counts import SiteCounts
 from brimstone.call.sinks.coverage import Composition, Inserts
+from brimstone.call.sinks.genotypes import Genotypes, reading_of
 from brimstone.call.sinks.haplotypes import HaplotypeCounts, haplotypes_path
 from brimstone.call.sinks.mbias import MBias
 from brimstone.call.sinks.sink import Sink
@@ -32,6 +33,8 @@ class Outputs:
         self.haplotypes = None
         if sample.settings.haplotypes:
             self.haplotypes = HaplotypeCounts(sample, haplotypes_path(variants), scratch)
+        is_asked = sample.settings.vcf or sample.settings.genotypes
+        self.genotypes = Genotypes(sample, reading_of(profile), scratch) if is_asked else None
 
     @property
     def sinks(self) -> list[Sink]:

@@ -26,6 +26,7 @@ from brimstone.dmr.comparisons import PlannedComparison
 from brimstone.dmr.find import compare_study
 from brimstone.dmr.regions import significant
 from brimstone.genome.reference import load_reference
+from brimstone.genotypes.near_regions import mark_variants
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import Comparison
 from brimstone.study.samples import Study
@@ -158,7 +159,18 @@ class ComparisonSteps:
                 annotations = self.read_annotations(self._reference_contigs() or cohort.contigs)
                 tables |= summarise(regions, annotations, cohort, workers, were_given)
             regions = annotations.label(regions)
+        regions = self._with_variants(regions, tables["levels"][:, 3:].rename(columns))
         self._write(dict.fromkeys(_DESCRIBED) | tables | {"regions": regions})
+
+    def _with_variants(self, regions: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
+        """Where all compared samples have genotypes, mark the DMRs that a variant explains."""
+        design, fasta = self.plan.design, self.settings.reference
+        if not fasta or any(it.counts for it in self.study.samples if it.name in design.samples):
+            return regions
+        files = [self.folder.genotypes(name) for name in design.samples]
+        return mark_variants(
+            regions, significant(regions), levels, design, files, load_reference(fasta)
+        )
 
     @property
     def _notes(self) -> Path:

@@ -17,6 +17,7 @@ from brimstone.counts.importing import CountFile, import_counts
 from brimstone.counts.store import open_store
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.reference import Reference, load_reference
+from brimstone.genotypes.fingerprint import fingerprint_beside
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.samples import Sample
 from brimstone.workflow import needs
@@ -36,10 +37,12 @@ def call_step(
     """Count what the step `align` hands on, or else has left; or the sample's own alignments."""
     bams = sample.bams or (folder.alignments(sample.name, settings.alignments),)
     store, summary = folder.store(sample.name), folder.call_summary(sample.name)
+    genotypes = folder.genotypes(sample.name)
 
     def work(job: Job) -> Fingerprints:
         machines, reference, staged = job.machines, load_reference(fasta), job.staged(store)
         own = replace(settings.call, contexts=job.parts, memory=machines.memory)
+        own = replace(own, genotypes=job.staged(genotypes))
         inputs = [job.handed.pop(SORTED_RECORDS)] if SORTED_RECORDS in job.handed else bams
         called = machines.call(call_sample, reference, inputs, staged, own, machines.threads)
         shutil.rmtree(spill_folder(sample.name, folder), ignore_errors=True)
@@ -54,7 +57,7 @@ def call_step(
         work,
         version=CALL_VERSION,
         parts=settings.call.contexts,
-        outputs=(store, summary, variants_path(store)),
+        outputs=(store, summary, variants_path(store), genotypes, fingerprint_beside(genotypes)),
         needs=needs.to_call(fasta, settings.call),
         settings=options,
         inputs=(fasta, *sample.bams, *files),

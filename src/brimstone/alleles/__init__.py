@@ -1,0 +1,1 @@
+"""Allele-specific methylation in one sample."""
