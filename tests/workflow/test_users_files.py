@@ -101,11 +101,21 @@ def foreign_genome(copy):
     return "foreign.fa"
 
 
-def test_a_run_that_fails_leaves_the_finished_results_in_place(run, foreign_genome, capsys):
+def test_a_wrong_reference_replaces_nothing(run, foreign_genome):
+    def results():
+        return {path: it for path, it in snapshot("results").items() if path.parts[1][0] != "."}
+
+    before = results()
+    with pytest.raises(BrimstoneError, match="in the last run, whose results are kept"):
+        run(reference=foreign_genome)
+    assert results() == before
+
+
+def test_a_run_that_fails_leaves_the_finished_results_in_place(run, capsys):
     finished = {path: path.read_bytes() for path in Path("results").glob("*.*") if path.is_file()}
     del finished[Path("results/checksums.sha256")]
     with pytest.raises(BrimstoneError, match="No CG sites"):
-        run(reference=foreign_genome)
+        run(min_depth=100_000)
     assert {path: path.read_bytes() for path in finished} == finished
     assert not Path("results/previous").exists()
     assert "No CG sites" in capsys.readouterr().err

@@ -53,7 +53,7 @@ def run_study(
         _check(waiting, manifest)
         _say_if_upgraded(ledger)
         at_once = SAMPLES_AT_ONCE_ON_A_CLUSTER if scheduler else 1
-        _warn_if_short_of_disk(folder, disk := disk_needed(waiting, at_once))
+        _warn_if_short_of_disk(folder, disk := disk_needed(certain, at_once))
         if dry_run:
             print("\n".join(describe_steps(steps, waiting, certain, settings.reference, disk)))
             return folder

@@ -14,6 +14,7 @@ from brimstone.align.plan import AlignmentPlan, check_lanes, plan_alignment
 from brimstone.align.settings import BISMARK_FLAGS, AlignSettings
 from brimstone.align.sorting import align_and_sort, sorting_memory, write_alignments
 from brimstone.align.summary import AlignmentSummary
+from brimstone.core.errors import InputError
 from brimstone.core.progress import tell
 from brimstone.core.wording import listed
 from brimstone.core.workers import Workers
@@ -31,6 +32,7 @@ FRAGMENTS_PER_CHUNK = 4_000_000
 ALIGN_VERSION = 2
 SORTED_RECORDS = "sorted records"  # their key in `Job.handed`
 
+_COLLAPSE = 0.25  # of the last mapping rate; another assembly of the species stays far above it
 _INDEXES = {"bam": ("bai", "csi"), "cram": ("crai",)}
 
 
@@ -83,6 +85,7 @@ def _align(
     else:
         parts = [align_and_sort(plan, whole_lanes(sample.fastqs), spills, threads, memory)]
     total = sum((summary for _, summary in parts[1:]), parts[0][1])
+    _refuse_collapse(total, machines.folder.alignment_summary(sample.name), fasta)
     header = replace(plan.header, source=written[0] if written else sample.fastqs[0][0])
     runs = SortedRuns.of(header, [run for own, _ in parts for run in own])
     runs = machines.call(runs.within, sorting_memory(memory, threads), spills, Workers(threads))
@@ -93,6 +96,18 @@ def _align(
     mapped = f"{total.mapping_rate:.1%} of {total.reads:,} reads were mapped"
     library = listed(list(dict.fromkeys(total.libraries)))
     tell([f"{mapped} ({library})."], total.warnings_since(plan.warnings), sample.name)
+
+
+def _refuse_collapse(now: AlignmentSummary, earlier: Path, fasta: Path) -> None:
+    """One slip in --reference must not replace days of good alignments, sample after sample."""
+    before = AlignmentSummary.read(earlier) if earlier.exists() and earlier.stat().st_size else now
+    if now.mapping_rate < _COLLAPSE * before.mapping_rate:
+        raise InputError(
+            fasta,
+            f"only {now.mapping_rate:.1%} of the reads of {earlier.stem} map to it, where "
+            f"{before.mapping_rate:.1%} did in the last run, whose results are kept",
+            f"Check --reference and the sample's files. To go on with them, delete {earlier}.",
+        )
 
 
 def _split(lanes: Sequence[Lane], folder: Path, fragments: int, threads: int) -> list[Chunk]:
