@@ -11,6 +11,7 @@ from brimstone.align.engine import Engine
 from brimstone.align.engines import check_aligner, open_colour_engine, open_engine
 from brimstone.align.genomes import Genomes
 from brimstone.align.mappings import Mappings
+from brimstone.align.probe import inline_umi_tags, resurvey
 from brimstone.align.records.encode import ExtraTags
 from brimstone.align.settings import AlignSettings
 from brimstone.core.errors import OptionError
@@ -76,7 +77,10 @@ class BaseLanePlan(LanePlan):
             engine = copy(engine)
             engine.library = library = replace(library, strands=NON_DIRECTIONAL)
             trimmed = self.trimming.apply(batch, copy_strands(batch, NON_DIRECTIONAL))
-        return Aligned(batch, library, trimmed, engine.map(batch, trimmed.kept))
+        umis = None
+        if self.trimming.inline_umi:
+            umis = ExtraTags(*inline_umi_tags(batch, self.trimming.inline_umi))
+        return Aligned(batch, library, trimmed, engine.map(batch, trimmed.kept), umis)
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ def examine_lane(files: tuple[Path, ...], first: Slice, settings: AlignSettings)
         check_aligner(settings, settings.base_aligner)
     else:
         layout = ColourLayout(colours)
-        unfit = settings.changed(*_BASE_OPTIONS, *CLIP_OPTIONS)
+        unfit = settings.changed("chemistry", *_BASE_OPTIONS, *CLIP_OPTIONS)
         if settings.aligner not in (None, "merman"):
             unfit.append(f"--aligner {settings.aligner}")
         if unfit:
@@ -122,7 +126,12 @@ def plan_lane(
         decoder = open_colour_engine(settings, genomes, library, workers)
         return ColourLanePlan("merman", library, [note], [], layout, decoder)
     batch = layout.parse(first)
-    library, trimming, notes, warnings = survey_reads(batch, settings)
+    survey = survey_reads(batch, settings)
+    if survey.needs_trial:
+        kept = survey.trimming.apply(batch, copy_strands(batch, DIRECTIONAL)).kept
+        trial = open_engine(settings, genomes, Library(), workers).map(batch, kept)
+        survey = resurvey(survey, batch, trial, genomes, settings, layout.files[0])
+    library, trimming, notes, warnings, *_ = survey
     if layout.mates == 1 and (idle := settings.changed(*_READ_2_OPTIONS)):
         warnings.append(f"These are single reads, so {' and '.join(idle)} can't act on them.")
     engine = open_engine(settings, genomes, library, workers)

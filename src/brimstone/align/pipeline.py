@@ -88,11 +88,11 @@ def _announce(plan: AlignmentPlan, threads: int) -> None:
 def _write_bam(
     plan: AlignmentPlan, slices: Slices, size: int | None, output: Path, workers: Workers
 ) -> AlignmentSummary:
-    total = empty_summary(plan)
+    total, header = empty_summary(plan), plan.header
 
     def work(numbered: tuple[int, Slice]) -> tuple[Blocks, AlignmentSummary, int]:
         records, counts = align_slice(plan, *numbered)
-        blocks = compress_records(add_calls(records, plan.genomes.bases))
+        blocks = compress_records(add_calls(records, plan.genomes.bases, header))
         return blocks, counts, numbered[1].file_bytes
 
     def stream() -> Iterator[Blocks]:

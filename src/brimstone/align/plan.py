@@ -15,11 +15,13 @@ from brimstone.align.lane_plans import BaseLanePlan, ColourLanePlan, examine_lan
 from brimstone.align.opening import open_lane
 from brimstone.align.records.header import bam_header
 from brimstone.align.settings import AlignSettings
+from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.stream import Header
 from brimstone.formats.fastq_slices import Slice
 from brimstone.genome.copies import describe_copies
+from brimstone.library.chemistries import CONVERT_METHYLATED
 
 _PROCESS_BYTES, _THREAD_BYTES = 200_000_000, 30_000_000
 
@@ -67,6 +69,11 @@ def plan_alignment(
     plans = [
         plan_lane(layouts[it.lane], pieces[it.lane], settings, genomes, workers) for it in chunks
     ]
+    methylated_as_t = [plan.library.chemistry in CONVERT_METHYLATED for plan in plans]
+    if len(set(methylated_as_t)) > 1:
+        taps, other = (chunks[methylated_as_t.index(it)].files[0] for it in (True, False))
+        cause = f"these are TAPS or 5-base reads, and those of {other} don't seem to be"
+        raise InputError(taps, cause, "Make them two samples, or give --chemistry.")
     labels = [f"{it.files[0].name}: " if len(chunks) > 1 else "" for it in chunks]
     labelled = list(zip(labels, plans, strict=True))
     return AlignmentPlan(

@@ -77,7 +77,7 @@ def write_alignments(runs: SortedRuns, genomes: Genomes, output: Path, threads: 
     workers, bases = Workers(threads), genomes.bases
 
     def compress(records: Records) -> Blocks:
-        return compress_records(add_calls(records, bases), indexed=True)
+        return compress_records(add_calls(records, bases, runs.header), indexed=True)
 
     def stream() -> Iterator[Records]:
         with progress(f"Writing {output.name}", runs.size) as advance:

@@ -27,7 +27,7 @@ _FLAGS_MISLEAD = (
 def empty_summary(plan: AlignmentPlan) -> AlignmentSummary:
     return AlignmentSummary(
         aligners=[with_version(it) for it in dict.fromkeys(lane.aligner for lane in plan.lanes)],
-        libraries=[f"{lane.library.strands} {lane.library.protocol}" for lane in plan.lanes],
+        libraries=[str(lane.library) for lane in plan.lanes],
         notes=plan.notes,
         warnings=plan.warnings,
     )

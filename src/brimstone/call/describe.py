@@ -27,7 +27,7 @@ from brimstone.call.summary import (
 )
 from brimstone.core.arrays import Int64s
 from brimstone.core.wording import listed
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import CONTEXT_NAMES, EVERY_CONTEXT
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED
 from brimstone.library.facts import library_facts
 from brimstone.library.kinds import DIRECTIONAL, PBAT, SHOTGUN
@@ -80,7 +80,7 @@ def summarise(outputs: Outputs) -> CallSummary:
         levels=levels,
         bias=list(_curves(outputs.bias.tables, sample.read_groups.names)),
         masks=list(_masks(outputs)),
-        sites={CONTEXT_NAMES[context]: int(counts.sites[context]) for context in written},
+        sites={EVERY_CONTEXT[context]: int(counts.sites[context]) for context in written},
         depths=np.trim_zeros(counts.depths, "b").tolist(),
         variants=dict(counts.variants.by_source),
         conversion=conversion,
@@ -118,7 +118,7 @@ def _by_fate(tally: Int64s) -> dict[str, int]:
 def _control_levels(outputs: Outputs) -> dict[str, dict[str, Calls]]:
     return {
         outputs.sample.contigs.names[contig]: {
-            name: Calls(*calls) for name, calls in zip(CONTEXT_NAMES, levels.tolist(), strict=True)
+            name: Calls(*calls) for name, calls in zip(CONTEXT_NAMES, levels.tolist(), strict=False)
         }
         for contig, levels in outputs.levels.controls.items()
     }
@@ -128,7 +128,8 @@ def _levels(outputs: Outputs) -> dict[str, Calls]:
     written, surveyed = outputs.counts.levels.tolist(), outputs.levels.genome.tolist()
     return {
         name: Calls(*(written if name in outputs.sample.settings.contexts else surveyed)[context])
-        for context, name in enumerate(CONTEXT_NAMES)
+        for context, name in enumerate(EVERY_CONTEXT)
+        if name in (*CONTEXT_NAMES, *outputs.sample.settings.contexts)
     }
 
 
@@ -203,7 +204,8 @@ def _profile_notes(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
     if FATE_NAMES[GPC] in summary.calls:
         yield (
             f"Treated as NOMe-seq ({profile.evidence['chemistry']}): left out GCG and CCG from "
-            "the CpGs, and GpC from the other contexts and from the conversion rate."
+            "the CpGs, and GpC from the other contexts and from the conversion rate. "
+            "--context GCH gives the accessibility."
         )
     if not profile.strand_tags:
         yield f"Ignored the aligner's strand tags: only {profile.evidence['strand_tags']}."

@@ -26,9 +26,10 @@ from brimstone.call.profiling.non_cpg import find_escapes, judge_evenness, recog
 from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.profiling.umis import find_umis
 from brimstone.call.sinks.tallies import GenomeCheck
+from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
-from brimstone.genome.contexts import TOP
-from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS
+from brimstone.genome.contexts import GCH, TOP
+from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS, NOME
 from brimstone.library.kinds import recognise_strands
 from brimstone.library.profile import LibraryProfile
 
@@ -42,7 +43,7 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
     profile = choose_min_mapq(sampled, LibraryProfile(masks=given_masks(sample)))
     profile = recognise_chemistry(sampled, profile)
     if profile.chemistry == LONG_READS:
-        return profile_long_reads(sampled, profile)
+        return _check_gpc(sampled, profile_long_reads(sampled, profile))
     for step in (
         check_strand_tags,
         _flags,
@@ -51,6 +52,7 @@ def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryP
         find_umis,
         _genome,
         recognise_nome,
+        _check_gpc,
         find_escapes,
         find_end_bias,
         judge_evenness,
@@ -77,6 +79,18 @@ def _strands(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     originals = int(np.sum((reads["forward"] == (reads["strand"] == TOP)) != reads["second"]))
     evidence = f"read 1 is an original strand in {originals:,} of {reads.size:,} fragments"
     return profile.decide("strands", recognise_strands(originals, reads.size - originals), evidence)
+
+
+def _check_gpc(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
+    settings = sampled.sample.settings
+    if GCH in settings.context_codes and NOME not in (profile.chemistry, settings.chemistry):
+        raise InputError(
+            sampled.sample.bams[0].source,
+            "its GpCs are not marked as NOMe-seq marks them, so they show no accessibility",
+            "Leave out --context GCH. For a control with no enzyme, or for long reads, give "
+            "--chemistry nome.",
+        )
+    return profile
 
 
 def _genome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:

@@ -65,6 +65,7 @@ class Caller:
         small = weights(fragments.rows["length"][kept]).sum() < _SMALL_WINDOW
         if not (fragments.on_control or early or small):
             kept &= fragments.rows["name"] >> 24 & _ONE_FRAGMENT_IN - 1 == 0
+        kept &= not self.profile.cpgs_only
         return Called(fragments, written, (cpgs, self.calls(fragments, kept, NON_CPG)))
 
 

@@ -8,7 +8,7 @@ from brimstone.core.checks import check_choice, check_range
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import EVERY_CONTEXT, named_contexts
 from brimstone.genome.controls import control_paths
 from brimstone.library.chemistries import BOTH, CHEMISTRIES, MODIFICATIONS
 from brimstone.library.kinds import FRAGMENTATIONS
@@ -110,11 +110,11 @@ class CallSettings:
             if (path := getattr(self, name)) is not None:
                 object.__setattr__(self, name, Path(path))
         object.__setattr__(self, "controls", control_paths(self.controls))
-        object.__setattr__(self, "contexts", _contexts(self.contexts))
+        object.__setattr__(self, "contexts", named_contexts(self.contexts))
 
     @property
     def context_codes(self) -> tuple[int, ...]:
-        return tuple(map(CONTEXT_NAMES.index, self.contexts))
+        return tuple(map(EVERY_CONTEXT.index, self.contexts))
 
     @property
     def given_masks(self) -> list[int]:
@@ -144,10 +144,3 @@ class CallSettings:
             | lists
             | {"controls": controls if controls[1:] else next(iter(controls), None)}
         )
-
-
-def _contexts(given: str | tuple[str, ...]) -> tuple[str, ...]:
-    names = {name.upper() for name in ([given] if isinstance(given, str) else given)}
-    if not names or not names <= {*CONTEXT_NAMES, "ALL"}:
-        raise OptionError(f"--context must be one of {', '.join(CONTEXT_NAMES)} or all.")
-    return tuple(name for name in CONTEXT_NAMES if names & {name, "ALL"})

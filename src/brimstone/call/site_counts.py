@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int8s, Int64s, UInt8s, UInt32s
-from brimstone.genome.contexts import BOTTOM, CG, TOP
+from brimstone.genome.contexts import BOTTOM, CG, GCH, TOP
 
 # The cytosine's own strand gives the first three, which are a call's states. Of the others, which
 # count only sure bases, the opposite strand gives C and T, and both strands give A or G.
@@ -48,8 +48,10 @@ class Counts(NamedTuple):
 
     def levels(self) -> Int64s:
         """Methylated and unmethylated calls, by context."""
-        sums = [np.bincount(self.context, self.reads[:, state], 3) for state in range(2)]
-        sums[UNMETHYLATED] -= np.bincount(self.context, self.reads[:, FILLED], 3) // FILLED_UNIT
+        sums = [np.bincount(self.context, self.reads[:, state], GCH + 1) for state in range(2)]
+        sums[UNMETHYLATED] -= (
+            np.bincount(self.context, self.reads[:, FILLED], GCH + 1) // FILLED_UNIT
+        )
         return np.column_stack(sums).clip(0).astype(np.int64)
 
 

@@ -7,6 +7,7 @@ import click
 
 from brimstone.cli.options import (
     PATH,
+    chemistry_option,
     choice,
     controls_option,
     flag,
@@ -90,10 +91,11 @@ def _lanes(_context: click.Context, _argument: click.Parameter, typed: str | Non
 @option("--summary", PATH, "JSON", "Also save the counts of reads.")
 @option("--sample", str, "NAME", "The read groups' sample.", "from R1's name")
 @align_options
+@chemistry_option
 @controls_option
 @threads_option
 def command(fasta: Path, r1: list[Path], r2: list[Path] | None, **options: Any) -> None:
-    """Trim and align bisulfite reads.
+    """Trim and align bisulfite, EM-seq, TAPS or 5-base reads.
 
     R1 and R2 are FASTQ files, compressed or not. R1 alone may hold both mates in turn. Join lanes
     with commas, and give - for standard input. The library type and adapters are recognised.

@@ -26,7 +26,6 @@ from brimstone.library.chemistries import MODIFICATIONS
 
 _MASK = "START END"
 call_options = stack(
-    chemistry_option,
     choice("--modification", MODIFICATIONS, "What to count in long reads' MM tags", "both"),
     option(
         "--mod-threshold",
@@ -108,6 +107,7 @@ _paper_options = stack(
 @click.argument("alignments", type=click.Path(allow_dash=True), nargs=-1, required=True)
 @output_option("The counts to write, such as liver.cov.gz or liver.parquet.")
 @_output_options
+@chemistry_option
 @controls_option
 @memory_option
 @threads_option

@@ -15,6 +15,7 @@ import click
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import refuse_standard_output
+from brimstone.genome.contexts import CONTEXT_SYNONYMS, EVERY_CONTEXT
 from brimstone.library.chemistries import CHEMISTRIES
 
 Decorator = Callable[[Any], Any]
@@ -22,7 +23,7 @@ Decorator = Callable[[Any], Any]
 # The library checks paths, so that its callers get the same messages.
 PATH = click.Path(path_type=Path, readable=False)
 _FASTA_NAME = re.compile(r"\.(fa|fasta|fna|fas)(\.b?gz)?$", re.IGNORECASE)
-CONTEXTS = ("CG", "CHG", "CHH")
+CONTEXTS = EVERY_CONTEXT
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -65,11 +66,20 @@ def option(
     )
 
 
+class _Context(click.Choice[str]):
+    """Also takes CpG and GpC."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(CONTEXT_SYNONYMS.get(str(value).upper(), value), param, ctx)
+
+
 def choice(
     names: str, choices: Collection[str], text: str, default: object = None, **more: Any
 ) -> Decorator:
     """An option that takes one of some words, which the help lists after `text`."""
-    kind = click.Choice(list(choices), case_sensitive=False)
+    kind = (_Context if "--context" in names.split() else click.Choice)(
+        list(choices), case_sensitive=False
+    )
     return option(names, kind, "NAME", f"{text}: {', '.join(choices)}.", default, **more)
 
 

@@ -11,6 +11,7 @@ from brimstone.cli.call import call_options
 from brimstone.cli.dmr import contexts_option, dmr_options
 from brimstone.cli.options import (
     PATH,
+    chemistry_option,
     choice,
     controls_option,
     flag,
@@ -36,6 +37,7 @@ _COMMON = """
 @output_option("The folder for the results.")
 @option("--genes", PATH, "FILE", "Name each DMR's gene, from GTF, GFF3 or BED.")
 @contexts_option
+@chemistry_option
 @controls_option
 @choice("--alignments", ("bam", "cram", "none"), "How to keep the aligned reads", "bam")
 @threads_option

@@ -20,7 +20,7 @@ from brimstone.cli.options import (
 )
 from brimstone.cli.sections import SectionedCommand, section
 from brimstone.core.progress import say
-from brimstone.simulate.libraries import ADAPTERS, CHEMISTRIES, LIBRARIES, STRAND_SHARES
+from brimstone.simulate.libraries import ADAPTERS, CHEMISTRIES, LIBRARIES, PLATFORMS, STRAND_SHARES
 
 
 def _amount(text: str) -> int:
@@ -37,6 +37,9 @@ def _genome_options(length: str) -> Decorator:
 
 
 _seed = option("--seed", click.IntRange(0), "N", "The same seed gives the same data.", 1)
+_linkage = option(
+    "--linkage", float, "SHARE", "A long read's CpGs that go with their neighbours.", 0.7
+)
 _reference = option("--reference", PATH, "FASTA", "A genome, in place of a made-up one.")
 _methylome_options = stack(
     output_option("The folder to fill."),
@@ -81,7 +84,7 @@ _read_options = stack(
     option(
         "--false-conversion", float, "SHARE", "Of unmethylated ones, in TAPS and 5-base.", 0.003
     ),
-    option("--linkage", float, "SHARE", "A long read's CpGs that go with their neighbours.", 0.7),
+    _linkage,
     option("--unconverted", float, "SHARE", "Molecules that escape conversion whole.", 0),
     option("--end-repair", int, "BASES", "Up to so many lose methylation at the 3' end.", 0),
     option("--duplicates", float, "SHARE", "Fragments that are PCR copies of another.", 0),
@@ -155,6 +158,8 @@ def reads(reference: Path, output: Path, **options: Any) -> None:
 )
 @_genome_options("2M")
 @context_option
+@choice("--chemistry", PLATFORMS, "Count long reads, each of which spans many sites")
+@_linkage
 @choice("--format", ("cov", "store"), "Of the counts", "cov")
 @section("Groups and DMRs", _group_options)
 def counts(output: Path, **options: Any) -> None:

@@ -26,7 +26,7 @@ from brimstone.counts.sites import SiteCounts, context_codes, is_new
 from brimstone.counts.stored_file import Partition, Ranges, StoredFile, common_windows, in_windows
 from brimstone.counts.strands import narrowed, union
 from brimstone.formats.bed import inside
-from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES
+from brimstone.genome.contexts import BOTTOM, CG, EVERY_CONTEXT
 from brimstone.genome.contig_names import is_spike_in
 from brimstone.genome.loci import (
     contig_of,
@@ -264,7 +264,8 @@ def open_cohort(
     counts: Mapping[str, Sequence[StrPath]], *, context: str = "CG", **reading: Any
 ) -> Cohort:
     """`open_cohorts` for one context."""
-    return open_cohorts(counts, contexts=[context], **reading)[context]
+    (cohort,) = open_cohorts(counts, contexts=[context], **reading).values()
+    return cohort
 
 
 def open_cohorts(
@@ -298,7 +299,7 @@ def open_cohorts(
         contigs = tuple(name for name in every if not is_spike_in(name, known))
         if contigs and unwanted.issuperset(contigs):
             raise OptionError("--exclude leaves no contig. Exclude fewer.")
-        context = CONTEXT_NAMES[code]
+        context = EVERY_CONTEXT[code]
         cohort = Cohort(
             tuple(counts), context, contigs, scratch, tuple(notes), files, None, excluded
         )

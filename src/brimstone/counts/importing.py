@@ -31,7 +31,7 @@ from brimstone.counts.sites import (
 )
 from brimstone.counts.store import Store, is_parquet, open_store, write_store
 from brimstone.counts.stored_file import Ranges, StoredFile, in_windows
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import EVERY_CONTEXT
 from brimstone.genome.contig_names import match_contigs, natural_order
 from brimstone.genome.reference import Reference
 
@@ -123,7 +123,7 @@ def _check_contexts(outcomes: list[_Outcome], contexts: Sequence[str]) -> None:
     """One of a sample's files must hold each context."""
     file, account, _ = outcomes[0]
     for context in contexts:
-        code = CONTEXT_NAMES.index(context)
+        code = EVERY_CONTEXT.index(context)
         if any(replace(it.stored, context=code).has_sites() for it in outcomes):
             continue
         if any(context in it.contexts for it in outcomes):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from brimstone.core.arrays import Floats, UInt8s
 from brimstone.counts.batches import SiteBatch
 from brimstone.counts.sites import is_new
-from brimstone.genome.contexts import CONTEXT_NAMES, NO_CYTOSINE
+from brimstone.genome.contexts import EVERY_CONTEXT, NO_CYTOSINE
 from brimstone.genome.contig_names import is_control, is_mitochondrion
 
 Levels = dict[str, list[int]]  # methylated calls and all calls, by context
@@ -62,7 +62,7 @@ class LevelTally:
         sums = self._nuclear if self._nuclear[2].any() else self._mitochondrial
         return {
             name: _weighed(*sums[:, code])
-            for code, name in enumerate(CONTEXT_NAMES)
+            for code, name in enumerate(EVERY_CONTEXT)
             if sums[2, code].any()
         }
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int8s, Int32s, Int64s, UInt8s, UInt32s
 from brimstone.core.errors import OptionError
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import (
+    CG,
+    CHG,
+    CHH,
+    CONTEXT_NAMES,
+    CONTEXT_SYNONYMS,
+    EVERY_CONTEXT,
+    GCH,
+)
 
 UNKNOWN_STRAND = 2  # one cytosine, from a table with no strands that was read with no reference
 MOST_READS = 1_000_000_000  # in one row; a CpG's two strands then still fit in 32 bits
@@ -62,17 +70,20 @@ def is_new(values: Int64s | Int32s) -> Bools:
 
 
 def context_codes(names: Iterable[str]) -> list[int]:
-    """The codes of contexts named CG, CHG or CHH."""
-    names = [names] if isinstance(names, str) else list(names)
-    if not names or not set(names) <= set(CONTEXT_NAMES):
-        raise OptionError(f"{names} are not contexts. Choose from {', '.join(CONTEXT_NAMES)}.")
-    return sorted({CONTEXT_NAMES.index(name) for name in names})
+    """The codes of contexts named CG, CHG, CHH or GCH."""
+    names = [
+        CONTEXT_SYNONYMS.get(it.upper(), it)
+        for it in ([names] if isinstance(names, str) else names)
+    ]
+    if not names or not set(names) <= set(EVERY_CONTEXT):
+        raise OptionError(f"{names} are not contexts. Choose from {', '.join(EVERY_CONTEXT)}.")
+    return sorted({EVERY_CONTEXT.index(name) for name in names})
 
 
 def context_filter(names: Iterable[str] | None) -> list[int] | None:
     """The codes to keep. None keeps every site, so also those whose context is unknown."""
     codes = context_codes(names or CONTEXT_NAMES)
-    return codes if len(codes) < len(CONTEXT_NAMES) else None
+    return None if codes[:GCH] == [CG, CHG, CHH] else codes
 
 
 def keep_contexts(block: SiteBlock, codes: Sequence[int]) -> SiteBlock:

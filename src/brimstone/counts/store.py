@@ -24,7 +24,7 @@ from brimstone.counts.levels import Levels, LevelTally, without_strays
 from brimstone.counts.parquet import scan_file, write_parquet
 from brimstone.counts.sites import NO_SITES, UNKNOWN_STRAND, SiteBlock, is_new, join_blocks
 from brimstone.counts.strands import cpg_starts
-from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import BOTTOM, CG, EVERY_CONTEXT, GCH, UNKNOWN_CONTEXT
 from brimstone.genome.loci import (
     by_contig,
     position_of,
@@ -32,12 +32,12 @@ from brimstone.genome.loci import (
 )
 from brimstone.genome.reference import Reference
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2  # Only a store with GCH needs it: the others are written as format 1.
 _PAGE_ROWS = 1 << 14
 _BATCH_ROWS = 1 << 18
 # A label's place is its code: that of a context, or that of a strand minus BOTTOM.
 STRAND_LABELS = pl.Enum(["-", ".", "+", "?"])
-CONTEXT_LABELS = pl.Enum([*CONTEXT_NAMES, "?"])
+CONTEXT_LABELS = pl.Enum([*EVERY_CONTEXT, "?"])
 _SCHEMA = pl.Schema(
     {
         "chrom": pl.String(),
@@ -76,17 +76,20 @@ def write_store(
     index = _IndexBuilder(LevelTally(reference.names if reference else ()))
 
     def describe() -> dict[str, str]:
+        has_gpc = "GCH" in contexts or any(totals[GCH].any() for totals in index.totals)
         about = {
-            "format": STORE_FORMAT,
+            "format": STORE_FORMAT if has_gpc else 1,
             "brimstone": VERSION,
             "reference": reference and {"file": reference.fasta.name, "digest": reference.digest},
-            "contexts": list(contexts),
+            "contexts": list(dict.fromkeys([*contexts, *["GCH"] * has_gpc])),
             "provenance": dict(provenance),
             "levels": index.tally.levels(),
         }
         return {
             "brimstone": json.dumps(about, default=str),
-            "brimstone.index": json.dumps(index.finish(reference), separators=(",", ":")),
+            "brimstone.index": json.dumps(
+                index.finish(reference, GCH + has_gpc), separators=(",", ":")
+            ),
         }
 
     batches = map(index.add, in_batches(blocks, _BATCH_ROWS))
@@ -125,7 +128,7 @@ class _IndexBuilder:
         self.tally.add(batch)
         return batch
 
-    def finish(self, reference: Reference | None) -> dict[str, Any]:
+    def finish(self, reference: Reference | None, contexts: int) -> dict[str, Any]:
         known = reference.contig_numbers if reference else {}
         return {
             "contigs": list(self.first_rows),
@@ -135,7 +138,7 @@ class _IndexBuilder:
             ],
             "ends": self.ends,
             "first_rows": [*self.first_rows.values(), self.rows],
-            "totals": np.ravel(self.totals).tolist(),
+            "totals": np.ravel([totals[:contexts] for totals in self.totals]).tolist(),
             "lacks_strands": self.lacks_strands,
             "page_rows": _PAGE_ROWS,
             "page_starts": self.page_starts,
@@ -163,7 +166,9 @@ class Store:
         self.lengths = np.array(index["lengths"], np.int64)  # 0 if no reference gave it
         self.ends = np.array(index["ends"], np.int64)  # just past the last site
         # By contig and context: sites (a CpG counts once), methylated calls and all calls.
-        self.totals = np.array(index["totals"], np.int64).reshape(-1, len(CONTEXT_NAMES), 3)
+        self.totals = np.zeros((len(self.contigs), len(EVERY_CONTEXT), 3), np.int64)
+        listed = GCH + (about["format"] > 1)
+        self.totals[:, :listed] = np.reshape(index["totals"], (-1, listed, 3))
         self.lacks_strands: bool = index["lacks_strands"]
         self._first_rows = np.array(index["first_rows"], np.int64)
         self.rows = np.diff(self._first_rows)

@@ -13,7 +13,7 @@ from brimstone.dmr.commet.settings import CommetSettings
 from brimstone.dmr.fisher.settings import FisherSettings
 from brimstone.dmr.hmm.settings import HmmSettings
 from brimstone.dmr.regions import MethodSettings
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import named_contexts
 
 
 class Method(NamedTuple):
@@ -67,12 +67,7 @@ class DmrSettings:
 
     @property
     def contexts(self) -> tuple[str, ...]:
-        given = [self.context] if isinstance(self.context, str) else self.context
-        names = {name.upper() for name in given}
-        if not names or not names <= {*CONTEXT_NAMES, "ALL"}:
-            known = ", ".join(CONTEXT_NAMES)
-            raise OptionError(f"--context must be one of {known}, all, not {self.context!r}.")
-        return tuple(name for name in CONTEXT_NAMES if names & {name, "ALL"})
+        return named_contexts(self.context)
 
     @classmethod
     def from_options(cls, **options: Any) -> "DmrSettings":

@@ -7,7 +7,7 @@ from brimstone.core.files import StrPath, open_input
 from brimstone.counts.importers.readers import read_sites
 from brimstone.evaluate.scores import Evaluation, share
 from brimstone.formats.regions import on_contigs_of
-from brimstone.genome.contexts import CONTEXT_NAMES, POOLED
+from brimstone.genome.contexts import EVERY_CONTEXT, POOLED
 from brimstone.genome.reference import load_reference
 
 LEAST_DEPTHS = (1, 3, 5, 10)
@@ -18,7 +18,7 @@ _TRUTH = {
     "chrom": pl.Categorical(),
     "start": pl.Int64(),
     "strand": pl.Enum(["+", "-"]),
-    "context": pl.Enum(CONTEXT_NAMES),
+    "context": pl.Enum(EVERY_CONTEXT),
     "level": pl.Float32(),
     "copies": pl.UInt8(),
 }
@@ -72,7 +72,7 @@ def score_levels(calls: pl.DataFrame, true: pl.DataFrame) -> Evaluation:
     )
     summary: dict[str, float | None] = {}
     rows, histograms = [], []
-    for context in CONTEXT_NAMES:
+    for context in EVERY_CONTEXT:
         own = sites.filter(context=context)
         if not own["depth"].sum():
             continue

@@ -19,6 +19,7 @@ from brimstone.core.files import check_input
 from brimstone.core.truncation import check_bgzip_end
 from brimstone.formats.bam.samtools import pysam_command
 from brimstone.genome.bases import C, G, N
+from brimstone.genome.contexts import GCH
 from brimstone.genome.cytosines import describe_offsets
 from brimstone.genome.reference import Reference
 
@@ -105,7 +106,9 @@ def _locate(places: pl.DataFrame, reference: Reference) -> tuple[Int64s, pl.Data
 
 
 def _in_contexts(offset: Int64s, reference: Reference, contexts: tuple[int, ...]) -> Int64s:
-    return np.unique(offset[np.isin(describe_offsets(reference, offset)[1], contexts)])
+    return np.unique(
+        offset[np.isin(describe_offsets(reference, offset, GCH in contexts)[1], contexts)]
+    )
 
 
 def _read_records(path: Path, *options: str) -> Iterator[pl.DataFrame]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from brimstone.library.chemistries import BISULFITE, CHEMISTRIES
+
 # The strands that read 1 comes from: OT and OB, their copies CTOT and CTOB, or all four.
 DIRECTIONAL, PBAT, NON_DIRECTIONAL = STRANDS = ("directional", "pbat", "non-directional")
 SHOTGUN, RRBS, AMPLICON = FRAGMENTATIONS = ("shotgun", "rrbs", "amplicon")
@@ -19,6 +21,7 @@ _PREFIX = "library="
 class Library:
     strands: str = DIRECTIONAL
     protocol: str = WGBS
+    chemistry: str = BISULFITE
 
     @property
     def originals(self) -> bool:
@@ -34,9 +37,13 @@ class Library:
     def fragmentation(self) -> str:
         return PROTOCOLS[self.protocol]
 
+    def __str__(self) -> str:
+        return f"{self.strands} {self.protocol if self.chemistry == BISULFITE else self.chemistry}"
+
     def header_field(self) -> str:
         """The value of DS in a read group's header line."""
-        return f"{_PREFIX}{self.strands},{self.protocol}"
+        chemistry = "" if self.chemistry == BISULFITE else f",{self.chemistry}"
+        return f"{_PREFIX}{self.strands},{self.protocol}{chemistry}"
 
 
 def recognise_strands(originals: int, copies: int) -> str:
@@ -50,5 +57,9 @@ def libraries_in_header(header: dict[str, Any]) -> list[Library]:
     """The library of each read group that brimstone wrote, given pysam's `header.to_dict()`."""
     fields = (group.get("DS", "") for group in header.get("RG", []))
     named = (field.removeprefix(_PREFIX) for field in fields if field.startswith(_PREFIX))
-    words = (name.partition(",")[::2] for name in named)
-    return [Library(*pair) for pair in words if pair[0] in STRANDS and pair[1] in PROTOCOLS]
+    words = ([*name.split(","), BISULFITE, ""][:3] for name in named)
+    return [
+        Library(strands, protocol, chemistry)
+        for strands, protocol, chemistry in words
+        if strands in STRANDS and protocol in PROTOCOLS and chemistry in CHEMISTRIES
+    ]

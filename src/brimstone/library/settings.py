@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
+from brimstone.library.chemistries import CHEMISTRIES
 from brimstone.library.kinds import PROTOCOLS, STRANDS
 from brimstone.trim.settings import TrimSettings
 
@@ -10,9 +12,11 @@ from brimstone.trim.settings import TrimSettings
 @dataclass(frozen=True, kw_only=True)
 class LibrarySettings(TrimSettings):
     library: tuple[str, ...] = ()  # at most one of STRANDS and one of PROTOCOLS
+    chemistry: str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_choice(self, "chemistry", ("auto", *CHEMISTRIES))
         words = [self.library] if isinstance(self.library, str) else self.library
         library = tuple(word for typed in words for word in typed.lower().split(","))
         object.__setattr__(self, "library", library)
@@ -22,6 +26,10 @@ class LibrarySettings(TrimSettings):
                 f"Give one of {', '.join(STRANDS)}, or one of {', '.join(PROTOCOLS)}, "
                 "or one of each."
             )
+
+    @property
+    def given_chemistry(self) -> str | None:
+        return self.chemistry if self.chemistry in CHEMISTRIES else None
 
     @property
     def strands(self) -> str | None:

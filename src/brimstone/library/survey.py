@@ -8,6 +8,7 @@ import numpy as np
 from brimstone.core.arrays import Bools, Int32s, UInt8s
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import A, C, G, N, T
+from brimstone.library.chemistries import BISULFITE, CONVERT_METHYLATED
 from brimstone.library.conversion import Conversions, classify_reads, copy_strands
 from brimstone.library.digests import LEAST_SHARE
 from brimstone.library.kinds import (
@@ -47,6 +48,8 @@ class Survey(NamedTuple):
     trimming: Trimming
     notes: list[str]
     warnings: list[str]
+    adapter_notes: tuple[str, ...] = ()  # those of `notes`
+    needs_trial: bool = False  # only alignments can tell its chemistry
 
 
 class _Finding(NamedTuple):
@@ -65,6 +68,7 @@ def survey_reads(batch: ReadBatch, settings: LibrarySettings) -> Survey:
     library = Library(
         settings.strands or strands.verdict or DIRECTIONAL,
         settings.protocol or protocol.verdict or WGBS,
+        settings.given_chemistry or BISULFITE,
     )
     tail = {RRBS: RRBS_FILL_IN, SWIFT: max(tail, _SHORTEST_TAIL)}.get(library.protocol, 0)
 
@@ -75,22 +79,24 @@ def survey_reads(batch: ReadBatch, settings: LibrarySettings) -> Survey:
     ]
     if tail:
         notes.append(f"The {tail} bases that the protocol adds to each fragment are clipped.")
-    if settings.trim:
-        notes += [_describe_adapter(it, mate) for mate, it in enumerate(adapters, 1)]
+    described = [
+        _describe_adapter(it, mate) for mate, it in enumerate(adapters, 1) if settings.trim
+    ]
     warnings = _disagreement(settings.strands, strands) + _disagreement(settings.protocol, protocol)
     if _mostly_unconverted(conversions):
         warnings.append(
             "Most reads look unconverted, with many Cs and Gs outside CpGs. Either conversion "
-            "failed, or this is no bisulfite or EM-seq library. TAPS and 5-base reads are not "
-            "supported: their levels would come out inverted."
+            "failed, or this is untreated DNA. For TAPS or 5-base reads of a genome with hardly "
+            "any methylation, give --chemistry."
         )
     trimming = Trimming(settings, adapters, tail, library.protocol == RRBS)
-    return Survey(library, trimming, notes, warnings)
+    needs_trial = _mostly_unconverted(conversions) or library.chemistry in CONVERT_METHYLATED
+    return Survey(library, trimming, notes + described, warnings, tuple(described), needs_trial)
 
 
 def shows_other_strands(batch: ReadBatch, kept: Int32s, library: Library) -> bool:
     """Whether the reads need strands that the library lacks."""
-    if library.strands == NON_DIRECTIONAL:
+    if library.strands == NON_DIRECTIONAL or library.chemistry in CONVERT_METHYLATED:
         return False
     verdict = _find_strands(classify_reads(batch, kept), batch.mates).verdict
     return verdict not in (None, library.strands)

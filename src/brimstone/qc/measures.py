@@ -7,7 +7,7 @@ from typing import NamedTuple
 from brimstone.align.summary import TOO_SHORT, UNMAPPED, AlignmentSummary
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.counts.store import Store, open_store
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import CONTEXT_NAMES, EVERY_CONTEXT
 from brimstone.genome.contig_names import is_control
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import SampleRecord
@@ -97,7 +97,7 @@ def read_quality(folder: ResultsFolder, sample: SampleRecord, context: str) -> S
 
 def _from_counts(store: Store, context: str) -> dict[str, float | None]:
     own = [not is_control(chrom, store.contigs) for chrom in store.contigs]
-    totals = dict(zip(CONTEXT_NAMES, store.totals[own].sum(axis=0).tolist(), strict=True))
+    totals = dict(zip(EVERY_CONTEXT, store.totals[own].sum(axis=0).tolist(), strict=True))
     sites, _, calls = totals[context]
     # An imported table may have had contexts that the store doesn't keep.
     sums = store.provenance.get("levels", {}) | {

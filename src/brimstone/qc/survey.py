@@ -20,7 +20,7 @@ from brimstone.study.view import StudyView
 MOST_CELLS, CELLS_PER_STRETCH = 50_000_000, 500_000  # sites times samples
 MOST_CONTIGS = 500
 # Other contexts are denser and less methylated, so a tile needs more of them.
-TILE_SITES = {"CG": 10, "CHG": 20, "CHH": 50}
+TILE_SITES = {"CG": 10, "CHG": 20, "CHH": 50, "GCH": 20}
 TILE_GAP = 1000
 FEWEST_TILE_CALLS = 10
 DEPTHS = np.unique(np.rint(np.geomspace(1, 1e6, 121))).astype(np.int64)

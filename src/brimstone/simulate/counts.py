@@ -18,9 +18,11 @@ from brimstone.genome.reference import load_reference
 from brimstone.simulate.chance import smooth_noise, stream
 from brimstone.simulate.folders import new_folder
 from brimstone.simulate.genome import size_to_make_up
+from brimstone.simulate.libraries import PLATFORMS
+from brimstone.simulate.long_reads import count_long_reads
 from brimstone.simulate.methylome import site_levels
 from brimstone.simulate.population import BLOCKS_TRUTH, Individual, Population, SimulatedStudy
-from brimstone.simulate.settings import GroupSettings, MethylomeSettings, take
+from brimstone.simulate.settings import GroupSettings, MethylomeSettings, ReadSettings, take
 from brimstone.simulate.sites import Contigs, Sites, made_up_sites, reference_sites
 
 DEFAULT_LENGTH = 2_000_000
@@ -34,10 +36,16 @@ class Experiment(NamedTuple):
 
     population: Population
     relative_depth: Float32s
+    long_reads: ReadSettings | None = None
 
     def counts(self, individual: Individual) -> tuple[UInt32s, UInt32s]:
         """One sample's methylated reads and coverage at every site."""
         rng = stream(self.population.seed, "counts", individual.name)
+        if self.long_reads:
+            levels = self.population.levels(individual).mean(axis=1)
+            return count_long_reads(
+                self.population.sites.offset, levels, individual.depth, self.long_reads, rng
+            )
         coverage = rng.poisson(individual.depth * self.relative_depth)
         methylated = rng.binomial(coverage, self.population.levels(individual).mean(axis=1))
         return methylated.astype(np.uint32), coverage.astype(np.uint32)
@@ -73,14 +81,19 @@ def plan_experiment(
     baseline: Sequence[StrPath] = (),
     length: int | None = None,
     contigs: int | None = None,
+    chemistry: str | None = None,
+    linkage: float = ReadSettings.linkage,
     **options: Any,
 ) -> Experiment:
     """Sites come from `baseline` count tables, with their levels and their pattern of depth; or
     from a reference; or are made up, about one for each 100 of `length` bases.
 
-    The options are the fields of `MethylomeSettings` and `GroupSettings`.
+    With a `chemistry`, the counts are of its long reads. The other options are the fields of
+    `MethylomeSettings` and `GroupSettings`.
     """
     model, groups = take(MethylomeSettings, options), GroupSettings(**options)
+    if chemistry not in (None, *PLATFORMS):
+        raise OptionError(f"For counts, --chemistry must be one of {', '.join(PLATFORMS)}.")
     context = CONTEXT_NAMES.index(groups.context)
     if context != CG and (baseline or reference is None):
         raise OptionError(f"--context {groups.context} needs --reference, and no --baseline.")
@@ -98,7 +111,8 @@ def plan_experiment(
         noise = smooth_noise(sites.offset, _DEPTH_REACH, stream(model.seed, "depth"))
         depth = np.exp(_DEPTH_VARIATION * noise)
     population = Population(sites, levels, groups, model.seed)
-    return Experiment(population, depth / depth.mean())
+    long_reads = ReadSettings(chemistry=chemistry, linkage=linkage) if chemistry else None
+    return Experiment(population, depth / depth.mean(), long_reads)
 
 
 def simulate_counts(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from brimstone.core.arrays import Bools, Float32s, Int64s, UInt8s
+from brimstone.core.arrays import Bools, Float32s, Int64s, UInt8s, UInt32s
 from brimstone.core.bgzf import END_OF_FILE, compress
 from brimstone.core.kernels import kernel
 from brimstone.core.workers import Workers
@@ -33,6 +33,7 @@ _BASES_IN_A_BATCH = 2_000_000
 _LINKAGE_REACH = 3_000  # bases, over which a molecule keeps its leaning
 _HYDROXYMETHYLATED = 0.05  # of modified cytosines
 _SHARE_OF_TRUE_KIND = 0.9  # of the chance of a modification, where 5mC and 5hmC are both called
+_DROPPED, _MISCALLED = 0.1, 0.02  # of calls, where only counts are made
 _NIBBLES = np.array([1, 2, 4, 8, 15], np.uint8)
 _FIELDS = struct.Struct("<iiBBHHHiiii")
 _MAPQ, _BIN_OF_ALL = 60, 0
@@ -93,7 +94,8 @@ class LongReadLibrary:
         bases, origins, levels = methylation_of(
             genome.reference.bases, genome.donor, genome.methylome, start, end, copy, bottom
         )
-        modified = _draw_states(levels, self.settings.linkage, rng)
+        at, modified = np.flatnonzero(levels), np.zeros(levels.size, np.bool_)
+        modified[at] = _draw_states(at, levels[at], self.settings.linkage, rng)
         read = _Read(*_sequence(bases, origins, modified, platform.errors, rng))
         contig = int(contigs_of(genome.reference).number_at(np.array(start)))
         origin = int(genome.reference.starts[contig])
@@ -118,14 +120,29 @@ class LongReadLibrary:
         return struct.pack("<i", len(record)) + record
 
 
-def _draw_states(levels: Float32s, linkage: float, rng: Generator) -> Bools:
+def count_long_reads(
+    offsets: Int64s, levels: Float32s, depth: float, settings: ReadSettings, rng: Generator
+) -> tuple[UInt32s, UInt32s]:
+    """The methylated calls and the coverage that long reads would give some sites."""
+    length = settings.protocol.insert
+    reads = rng.poisson(depth * (offsets[-1] - offsets[0] + length) / length)
+    starts = rng.integers(offsets[0] - length, offsets[-1], reads)
+    methylated, coverage = np.zeros((2, offsets.size), np.uint32)
+    for first, last in np.searchsorted(offsets, np.column_stack([starts, starts + length])):
+        at = offsets[first:last] - offsets[first]
+        states = _draw_states(at, levels[first:last], settings.linkage, rng)
+        chance = rng.random(at.size)
+        kept = chance > _DROPPED
+        methylated[first:last] += kept & (states != (chance > 1 - _MISCALLED))
+        coverage[first:last] += kept
+    return methylated, coverage
+
+
+def _draw_states(at: Int64s, levels: Float32s, linkage: float, rng: Generator) -> Bools:
     """A linked cytosine is drawn against its stretch's number, so neighbours are alike."""
-    at = np.flatnonzero(levels)
     stretch = (at + rng.integers(_LINKAGE_REACH)) // _LINKAGE_REACH
-    shared = rng.random(levels.size // _LINKAGE_REACH + 2)[stretch]
-    modified = np.zeros(levels.size, np.bool_)
-    modified[at] = np.where(rng.random(at.size) < linkage, shared, rng.random(at.size)) < levels[at]
-    return modified
+    shared = rng.random(stretch.max(initial=0) + 1)[stretch]
+    return np.where(rng.random(at.size) < linkage, shared, rng.random(at.size)) < levels
 
 
 @kernel

@@ -21,7 +21,7 @@ from brimstone.core.files import StrPath
 from brimstone.core.workers import Workers
 from brimstone.formats.tables import write_table
 from brimstone.genome.bases import LETTERS, C, G, T
-from brimstone.genome.contexts import BOTTOM, CG, CONTEXT_NAMES, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import BOTTOM, CG, EVERY_CONTEXT, GCH, UNKNOWN_CONTEXT
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.reference import load_reference
 from brimstone.library.chemistries import CONVERT_METHYLATED, NOME
@@ -253,18 +253,17 @@ def _true_levels(genome: Genome, every_context: bool) -> Iterator[pl.DataFrame]:
         level[in_cpg] = levels[
             np.searchsorted(cpgs, first[in_cpg]), np.where(bottom[in_cpg], -1, 0)
         ]
-        labels = pl.Series(CONTEXT_NAMES).gather(context)
         if marks_gpcs:
             in_gpc = ~in_cpg & (reference.bases[offset - strand] == np.where(bottom, C, G))
             following = np.searchsorted(cpgs, offset[in_gpc]).clip(max=cpgs.size - 1)
             level[in_gpc] += (1 - level[in_gpc]) * accessibility(levels[following, 0])
-            labels = labels.scatter(np.flatnonzero(in_gpc), "GCH")
+            context[in_gpc] = GCH
         yield pl.DataFrame(
             {
                 "chrom": pl.repeat(name, position.size, eager=True),
                 "start": position,
                 "strand": pl.Series(["+", "-"]).gather(bottom.astype(np.uint8)),
-                "context": labels,
+                "context": pl.Series(EVERY_CONTEXT).gather(context),
                 "level": level,
                 "copies": genome.donor.intact_copies(first, first + 1 + in_cpg),
             }

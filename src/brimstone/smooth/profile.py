@@ -21,7 +21,7 @@ from brimstone.counts.sites import SiteCounts
 from brimstone.counts.strands import union
 from brimstone.formats.bed import read_intervals, rename_contigs
 from brimstone.formats.tables import write_table
-from brimstone.genome.contexts import CONTEXT_NAMES, TOP, site_width
+from brimstone.genome.contexts import EVERY_CONTEXT, TOP, site_width
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.smooth.curve import PARTITION_SITES, fit_curve
@@ -124,7 +124,7 @@ class _Profile:
         found = []
         for first in range(start, end, PARTITION_SITES):
             sites = find_cytosines(reference, chrom, first, min(first + PARTITION_SITES, end))
-            wanted = sites.context == CONTEXT_NAMES.index(self.settings.context)
+            wanted = sites.context == EVERY_CONTEXT.index(self.settings.context)
             if self.settings.context == "CG":
                 wanted &= sites.strand == TOP
             found.append(sites.position[wanted])

@@ -41,19 +41,20 @@ class Trimming:
     adapters: tuple[Adapter, ...]  # one for each mate
     tail: int = 0  # bases that the protocol adds to the 3' end of the original strand
     filled_in: bool = False  # fragments end in a cut site that end repair filled, as in RRBS
+    inline_umi: int = 0  # bases of UMI and spacer at both ends of the fragment
 
     def apply(self, batch: ReadBatch, is_copy: Bools) -> Trimmed:
         """`is_copy` marks the reads that have A for G, not T for C."""
         lengths = np.diff(batch.offsets).astype(np.int32)
         good, real, inserts = self._find_ends(batch, lengths, is_copy)
-        ends = np.minimum(real, inserts - np.where(is_copy, 0, self.tail))
+        ends = np.minimum(real, inserts - np.where(is_copy, 0, self.tail) - self.inline_umi)
         if self.filled_in:
             ends = np.where(is_copy, ends, np.minimum(ends, self._fill_in(batch, real, is_copy)))
         options, fragments = self.settings, len(lengths) // batch.mates
         start_clips = np.tile((options.clip_r1, options.clip_r2)[: batch.mates], fragments)
         end_clips = np.tile((options.clip_r1_end, options.clip_r2_end)[: batch.mates], fragments)
         kept = np.empty((len(lengths), 2), np.int32)
-        kept[:, 0] = np.maximum(start_clips, is_copy * self.tail)
+        kept[:, 0] = np.maximum(start_clips, is_copy * self.tail + self.inline_umi)
         kept[:, 1] = ends - end_clips
         kept[kept[:, 1] - kept[:, 0] < options.min_length] = 0
         return Trimmed(kept, good < lengths, real < good, np.minimum(inserts, lengths))

@@ -19,9 +19,11 @@ from brimstone.core.workers import Workers
 from brimstone.formats.read_batch import ReadBatch
 from brimstone.genome.bases import C, G
 from brimstone.genome.reference import Reference
+from brimstone.library.chemistries import CONVERT_METHYLATED
 from brimstone.library.kinds import Library
 
 _POOR_FIT = 0.2  # share of a fragment's possible score that it lost
+_SAME_PLACE = 50  # bases, by which clipping may move a read's start
 _DECISIVE = 60 * DECIBEL
 _POINTS_PER_BASE = 4 * DECIBEL  # for the original strand, from each G more than there are Cs
 
@@ -67,15 +69,20 @@ class NativeEngine:
         both_strands = 2 * len(self.reference.bases)
         chance_score = round(10 * DECIBEL * math.log10(both_strands))
         pairing = self.insert_sizes.pairing(both_strands)
+        four_letters = self.library.chemistry in CONVERT_METHYLATED
         if not (self.library.originals and self.library.copies):
             copies = np.full(len(kept) // batch.mates, self.library.copies)
-            return search(Task(batch, kept, fragments, copies, chance_score), index, pairing)
-        evidence = _POINTS_PER_BASE * _excess_of_gs(batch, kept)
-        task = Task(batch, kept, fragments, evidence < 0, chance_score)
+            return search(
+                Task(batch, kept, fragments, copies, chance_score, four_letters), index, pairing
+            )
+        evidence = _POINTS_PER_BASE * _excess_of_gs(batch, kept) * (not four_letters)
+        task = Task(batch, kept, fragments, evidence < 0, chance_score, four_letters)
         best = search(task, index, pairing)
         in_doubt = (best.lost > _POOR_FIT * best.possible) | (abs(evidence) < _DECISIVE + best.lost)
         unsure = fragments[in_doubt[fragments]]
         other = search(task._replace(fragments=unsure, copies=~task.copies), index, pairing)
+        if four_letters:
+            unsure = _merge_alike(best, other, unsure)
         _keep_better(best, other, unsure, np.minimum(abs(evidence), _DECISIVE).astype(float))
         return best
 
@@ -87,6 +94,25 @@ def _excess_of_gs(batch: ReadBatch, kept: Int32s) -> Int64s:
     return np.diff(running).reshape(-1, batch.mates) @ np.array([1, -1])[: batch.mates]
 
 
+def _merge_alike(best: Result, other: Result, tried: Int64s) -> Int64s:
+    """A TAPS read fits its place as either strand, and that is no rival. Returns the fragments
+    whose two places differ; the others keep the strand that fits better."""
+    mates = len(best.mappings.contig) // len(best.lost)
+    one, two = best.mappings, other.mappings
+    same = (one.contig == two.contig) & (abs(one.position - two.position) < _SAME_PLACE)
+    alike = (same & (one.contig != NO_CONTIG)).reshape(-1, mates).any(axis=1)[tried]
+    _take(best, other, tried[alike & (other.lost < best.lost)[tried]])
+    return tried[~alike]
+
+
+def _take(best: Result, other: Result, fragments: Int64s) -> None:
+    mates = len(best.mappings.contig) // len(best.lost)
+    rows = fragments[:, None] * mates + np.arange(mates)
+    for column in Mappings._fields:
+        getattr(best.mappings, column)[rows] = getattr(other.mappings, column)[rows]
+    best.lost[fragments] = other.lost[fragments]
+
+
 def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -> None:
     """Take the fragments that `other` fits better despite a handicap. Close calls lose MAPQ."""
     mates = len(best.mappings.contig) // len(best.lost)
@@ -94,10 +120,7 @@ def _keep_better(best: Result, other: Result, tried: Int64s, handicap: Floats) -
     lead = best.lost[found] - other.lost[found] - handicap[found]
     lead[best.lost[found] == best.possible[found]] = np.inf
     rows = found[:, None] * mates + np.arange(mates)
-    for column in Mappings._fields:
-        taken = getattr(other.mappings, column)[rows[lead > 0]]
-        getattr(best.mappings, column)[rows[lead > 0]] = taken
-    best.lost[found[lead > 0]] = other.lost[found[lead > 0]]
+    _take(best, other, found[lead > 0])
     odds = 10 ** (-abs(lead) / (10 * DECIBEL))
     mismap = best.mappings.mismap
     mismap[rows] = np.maximum(mismap[rows], (odds / (1 + odds))[:, None])

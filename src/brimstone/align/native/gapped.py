@@ -73,8 +73,8 @@ def _best_is_gapped(read: Read) -> bool:
 @inner_kernel
 def _row_mismatches(read: Read, text: Int64s, first_diagonal: int, offset: int) -> int:
     """A bit for each diagonal of the band on which this base of the read mismatches."""
-    base = read.bases[offset]
-    return mismatches(text, first_diagonal + offset, -(base & 1), -(base >> 1 & 1))
+    base, exact = read.bases[offset], read.exact[offset >> 6] >> (offset & 63) & 1
+    return mismatches(text, first_diagonal + offset, -(base & 1), -(base >> 1 & 1), -exact)
 
 
 @inner_kernel

@@ -78,7 +78,13 @@ def _copy_advantage(read: Read, text: Int64s, hit: Hit) -> float:
     for word in range((read.length + WORD - 1) // WORD):
         wrong = read.present[word]
         for diagonal in hit.start_diagonal, hit.end_diagonal:
-            wrong &= mismatches(text, diagonal + word * WORD, read.pyrimidines[word], read.gs[word])
+            wrong &= mismatches(
+                text,
+                diagonal + word * WORD,
+                read.pyrimidines[word],
+                read.gs[word],
+                read.exact[word],
+            )
         while wrong:
             offset = word * WORD + trailing_zeros(wrong)
             wrong &= wrong - 1

@@ -102,10 +102,10 @@ def _list_similar(read: Read, text: Int64s, first_diagonal: int) -> None:
         word = piece * _PIECE // WORD
         sure = read.sure[word] & ((1 << _PIECE) - 1) << piece * _PIECE % WORD
         allowed = (popcount(sure) - _BY_CHANCE) // 4
-        pyrimidines, gs = read.pyrimidines[word], read.gs[word]
+        pyrimidines, gs, exact = read.pyrimidines[word], read.gs[word], read.exact[word]
         start = ((first_diagonal >> 6) + word) * WORD
         for shift in range(WORD):
-            wrong = mismatches(text, start | shift, pyrimidines, gs) & sure
+            wrong = mismatches(text, start | shift, pyrimidines, gs, exact) & sure
             similar |= (popcount(wrong) <= allowed) << shift
     while similar and read.candidate_count < MOST_CANDIDATES:
         read.candidates[read.candidate_count] = first_diagonal + trailing_zeros(similar)

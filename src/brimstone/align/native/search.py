@@ -23,7 +23,7 @@ from brimstone.align.native.lookup import (
 from brimstone.align.native.mapq import choose_pair, choose_single, is_mapped, weigh_hits
 from brimstone.align.native.pairing import Pairing, rescue
 from brimstone.align.native.ungapped import check_candidates
-from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read
+from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read, use_four_letters
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.read_batch import ReadBatch
@@ -57,6 +57,7 @@ class Task(NamedTuple):
     fragments: Int64s  # those to map
     copies: Bools  # by fragment: read 1 is a copy strand, with A for G
     chance_score: int  # that a random read has somewhere in the genome
+    four_letters: bool = False  # only CpGs are converted
 
 
 class Result(NamedTuple):
@@ -95,6 +96,8 @@ def _search_all(
             )
             turned = task.copies[fragment] != (slot % mates == 1)
             load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
+            if task.four_letters:
+                use_four_letters(read)
             read.serial = 2 * (first * mates + slot) + 1
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)

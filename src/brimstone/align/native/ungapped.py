@@ -45,7 +45,9 @@ def score_diagonal(read: Read, text: Int64s, diagonal: int) -> tuple[int, int, i
     best = first = after = 0
     lost = start = start_score = 0  # The best place to start so far, and the score to there.
     for word in range((read.length + WORD - 1) // WORD):
-        wrong = mismatches(text, diagonal + word * WORD, read.pyrimidines[word], read.gs[word])
+        wrong = mismatches(
+            text, diagonal + word * WORD, read.pyrimidines[word], read.gs[word], read.exact[word]
+        )
         wrong &= read.present[word]
         while wrong:
             offset = word * WORD + trailing_zeros(wrong)

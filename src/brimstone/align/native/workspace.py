@@ -15,7 +15,7 @@ from brimstone.align.native.text import WORD
 from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.bases import COMPLEMENT
+from brimstone.genome.bases import COMPLEMENT, A
 
 Hit: TypeAlias = Any  # a record of HIT
 Read: TypeAlias = Any  # a record of READ
@@ -69,6 +69,7 @@ READ = np.dtype(
         ("doubt", np.float64),  # odds that an unseen place is right
         ("pyrimidines", np.int64, _WORDS),  # bit planes, as in the text
         ("gs", np.int64, _WORDS),
+        ("exact", np.int64, _WORDS),  # bases for which C and T are not alike
         ("present", np.int64, _WORDS),  # bits within the read's length
         ("sure", np.int64, _WORDS),  # bases of SURE_QUALITY or more
         ("bases", np.uint8, _WORDS * WORD),
@@ -110,5 +111,28 @@ def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> Non
             sure |= (read.qualities[offset] >= SURE_QUALITY) << bit
         left = length - word * WORD
         present = -1 if left >= WORD else (1 << left) - 1
-        read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & ~pyrimidines & present
+        read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & present
+        read.exact[word] = ~pyrimidines
         read.present[word], read.sure[word] = present, sure & present
+
+
+@lean_kernel
+def use_four_letters(read: Read) -> None:
+    """For TAPS: tell C from T, except before what is or may be a G.
+
+    The read's own CpGs decide, and not the text's, so that CG and TG score alike everywhere.
+    """
+    following = 1  # What lies past the read's end may be a G.
+    for word in range((read.length + WORD - 1) // WORD - 1, -1, -1):
+        maybe_g = read.gs[word] & ~read.pyrimidines[word] | ~read.sure[word]
+        before_g = maybe_g >> 1 & ~(-1 << WORD - 1) | following << WORD - 1
+        read.exact[word], following = ~(read.pyrimidines[word] & before_g), maybe_g & 1
+    matched, errors = 0, np.float32(0)
+    for offset in range(read.length):
+        base, quality = read.bases[offset], read.qualities[offset]
+        is_letter = base & read.exact[offset >> 6] >> (offset & 63) & 1  # like A or G
+        scored_as = np.uint8(A) if is_letter else base
+        read.loss[offset] = LOSS[scored_as, quality]
+        matched += MATCH[scored_as, quality]
+        errors += ERROR[scored_as, quality]
+        read.matched[offset + 1], read.errors[offset + 1] = matched, errors

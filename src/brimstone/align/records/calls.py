@@ -1,7 +1,8 @@
 """Adds to our records the tags that follow from the reference: XM, MD and NM.
 
 Only other programs read them, so they are worked out last, on the way into a BAM file. XM follows
-Bismark. NM and MD compare with the real reference, so each converted base is a mismatch in them.
+Bismark, with capitals for methylated in every chemistry. NM and MD compare with the real
+reference, so each converted base is a mismatch in them.
 """
 
 from typing import NamedTuple
@@ -27,9 +28,12 @@ from brimstone.formats.bam.records import (
     as_words,
     copy_bytes,
 )
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.bases import LETTERS, A, C, G, N, T
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
+from brimstone.library.chemistries import CONVERT_METHYLATED
+from brimstone.library.kinds import libraries_in_header
 
 _NO_CALL, _CARET, _IN_CG, _IN_CHG, _IN_CHH, _IN_UNKNOWN, _BOTTOM = b".^ZXHUG"
 _LOWER_CASE = 32
@@ -53,7 +57,7 @@ class _Scratch(NamedTuple):
     bases: UInt8s
 
 
-def add_calls(records: Records, genomes: GenomeBases) -> Records:
+def add_calls(records: Records, genomes: GenomeBases, header: Header) -> Records:
     """The same records, end to end, with the tags. An unmapped mate gets an XM with no calls."""
     gaps = np.maximum(records.operations - 1, 0).sum()
     room = records.size.sum() + _FIXED_BYTES * records.size.size + _BYTES_PER_OPERATION * gaps
@@ -61,7 +65,9 @@ def add_calls(records: Records, genomes: GenomeBases) -> Records:
     pairs = np.zeros(LONGEST_READ // 2 + _WORD, np.uint16)
     ends = np.zeros(records.size.size + 1, np.int64)
     scratch = _Scratch(pairs, pairs.view(np.uint8))
-    _add_calls(records, as_words(records.data), genomes, scratch, out, ends)
+    libraries = libraries_in_header({"RG": header.read_groups})
+    methylated = T if any(it.chemistry in CONVERT_METHYLATED for it in libraries) else C
+    _add_calls(records, as_words(records.data), genomes, np.uint8(methylated), scratch, out, ends)
     return records._replace(data=out, offset=ends[:-1], size=np.diff(ends))
 
 
@@ -70,6 +76,7 @@ def _add_calls(
     records: Records,
     words: Int64s,
     genomes: GenomeBases,
+    methylated: np.uint8,
     scratch: _Scratch,
     out: UInt8s,
     ends: Int64s,
@@ -91,7 +98,7 @@ def _add_calls(
             genome = genomes.controls if is_control else genomes.reference
             offset, operations = _offset_of(genomes, locus), words[cigar:sequence:4]
             bottom = data[sequence + len(packed) + length + GENOME_STRAND] == _BOTTOM
-            at = _put_calls(out, at, bases, operations, genome, offset, bottom)
+            at = _put_calls(out, at, bases, operations, genome, offset, bottom, methylated)
             at = _put_differences(out, at, bases, operations, genome[offset:])
         elif locus != NOWHERE:  # methylKit stops at a record without the tag.
             at = put_integer(out, _put_no_calls(out, put_integer(out, at, _XM, 3), length), 0, 1)
@@ -106,19 +113,29 @@ def _offset_of(genomes: GenomeBases, locus: int) -> int:
 
 @inner_kernel
 def _put_calls(
-    out: UInt8s, at: int, bases: UInt8s, cigar: Int64s, genome: UInt8s, offset: int, bottom: bool
+    out: UInt8s,
+    at: int,
+    bases: UInt8s,
+    cigar: Int64s,
+    genome: UInt8s,
+    offset: int,
+    bottom: bool,
+    methylated: np.uint8,
 ) -> int:
     """XM, with contexts from the reference."""
     at = put_integer(out, at, _XM, 3)
     # On the bottom strand, the same rules hold for the complements and leftwards.
     flip, step = np.uint8(T if bottom else 0), -1 if bottom else 1
+    exchange = np.uint8(methylated ^ C)  # of C and T, where T is the methylated one
     for operation in cigar:
         code, length = operation & CODE_MASK, (operation & 0xFFFFFFFF) >> LENGTH_SHIFT
         if code == MATCH:
             here, near, far = genome[offset:], genome[offset + step :], genome[offset + 2 * step :]
             calls = out[at : at + length]
             for i in range(length):
-                calls[i] = _call(bases[i] ^ flip, here[i] ^ flip, near[i] ^ flip, far[i] ^ flip)
+                calls[i] = _call(
+                    bases[i] ^ flip ^ exchange, here[i] ^ flip, near[i] ^ flip, far[i] ^ flip
+                )
         elif code == INSERTION:
             _put_no_calls(out, at, length)
         if code != INSERTION:

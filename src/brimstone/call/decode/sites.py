@@ -8,8 +8,8 @@ import numpy as np
 from brimstone.call.fragment_calls import Fragments, Sites, Table
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import lean_kernel
-from brimstone.genome.bases import C, G
-from brimstone.genome.contexts import BOTTOM, NO_CYTOSINE, TOP
+from brimstone.genome.bases import C, G, N
+from brimstone.genome.contexts import BOTTOM, GCH, NO_CYTOSINE, TOP
 from brimstone.genome.cytosines import CONTEXT_AFTER_C, CONTEXT_BEFORE_G
 from brimstone.genome.loci import CONTIG_SHIFT
 
@@ -23,14 +23,16 @@ class Coverage(NamedTuple):
     end_site: Int64s
 
 
-def _contexts_of_five() -> UInt8s:
+@cache
+def _contexts_of_five(with_gpc: bool) -> UInt8s:
     """The context at the middle of five bases, indexed by their codes at three bits each."""
     far_left, left, base, right, far_right = np.minimum(np.indices((8,) * 5).reshape(5, -1), 4)
     contexts = [CONTEXT_AFTER_C[right, far_right], CONTEXT_BEFORE_G[left, far_left]]
-    return np.select([base == C, base == G], contexts, NO_CYTOSINE).astype(np.uint8)
-
-
-_CONTEXT_OF_FIVE = _contexts_of_five()
+    context = np.select([base == C, base == G], contexts, NO_CYTOSINE).astype(np.uint8)
+    if with_gpc:
+        context[(left == G) & (base == C) & (right != G) & (right != N)] = GCH
+        context[(right == C) & (base == G) & (left != C) & (left != N)] = GCH
+    return context
 
 
 def find_covered(fragments: Fragments, chosen: Bools, contexts: tuple[int, ...]) -> Coverage:
@@ -45,13 +47,13 @@ def find_covered(fragments: Fragments, chosen: Bools, contexts: tuple[int, ...])
     first, end = np.zeros((2, blocks.size), np.int64)
     count = _scan(blocks, order, bases, shifts, _fives_in(contexts), loci, fives, first, end)
     strand = np.where(fives[:count] >> 6 & 7 == C, TOP, BOTTOM).astype(np.int8)
-    sites = Sites(loci[:count].copy(), strand, _CONTEXT_OF_FIVE[fives[:count]])
+    sites = Sites(loci[:count].copy(), strand, _contexts_of_five(GCH in contexts)[fives[:count]])
     return Coverage(np.flatnonzero(chosen), sites, first, end)
 
 
 @cache
 def _fives_in(contexts: tuple[int, ...]) -> Bools:
-    return np.isin(_CONTEXT_OF_FIVE, contexts)
+    return np.isin(_contexts_of_five(GCH in contexts), contexts)
 
 
 @lean_kernel

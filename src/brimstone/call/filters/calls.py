@@ -12,6 +12,7 @@ from brimstone.call.fates import (
     OTHER_BASE,
     OVERLAP,
     TOO_SHORT,
+    VARIANT,
 )
 from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table, distances
 from brimstone.call.input.contigs import Targets
@@ -20,7 +21,7 @@ from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import C, G
-from brimstone.genome.contexts import CG
+from brimstone.genome.contexts import CG, GCH
 
 
 def reject_off_target(targets: Targets, batch: FragmentCalls) -> None:
@@ -34,7 +35,8 @@ def reject_off_target(targets: Targets, batch: FragmentCalls) -> None:
 def reject_gpc(batch: FragmentCalls) -> None:
     """NOMe-seq's enzyme methylates GpC, and a little of CCG, wherever chromatin is open."""
     before, calls = batch.neighbours(-1), batch.calls
-    marked = (before == G) | (before == C) & (batch.sites.context == CG)
+    context = batch.sites.context
+    marked = (before == G) & (context != GCH) | (before == C) & (context == CG)
     hit = calls["own"] & calls["usable"] & marked[calls["site"]]
     calls["fate"][hit], calls["usable"][hit] = GPC, False
 
@@ -43,6 +45,13 @@ def expect_filled(shares: UInt8s, batch: FragmentCalls) -> None:
     """Note how likely end repair is to have made each call. A spike-in has other ends."""
     if not batch.fragments.on_control:
         _expect_filled(batch.rows, batch.sites.locus, batch.calls, shares, batch.filled)
+
+
+def reject_new_cpgs(batch: FragmentCalls) -> None:
+    """A caller of CpGs speaks of another cytosine only where a variant or an error made a CpG."""
+    calls = batch.calls
+    new = batch.sites.context[calls["site"]] != CG
+    calls["fate"][new], calls["usable"][new] = VARIANT, False
 
 
 def reject_positions(masks: Bools, batch: FragmentCalls) -> None:

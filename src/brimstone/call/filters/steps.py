@@ -14,6 +14,7 @@ from brimstone.call.fates import KEPT, LOW_MAPQ, NOT_PROPER, OFF_TARGET, TOO_SHO
 from brimstone.call.filters.calls import (
     expect_filled,
     reject_gpc,
+    reject_new_cpgs,
     reject_off_target,
     reject_positions,
     reject_weak,
@@ -61,12 +62,14 @@ def call_steps(sample: Sample, profile: LibraryProfile) -> Iterator[CallStep]:
     settings = sample.settings
     if sample.targets:
         yield partial(reject_off_target, sample.targets)
-    if profile.chemistry == NOME:
+    if NOME in (profile.chemistry, settings.chemistry):  # Long reads may be of NOMe-seq too.
         yield reject_gpc
     if profile.end_repair.size:
         yield partial(expect_filled, profile.end_repair)
     if profile.masks.any() or profile.fragmentation == RRBS:
         yield partial(reject_positions, profile.masks)
+    if profile.cpgs_only and settings.variant_filter:
+        yield reject_new_cpgs
     # A long read's calls have a confidence of their own.
     yield partial(reject_weak, 0 if profile.chemistry == LONG_READS else settings.min_base_quality)
     if settings.overlap != "both":

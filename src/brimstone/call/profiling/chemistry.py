@@ -1,12 +1,9 @@
-"""Tells the chemistry from which cytosines read as T, before any read's strand is known.
+"""Tells the chemistry from the sampled reads, before any read's strand is known."""
 
-Bisulfite changes nearly every CHH. TAPS changes CpGs more than CHH, and on one strand of a read
-only, where variants would show on both. Untreated DNA changes neither.
-"""
-
+import re
 from collections.abc import Sequence
-from math import sqrt
-from typing import NamedTuple
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 
@@ -19,119 +16,57 @@ from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.settings import AUTO
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
+from brimstone.core.workers import Workers
 from brimstone.formats.bam.read import KEEP_MM_TAGS
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.bases import C, T
 from brimstone.genome.contexts import CG, CHH
+from brimstone.library.changes import TOO_FEW, UNTREATED, Changes, check_chemistry
 from brimstone.library.chemistries import (
     BISULFITE,
-    CHEMISTRY_LABELS,
     CONVERT_METHYLATED,
     CONVERT_UNMETHYLATED,
     FIVE_BASE,
     LONG_READS,
     TAPS,
 )
-from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, PBAT
+from brimstone.library.kinds import libraries_in_header
 from brimstone.library.profile import GIVEN, LibraryProfile
 
-UNTREATED, TOO_FEW = "untreated", "too few"
-_BASES_IN_A_WINDOW = 150_000
-_FEWEST_CALLS = 300
-_LEAST_CONVERSION, _SURELY_BISULFITE = 0.2, 0.5  # of CHH
-# Variants and damage change fewer CpGs than this on one strand, and than this on the two together.
-_BACKGROUND, _BACKGROUND_OF_BOTH = 0.04, 0.2
-_STANDARD_ERRORS = 4
-_FIVE_BASE_MARKS = ("methylation-conversion illumina", "methylation-conversion=illumina")
-
-
-class Changes(NamedTuple):
-    """Read bases on cytosines, by CpG or CHH, by presumed or opposite strand, and as C or T."""
-
-    bases: Int64s
-
-    def shares(self, in_cpg: bool) -> tuple[float, float]:
-        bases = self.bases[0 if in_cpg else 1]
-        own, opposite = (bases[:, 1] / np.maximum(bases.sum(axis=1), 1)).tolist()
-        return own, opposite
-
-    @property
-    def doubt(self) -> float:
-        """How far chance may move the difference of the CpGs' two shares."""
-        calls = max(int(self.bases[0].sum()), 1)
-        return _STANDARD_ERRORS * sqrt(2 * sum(self.shares(True)) / calls)
-
-    @property
-    def verdict(self) -> str:
-        (own, opposite), chh = self.shares(True), sum(self.shares(False))
-        excess = own + opposite - chh
-        one_sided = min(abs(own - opposite), excess) > max(_BACKGROUND, self.doubt)
-        if chh < _SURELY_BISULFITE and (one_sided or excess > _BACKGROUND_OF_BOTH + self.doubt):
-            return TAPS
-        if self.bases[1].sum() < 2 * _FEWEST_CALLS:
-            return TOO_FEW
-        return BISULFITE if chh >= _LEAST_CONVERSION else UNTREATED
-
-    @property
-    def orientation(self) -> str:
-        """Of a library in which only methylated cytosines change."""
-        own, opposite = self.shares(True)
-        if min(own, opposite) > _BACKGROUND + self.doubt / 2:
-            return NON_DIRECTIONAL
-        return PBAT if opposite - own > self.doubt else DIRECTIONAL
-
-    def __str__(self) -> str:
-        cpg, chh = (min(sum(self.shares(it)), 1) for it in (True, False))
-        return f"{cpg:.1%} of CpG and {chh:.1%} of CHH cytosines read as T"
-
-
-def count_changes(fragments: Fragments) -> Changes:
-    restore_sequences(fragments)
-    rows = fragments.rows
-    usable = np.flatnonzero(rows["fate"] == KEPT)
-    chosen = np.zeros(rows.size, np.bool_)
-    step = 1 + rows["length"][usable].sum() // _BASES_IN_A_WINDOW
-    chosen[usable[(rows["name"][usable] >> 8) % step == 0]] = True
-    sites, calls = sure_bases(fragments, chosen, (CG, CHH))
-    calls = calls[(calls["base"] == C) | (calls["base"] == T)]
-    opposite = sites.strand[calls["site"]] != presumed_strands(rows)[calls["read"]]
-    cell = 4 * (sites.context[calls["site"]] != CG) + 2 * opposite + (calls["base"] == T)
-    return Changes(np.bincount(cell, minlength=8).reshape(2, 2, 2))
+_JUDGED_BASES = 1_000_000
+_FIVE_BASE_MARK = re.compile(r"methylation-conversion[ =]illumina")  # in DRAGEN's command
 
 
 def recognise_chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    """Untreated DNA is refused, and so are reads that contradict `--chemistry`."""
+    """Untreated DNA is refused, and so are reads that contradict `--chemistry` or each other."""
     sample, windows = sampled.sample, sampled.windows
-    counted = list(sampled.workers.map(count_changes, windows))
-    changes, asked = _most_telling(windows, counted), sample.settings.chemistry
-    seen, rows = changes.verdict, [it.rows[it.rows["fate"] == KEPT] for it in windows]
-    if asked == AUTO and seen in (UNTREATED, TOO_FEW):
-        tagged = sum(int((it["mm"] != NO_TAG).sum()) for it in rows)
-        if tagged:
-            evidence = f"{tagged:,} of {sum(map(len, rows)):,} reads have an MM tag"
-            return profile.decide("chemistry", LONG_READS, evidence)
-    said_five_base = any(
-        mark in line for bam in sample.bams for line in bam.lines for mark in _FIVE_BASE_MARKS
-    )
-    if asked != AUTO:
-        chemistry, evidence = asked, GIVEN
-    elif seen != BISULFITE and said_five_base:
-        chemistry, evidence = FIVE_BASE, "the aligner recorded it"
-    else:
-        chemistry, evidence = TAPS if seen == TAPS else BISULFITE, str(changes)
+    count = partial(_count_changes, len(sample.bams), _JUDGED_BASES // max(len(windows), 1))
+    by_file = list(sampled.workers.map(count, windows))
+    _check_alike(sample, [Changes(np.sum(it, axis=0)) for it in zip(*by_file, strict=True)])
+    changes = _most_telling(windows, [it.sum(axis=0) for it in by_file])
+    seen, asked = changes.verdict, sample.settings.chemistry
 
-    if chemistry in CONVERT_UNMETHYLATED and seen == UNTREATED:
-        is_long = any(it["length"].max(initial=0) > LONGEST_READ for it in rows)
+    is_long = any((it.rows["length"] > LONGEST_READ).any() for it in windows)
+    usable = [it.rows["mm"][it.rows["fate"] == KEPT] for it in windows]
+    tagged = sum(int(np.sum(it != NO_TAG)) for it in usable)
+    if tagged and seen in (UNTREATED, TOO_FEW) and (is_long or asked == AUTO):
+        evidence = f"{tagged:,} of {sum(map(len, usable)):,} reads have an MM tag"
+        return profile.decide("chemistry", LONG_READS, evidence)
+    if not windows:
+        _check_not_unaligned(sample)
+
+    if asked != AUTO:
+        profile = profile.decide("chemistry", asked, GIVEN)
+    elif recorded := _recorded(sample):
+        profile = profile.decide("chemistry", recorded, "the aligner recorded it")
+    else:
+        clear = seen != TOO_FEW or profile.study.get("chemistry") == LONG_READS
+        found = TAPS if seen == TAPS else BISULFITE
+        profile = profile.decide("chemistry", found, str(changes), clear=clear)
+    if seen == UNTREATED and (is_long or profile.chemistry in CONVERT_UNMETHYLATED):
         raise _untreated(sample, changes, is_long)
-    if seen == (TAPS if chemistry in CONVERT_UNMETHYLATED else BISULFITE):
-        raise InputError(
-            sample.bams[0].source,
-            f"these are not {CHEMISTRY_LABELS[chemistry]} reads: {changes}, as in "
-            f"{CHEMISTRY_LABELS[seen]} libraries",
-            "Leave out --chemistry, or check that this is the right file.",
-        )
-    profile = profile.decide("chemistry", chemistry, evidence)
-    if chemistry in CONVERT_METHYLATED:
+    check_chemistry(profile.chemistry, changes, sample.bams[0].source)
+    if profile.chemistry in CONVERT_METHYLATED:
         own, opposite = changes.shares(True)
         evidence = (
             f"{own:.1%} of CpGs are changed on the strand that a read's tag or flags give, and "
@@ -141,12 +76,52 @@ def recognise_chemistry(sampled: Sampled, profile: LibraryProfile) -> LibraryPro
     return profile
 
 
-def _most_telling(windows: Sequence[Fragments], counted: Sequence[Changes]) -> Changes:
+def _count_changes(files: int, bases: int, fragments: Fragments) -> Int64s:
+    """For each file, the counts of `Changes`, in about so many of a window's bases."""
+    restore_sequences(fragments)
+    rows = fragments.rows
+    usable = rows["fate"] == KEPT
+    step = 1 + rows["length"][usable].sum() // bases
+    sites, calls = sure_bases(fragments, usable & ((rows["name"] >> 8) % step == 0), (CG, CHH))
+    site, read, base = calls["site"], calls["read"], calls["base"]
+    opposite = sites.strand[site] != presumed_strands(rows)[read]
+    cell = 4 * (sites.context[site] != CG) + 2 * opposite + (base == T)
+    cell += 8 * rows["file"][read].astype(np.int64)
+    return np.bincount(cell[(base == C) | (base == T)], minlength=8 * files).reshape(-1, 2, 2, 2)
+
+
+def _recorded(sample: Sample) -> str | None:
+    if any(_FIVE_BASE_MARK.search(line) for bam in sample.bams for line in bam.lines):
+        return FIVE_BASE
+    groups = [group for bam in sample.bams for group in bam.read_groups]
+    named = (it.chemistry for it in libraries_in_header({"RG": groups}))
+    return next((it for it in named if it != BISULFITE), None)
+
+
+def _check_alike(sample: Sample, by_file: list[Changes]) -> None:
+    files = {changes.verdict: number for number, changes in enumerate(by_file)}
+    if BISULFITE in files and (other := files.get(TAPS, files.get(UNTREATED))) is not None:
+        raise InputError(
+            sample.bams[other].source,
+            f"it is not a bisulfite library, as {sample.bams[files[BISULFITE]].source} is: "
+            f"{by_file[other]}",
+            "Make them two samples.",
+        )
+
+
+def _check_not_unaligned(sample: Sample) -> None:
+    with closing(sample.sources[0].records(Workers(1))) as stream:
+        lengths = next((it.length for it in stream if it.length.size), np.zeros(1))
+    if lengths.max() > LONGEST_READ:
+        raise InputError(sample.bams[0].source, "these long reads are not aligned", KEEP_MM_TAGS)
+
+
+def _most_telling(windows: Sequence[Fragments], counted: Sequence[Int64s]) -> Changes:
     """The genome's, unless it has too few reads or no methylation, and a control shows more."""
     sums = {-1: np.zeros((2, 2, 2), np.int64)}
-    for fragments, changes in zip(windows, counted, strict=True):
+    for fragments, bases in zip(windows, counted, strict=True):
         source = fragments.window.first_contig if fragments.on_control else -1
-        sums[source] = sums.get(source, 0) + changes.bases
+        sums[source] = sums.get(source, 0) + bases
     genome, *controls = map(Changes, sums.values())
     controls.sort(key=lambda it: (it.verdict != TAPS, -it.bases.sum()))
     if controls and (

@@ -15,6 +15,7 @@ from brimstone.core.arrays import Floats, Int64s, UInt8s
 _BYTES, _MIDDLE = 256, 128
 _DROPPED = 0.1  # of each state's calls, where their errors can't be learnt
 _LEAST_SIGNAL = 40  # standard errors by which the reads of one CpG agree
+_SUREST = 0.25  # of each state's calls, which are taken to be right
 _LEVELS = np.linspace(0, 1, 11)[:, np.newaxis, np.newaxis]
 _COST_OF_DROPPING = 0.02  # Dropping a tenth of the calls is as bad as a bias of 0.014.
 
@@ -55,7 +56,7 @@ def _distributions(sites: Int64s, probabilities: UInt8s) -> Floats | None:
 
     A call is likelier to be of a modified cytosine where the other reads' calls are. So the
     covariance of its probability with theirs has the shape of the two distributions' difference.
-    Its scale follows from taking the surest half of each state's calls to be right.
+    Its scale follows from taking each state's surest calls to be right.
     """
     _, site, depths = np.unique(sites, return_inverse=True, return_counts=True)
     shared = depths[site] > 1
@@ -72,8 +73,8 @@ def _distributions(sites: Int64s, probabilities: UInt8s) -> Floats | None:
     counts = np.bincount(probabilities, minlength=_BYTES)
     below = np.append(0, counts.cumsum()) / counts.sum()
     difference = np.append(0, np.bincount(probabilities, others, _BYTES).cumsum())
-    sure_below = np.searchsorted(below, below[_MIDDLE] / 2)
-    sure_from = np.searchsorted(below, (1 + below[_MIDDLE]) / 2, "right") - 1
+    sure_below = np.searchsorted(below, _SUREST * below[_MIDDLE])
+    sure_from = np.searchsorted(below, 1 - _SUREST * (1 - below[_MIDDLE]), "right") - 1
     if max(difference[sure_below], difference[sure_from]) >= 0:
         return None
     unmodified = below + difference * (1 - below[sure_from]) / difference[sure_from]

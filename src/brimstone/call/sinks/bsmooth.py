@@ -28,7 +28,7 @@ from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.records import NAME, NAME_SIZE
 from brimstone.formats.tables import write_table
 from brimstone.genome.bases import COMPLEMENT
-from brimstone.genome.contexts import TOP
+from brimstone.genome.contexts import GCH, TOP
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.loci import CONTIG_SHIFT
 
@@ -143,7 +143,11 @@ def _reference_sites(
         last = min(end - origin, contigs.lengths[contig]) if contigs.is_written(contig) else 0
         for first in range(max(start - origin, 0), last, _BASES_AT_ONCE):
             position, strand, context = find_cytosines(
-                contigs.reference, names[contig], first, min(first + _BASES_AT_ONCE, last)
+                contigs.reference,
+                names[contig],
+                first,
+                min(first + _BASES_AT_ONCE, last),
+                GCH in sample.settings.context_codes,
             )
             locus: Int64s = position + origin
             shown = np.isin(context, sample.settings.context_codes)

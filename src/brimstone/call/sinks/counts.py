@@ -23,7 +23,7 @@ from brimstone.call.site_counts import (
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.counts.levels import LevelTally
 from brimstone.counts.sites import SiteBlock
-from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED
+from brimstone.genome.contexts import CG, EVERY_CONTEXT, POOLED
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 
 DEEPEST = 500  # in the histogram of depths
@@ -39,8 +39,8 @@ class SiteCounts(Sink):
         self.ready: list[SiteBlock] = []
         self.calls = np.zeros(len(FATE_NAMES), np.int64)  # by fate
         # These leave out the controls.
-        self.levels, self.global_levels = np.zeros((len(CONTEXT_NAMES), 2), np.int64), LevelTally()
-        self.sites = np.zeros(len(CONTEXT_NAMES), np.int64)
+        self.levels, self.global_levels = np.zeros((len(EVERY_CONTEXT), 2), np.int64), LevelTally()
+        self.sites = np.zeros(len(EVERY_CONTEXT), np.int64)
         self.depths = np.zeros(DEEPEST + 1, np.int64)
         self.all_depths = np.zeros(DEEPEST + 1, np.int64)  # before --min-depth
 
@@ -73,7 +73,7 @@ class SiteCounts(Sink):
         if window.first_contig not in contigs.controls:
             self.levels += counts.levels()
             self.global_levels.add_sites(counts.context, counts.reads[:, METHYLATED], counts.depth)
-            self.sites += np.bincount(counts.context, minlength=len(CONTEXT_NAMES))
+            self.sites += np.bincount(counts.context, minlength=len(EVERY_CONTEXT))
             self.depths += depths
             self.all_depths += in_all
         contig = counts.locus >> CONTIG_SHIFT

@@ -10,7 +10,7 @@ import polars as pl
 from isal import igzip
 
 from brimstone.core.arrays import Int8s, Int64s, UInt8s
-from brimstone.genome.contexts import CONTEXT_NAMES, TOP
+from brimstone.genome.contexts import EVERY_CONTEXT, TOP
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 
 Part = TypeVar("Part")
@@ -23,7 +23,7 @@ def locate(locus: Int64s, strand: Int8s, context: UInt8s, names: pl.Series) -> p
             "chrom": names.gather(locus >> CONTIG_SHIFT),
             "start": locus & POSITION_MASK,
             "strand": spell(strand == TOP, "-+"),
-            "context": spell(context, CONTEXT_NAMES),
+            "context": spell(context, EVERY_CONTEXT),
         }
     )
 

@@ -13,7 +13,7 @@ from brimstone.call.sinks.sink import Called, Sink
 from brimstone.call.site_counts import OTHER
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import EVERY_CONTEXT
 from brimstone.genome.loci import CONTIG_SHIFT
 
 # Against an unrelated sequence, half of the cytosines read as neither C nor T.
@@ -55,7 +55,7 @@ class Levels(Sink):
     """Calls by context and state, of the genome and of each control."""
 
     def __init__(self, sample: Sample) -> None:
-        shape = (len(CONTEXT_NAMES), 2)
+        shape = (len(EVERY_CONTEXT), 2)
         self.genome = np.zeros(shape, np.int64)
         self.control_reads: Counter[int] = Counter()  # counted ones, by contig
         self.controls = {contig: np.zeros(shape, np.int64) for contig in sample.contigs.controls}

@@ -8,7 +8,7 @@ import polars as pl
 from brimstone.core.errors import OptionError
 from brimstone.counts.sites import SiteBlock
 from brimstone.genome.bases import COMPLEMENT, decode
-from brimstone.genome.contexts import BOTTOM, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import BOTTOM, GCH
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.loci import (
     is_among,
@@ -16,6 +16,7 @@ from brimstone.genome.loci import (
 from brimstone.genome.reference import Reference
 
 _WINDOW_BASES = 1 << 20
+_IS_GPC = pl.col("context") == "GCH"
 _START = pl.col("start")
 _METHYLATED, _UNMETHYLATED = pl.col("methylated"), pl.col("unmethylated")
 _COVERAGE = (_METHYLATED + _UNMETHYLATED).alias("coverage")
@@ -37,7 +38,9 @@ def bedgraph(sites: pl.DataFrame) -> pl.DataFrame:
 
 def bedmethyl(sites: pl.DataFrame, with_motifs: bool) -> pl.DataFrame:
     """modkit's 18 columns, of which the first 11 are ENCODE's. Motifs tell the contexts apart."""
-    motif = pl.when((pl.col("context") != "?") & with_motifs).then(pl.format("m,{},0", "context"))
+    motif = pl.when((pl.col("context") != "?") & with_motifs).then(
+        pl.format("m,{},{}", "context", _IS_GPC.cast(pl.UInt8))
+    )
     columns = [
         pl.col("chrom"),
         _START,
@@ -100,7 +103,7 @@ def _require_known(sites: pl.DataFrame, column: str, format_name: str) -> None:
 
 def _trinucleotides(sites: pl.DataFrame, reference: Reference | None) -> pl.Series:
     """Each cytosine with the next two bases of its strand, as far as they are known."""
-    by_context = sites["context"].cast(pl.String).replace("CG", "CGN")
+    by_context = sites["context"].cast(pl.String).replace({"CG": "CGN", "GCH": "CHN"})
     if reference is None:
         return by_context
     runs = sites["chrom"].rle().struct.unnest()
@@ -124,7 +127,7 @@ def with_uncovered(
     remaining = dict(zip(reference.names, reference.lengths.tolist(), strict=True))
     chrom, done, length = "", 0, 0
     for block in blocks:
-        block = block.take(block.context != UNKNOWN_CONTEXT)
+        block = block.take(np.isin(block.context, contexts))
         if block.chrom != chrom:
             yield from _fill(reference, chrom, done, length, contexts, None)
             chrom, done, length = block.chrom, 0, remaining.pop(block.chrom, 0)
@@ -147,8 +150,9 @@ def _fill(
     contexts: list[int],
     covered: SiteBlock | None,
 ) -> Iterator[SiteBlock]:
+    with_gpc = GCH in contexts
     for low in range(start, end, _WINDOW_BASES):
-        found = find_cytosines(reference, chrom, low, min(low + _WINDOW_BASES, end))
+        found = find_cytosines(reference, chrom, low, min(low + _WINDOW_BASES, end), with_gpc)
         wanted = np.isin(found.context, contexts)
         counts = np.zeros((2, wanted.sum()), np.uint32)
         block = SiteBlock._make([chrom, *(column[wanted] for column in found), *counts])

@@ -19,7 +19,7 @@ from brimstone.counts.exporters.output_formats import choose_format, default_con
 from brimstone.counts.sites import SiteBlock, context_codes, context_filter, keep_contexts
 from brimstone.counts.store import as_frame, open_store, write_store
 from brimstone.formats.bigwig import writing_bigwig
-from brimstone.genome.contexts import CG, CONTEXT_NAMES
+from brimstone.genome.contexts import CG, CONTEXT_NAMES, EVERY_CONTEXT
 from brimstone.genome.reference import Reference
 
 BATCH_ROWS = 1 << 17
@@ -57,7 +57,7 @@ def write_sites(
         blocks = (keep_contexts(block, codes) for block in blocks)
     if format == "store":
         with atomic_output(output) as unfinished:
-            names = [CONTEXT_NAMES[code] for code in codes]
+            names = [EVERY_CONTEXT[code] for code in codes]
             write_store(blocks, unfinished, reference, names, provenance or {})
     elif format == "bigwig":
         _write_level_track(blocks, output, reference)

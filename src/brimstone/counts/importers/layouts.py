@@ -18,7 +18,7 @@ PATTERNS = {
         "strand": r"[-+.]",
         "direction": r"[FR+*-]",
         "base": r"[CG]",
-        "context": r"C[GHN][GHN]?|CpG|C|--",
+        "context": r"C[GHN][GHN]?|CpG|GCH?|C|--",
         "dnmtools_context": r"(CpG|CHH|CXG|CCG|N)x?",
         "next_bases": r"C[A-Z]{2,}",
         "bases_around": r"[A-Z]C[A-Z]{2,}",

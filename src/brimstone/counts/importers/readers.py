@@ -14,9 +14,15 @@ from brimstone.counts.importers.lines import Chunk, read_chunks, read_head
 from brimstone.counts.importers.recognise import recognise
 from brimstone.counts.importers.reference_check import ReferenceCheck
 from brimstone.counts.importers.table import Table
-from brimstone.counts.sites import UNKNOWN_STRAND, SiteBlock, context_filter, keep_contexts
+from brimstone.counts.sites import (
+    UNKNOWN_STRAND,
+    SiteBlock,
+    context_codes,
+    context_filter,
+    keep_contexts,
+)
 from brimstone.counts.store import is_parquet, open_store
-from brimstone.genome.contexts import CONTEXT_NAMES, POOLED
+from brimstone.genome.contexts import CONTEXT_NAMES, EVERY_CONTEXT, GCH, POOLED
 from brimstone.genome.reference import Reference
 
 
@@ -64,6 +70,7 @@ class SiteReader:
         self.path, self.reference, self.account = path, reference, Account(path)
         self.layout = "store"
         self._contexts = context_filter(contexts)
+        self._with_gpc = GCH in context_codes(contexts or CONTEXT_NAMES)
         self._layouts, self._listing = parse_layouts(layout), listing
 
     def blocks(self, scratch: Path | None) -> Iterator[SiteBlock]:
@@ -79,11 +86,13 @@ class SiteReader:
         details = "; ".join(filter(None, [f"{layout.origin}-based", reason]))
         self.account.notes.append(f"read as {layout.title} ({details})")
         self.account.left_out["above the counts, as a header"] = head.header_lines
-        return Table(self.account, head, layout, self._contexts)
+        # Most tables list a GpC as CHG or CHH, and only the reference can tell.
+        wanted = None if self._with_gpc and self.reference else self._contexts
+        return Table(self.account, head, layout, wanted)
 
     def refuse_if_empty(self) -> None:
         if not self.account.kept:
-            wanted = " or ".join(CONTEXT_NAMES[code] for code in self._contexts or [])
+            wanted = " or ".join(EVERY_CONTEXT[code] for code in self._contexts or [])
             raise self.account.has_no_sites(wanted or "cytosine")
 
     def _batches(self, scratch: Path | None) -> Generator[SiteBatch]:
@@ -108,7 +117,7 @@ class SiteReader:
                 check = check or ReferenceCheck(
                     self.path, self.reference, batch.contigs, self.layout == "modkit"
                 )
-                batch = check.apply(batch)
+                batch = check.apply(batch, self._with_gpc)
             self.account.calls.add(batch)
             kept = keep_contexts(batch.sites, self._contexts) if self._contexts else batch.sites
             self.account.kept += (rows := kept.position.size)

@@ -16,6 +16,7 @@ from brimstone.genome.contexts import (
     CG,
     CHG,
     CHH,
+    GCH,
     NO_CYTOSINE,
     POOLED,
     TOP,
@@ -36,20 +37,20 @@ _SAME_GENOME = "Give the reference that the reads were aligned to."
 
 
 def describe_by_reference(
-    sites: SiteBlock, numbers: Int64s, reference: Reference
+    sites: SiteBlock, numbers: Int64s, reference: Reference, with_gpc: bool = False
 ) -> tuple[SiteBlock, Bools]:
     """A batch's sites with the reference's strands and contexts, and which are where they claim."""
     contig, position = numbers[contig_of(sites.position)], position_of(sites.position)
     is_inside = (contig >= 0) & (position < reference.lengths[contig])
     offset = reference.starts[contig] + np.where(is_inside, position, 0)
-    strand, context = describe_offsets(reference, offset)
+    strand, context = describe_offsets(reference, offset, with_gpc | (sites.context == GCH))
     found = sites._replace(strand=strand, context=context)
     is_pooled = sites.strand == POOLED
     # A merged CHG row on CGG holds only the last G's reads: the C is that of a CpG.
     if (is_lone := is_pooled & (sites.context == CHG) & (found.context == CG)).any():
         strand = np.where(is_lone, BOTTOM, sites.strand)
         moved = sites._replace(position=sites.position + 2 * is_lone, strand=strand)
-        return describe_by_reference(moved, numbers, reference)
+        return describe_by_reference(moved, numbers, reference, with_gpc)
     fits = is_inside & (found.context != NO_CYTOSINE)
     fits &= (sites.strand == UNKNOWN_STRAND) | (
         found.strand == np.where(is_pooled, TOP, sites.strand)
@@ -60,6 +61,7 @@ def describe_by_reference(
 
 def contradicts_context(claimed: SiteBlock, found: SiteBlock) -> Bools:
     known = (claimed.context != UNKNOWN_CONTEXT) & (found.context != UNKNOWN_CONTEXT)
+    known &= (found.context != GCH) | (claimed.context == CG)  # A GpC is CHG or CHH as well.
     return known & (claimed.context != found.context)
 
 
@@ -96,13 +98,13 @@ class ReferenceCheck:
         self._calls = self._misfit_calls = 0
         self._first_misfit = ""
 
-    def apply(self, batch: SiteBatch) -> SiteBatch:
+    def apply(self, batch: SiteBatch, with_gpc: bool) -> SiteBatch:
         sites = batch.sites
         if (is_absent := (self._numbers < 0)[batch.contig]).any():
             for block in SiteBatch(self._contigs, sites.take(is_absent)).blocks():
                 self._absent[block.chrom] += block.position.size
             sites = sites.take(~is_absent)
-        found, fits = describe_by_reference(sites, self._numbers, self.reference)
+        found, fits = describe_by_reference(sites, self._numbers, self.reference, with_gpc)
         self._refuse_past_the_end(SiteBatch(self._contigs, sites.take(~fits)))
         recast = fits & contradicts_context(sites, found)
         self._checked += fits.size

@@ -15,7 +15,7 @@ from brimstone.counts.batches import SiteBatch
 from brimstone.counts.importers.layouts import COUNT_ROLES, Layout
 from brimstone.counts.importers.marks import is_marked
 from brimstone.counts.sites import MOST_READS, UNKNOWN_STRAND, SiteBlock
-from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, POOLED, TOP, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, GCH, POOLED, TOP, UNKNOWN_CONTEXT
 from brimstone.genome.loci import (
     to_loci,
 )
@@ -23,6 +23,7 @@ from brimstone.genome.reference import LONGEST_CONTIG
 
 _STRANDS = {"+": TOP, "F": TOP, "C": TOP, "-": BOTTOM, "R": BOTTOM, "G": BOTTOM}
 _CONTEXTS = {"CG": CG, "CpG": CG, "CHG": CHG, "CXG": CHG, "CCG": CHG, "CHH": CHH}
+_CONTEXTS |= {"GCH": GCH, "GC": GCH}
 _UNKNOWN_CONTEXTS = ("--", "C", "N", "CN", "CH", "CNG", "CNH", "CHN", "CNN", "U")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _MEND = "Mend or remove the row."

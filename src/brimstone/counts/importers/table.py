@@ -18,7 +18,7 @@ from brimstone.counts.importers.rows import RowDecoder, as_batch
 from brimstone.counts.importers.sorting import merge_runs, sort_into_runs
 from brimstone.counts.sites import MANY_CONTIGS, UNKNOWN_STRAND, is_new
 from brimstone.counts.strands import MOST_NEIGHBOURS_IF_MERGED, could_be_cpgs, neighbour_share
-from brimstone.genome.contexts import CG, CONTEXT_NAMES, POOLED, UNKNOWN_CONTEXT
+from brimstone.genome.contexts import CG, EVERY_CONTEXT, POOLED, UNKNOWN_CONTEXT
 from brimstone.genome.contig_names import natural_order
 from brimstone.genome.loci import (
     contig_of,
@@ -143,12 +143,16 @@ class Table:
         if self.decoder.gives_contexts:
             return []
         # Sparse rows are spaced alike in any context, but programs put theirs in the name.
-        words = set(re.split(r"[^A-Z0-9]", self.path.name.upper().replace("CPG", "CG")))
-        named = words & {*CONTEXT_NAMES, "CX"}
+        words = set(
+            re.split(
+                r"[^A-Z0-9]", self.path.name.upper().replace("CPG", "CG").replace("GPC", "GCH")
+            )
+        )
+        named = words & {*EVERY_CONTEXT, "CX"}
         if stated := re.search(r" (CpG|CHG|CHH) (merged )?methylation", self.head.comments):
             context = stated[1].replace("p", "")
             self.account.notes.append(f"{stated[1]} sites, by its track line")
-        elif named in ({"CHG"}, {"CHH"}):
+        elif named in ({"CHG"}, {"CHH"}, {"GCH"}):
             (context,) = named
             self.account.notes.append(
                 f"taken as {context} sites by its name, unchecked without --reference"
@@ -165,7 +169,7 @@ class Table:
                 objection = "its rows are not spaced as CpGs are"
             remedy = "Give --reference, which tells each cytosine's context."
             raise InputError(self.path, f"the file gives no contexts, and {objection}", remedy)
-        return [pl.lit(CONTEXT_NAMES.index(context), pl.UInt8).alias("context")]
+        return [pl.lit(EVERY_CONTEXT.index(context), pl.UInt8).alias("context")]
 
     def _infer_strand(self, sites: pl.DataFrame) -> list[pl.Expr]:
         """Tell a table of merged CpGs from one with a row for each strand."""

@@ -15,7 +15,7 @@ from brimstone.counts.exporters.tracks import export_store
 from brimstone.counts.importers.readers import check_table
 from brimstone.counts.importing import CountFile, import_counts
 from brimstone.counts.store import open_store
-from brimstone.genome.contexts import CONTEXT_NAMES
+from brimstone.genome.contexts import EVERY_CONTEXT
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.genotypes.fingerprint import fingerprint_beside
 from brimstone.study.folder import ResultsFolder
@@ -113,7 +113,7 @@ def import_step(files: list[CountFile], settings: RunSettings, folder: ResultsFo
 def fingerprint_contexts(path: Path) -> Fingerprints:
     """A hash of each context's counts, whatever other contexts the store holds."""
     store = open_store(path)
-    codes = {name: CONTEXT_NAMES.index(name) for name in store.contexts}
+    codes = {name: EVERY_CONTEXT.index(name) for name in store.contexts}
     # One for each column, so that it does not matter where the batches end.
     hashes = {name: [hashlib.sha256() for _ in range(4)] for name in codes}
     for batch in store.batches():
