@@ -109,3 +109,30 @@ def test_our_aligners_word_on_rrbs_is_taken(call, bases):
     reads = copies([single(bases, "", 100, 200)], "abc")
     assert call(reads, header="@RG\tID:a\tDS:library=directional,rrbs\n").depths == {3}
     assert call(reads, protocol="amplicon").depths == {3}
+
+
+def tagged(bases, umis):
+    return [single(bases, f"r{n}_{umi}", 100, 200) for n, umi in enumerate(umis)]
+
+
+@pytest.mark.parametrize("pile", [10_000, 40])
+def test_a_umi_may_have_one_miscall(call, bases, small_batches, pile):
+    small_batches(pile // 2, pile)
+    chance = random.Random(1)
+    umis = ["".join(chance.choices("ACGT", k=10)) for _ in range(40)]
+    misread = [
+        umi[: n % 10] + chance.choice("ACGTN") + umi[n % 10 + 1 :] for n, umi in enumerate(umis)
+    ]
+    assert call(tagged(bases, 2 * umis + misread)).depths == {40}
+
+
+def test_near_umis_stay_apart_if_both_are_common_or_the_stack_is_crowded(call, bases):
+    assert call(tagged(bases, 3 * ["ACGTACGT", "ACGTACGA"])).depths == {2}
+    assert call(tagged(bases, ["ACGTACGT", "ACGTACAA"])).depths == {2}
+    crowd = {"".join(random.Random(n).choices("ACGT", k=6)) for n in range(400)}
+    assert call(tagged(bases, sorted(crowd))).depths == {len(crowd)}
+
+
+def test_a_sample_index_in_each_lane_is_no_umi(call, bases):
+    reads = [single(bases, f"m:{n}:{('CGATGT', 'TTAGGC')[n % 2]}", 100, 200) for n in range(100)]
+    assert call(reads).depths == {100}

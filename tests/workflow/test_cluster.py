@@ -101,11 +101,11 @@ def test_a_task_that_outlives_its_run_cannot_overwrite_the_next_runs_counts(
     pl.read_csv(sheet).drop("group").head(1).write_csv(sheet)
     call_sample, client = counting.call_sample, distributed.Client(cluster, set_as_default=False)
 
-    def held_back(*arguments):
+    def held_back(*arguments, **options):
         (copy / "started").touch()
         while not (copy / "go on").exists():
             time.sleep(0.02)
-        call_sample(*arguments)
+        call_sample(*arguments, **options)
         (copy / "ended").touch()
 
     with ThreadPoolExecutor() as threads:

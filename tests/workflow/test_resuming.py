@@ -27,7 +27,7 @@ def test_kills_at_many_moments_lose_no_finished_step(copy, study):
         with start_run("new") as process:
             steps = started_steps(process, rng.choice([2, 3]))
             time.sleep(rng.choice([0, 0.01, 0.03, 0.1, 0.3]))
-            if steps[-1] != "report" or (kills < 8 and len(steps) > 1):
+            if steps and (steps[-1] != "report" or (kills < 8 and len(steps) > 1)):
                 os.killpg(process.pid, signal.SIGKILL)
             steps += steps_in(process.stderr.read())
         assert not finished & set(steps)
@@ -45,7 +45,7 @@ def test_kills_at_many_moments_lose_no_finished_step(copy, study):
 def test_a_run_that_stops_before_counting_goes_on_with_what_it_has(
     run, study, monkeypatch, alignments
 ):
-    def stop(*_):
+    def stop(*_, **__):
         raise KeyboardInterrupt
 
     for name in "alignments/case1.json", "counts/case1.parquet":

@@ -38,6 +38,7 @@ def last_steps(label, *before_the_difference):
     return [*first, *before_the_difference, f"average {label}", "report"]
 
 
+PROFILED = ("survey", "profile")
 SWAPPED, COMPARED = (
     last_steps("control vs case"),
     last_steps("case vs control", "average the groups"),
@@ -75,12 +76,12 @@ def test_a_new_contrast_redoes_only_the_comparison_and_keeps_the_old_one(run):
 
 def test_a_calling_option_realigns_nothing(run):
     steps = run(min_base_quality=30, memory=1 << 30)
-    assert {it.split()[0] for it in steps[: -len(COMPARED)]} == {"call", "export"}
+    assert {it.split()[0] for it in steps[: -len(COMPARED)]} == {*PROFILED, "call", "export"}
     assert run(min_base_quality=30) == []
 
 
 def test_counts_that_turn_out_the_same_redo_nothing_that_reads_them(run):
-    assert {step.split()[0] for step in run(min_read_length=1)} == {"call", "report"}
+    assert {step.split()[0] for step in run(min_read_length=1)} == {*PROFILED, "call", "report"}
 
 
 def test_a_release_redoes_only_the_steps_whose_version_it_raised(run, monkeypatch):
@@ -106,7 +107,7 @@ def test_changed_reads_redo_that_sample_alone(run):
         lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
         path.write_bytes(gzip.compress(b"".join(lines[:-400])))
     own = [f"{action} case2" for action in ("align", "call", "export")]
-    assert run() == [*own, *COMPARED]
+    assert run() == ["survey case2", "profile", *own, *COMPARED]
 
 
 def test_a_deleted_result_is_made_again(run, study):
@@ -170,7 +171,7 @@ def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps
         orient="row",
     )
     edit_sheet(lambda sheet: pl.concat([sheet, more], how="diagonal"))
-    assert run() == ["call a", "export a", "import b", "export b", *COMPARED]
+    assert run() == ["survey a", "profile", "call a", "export a", "import b", "export b", *COMPARED]
     for new, old in (("a", "case1"), ("b", "control1")):
         stores = (pl.read_parquet(f"results/counts/{name}.parquet") for name in (new, old))
         assert next(stores).equals(next(stores))
@@ -196,7 +197,7 @@ def test_genes_are_named_without_a_new_search(run):
 def test_a_dry_run_lists_the_steps_and_writes_nothing(copy, capsys):
     run_study(SHEET, reference="data/genome.fa", output="new", dry_run=True)
     listing = capsys.readouterr().out
-    assert listing.count("to do ") == 17
+    assert listing.count("to do ") == 23
     assert "of memory and" in listing
     assert not Path("new").exists()
 

@@ -23,6 +23,7 @@ from brimstone.formats.read_batch import ReadBatch
 from brimstone.library.conversion import copy_strands
 from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, WGBS, Library
 from brimstone.library.survey import shows_other_strands, survey_reads
+from brimstone.library.umis import headers_have_umis, rx_tags
 from brimstone.trim.settings import CLIP_OPTIONS
 from brimstone.trim.spans import Trimmed, Trimming
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Layout = FastqLayout | ColourLayout
 
 _BASE_OPTIONS = ("adapter", "adapter2", "quality_offset", "trim_quality", "min_length")
+_HAS_UMIS = "The reads' headers have UMIs, which go to the RX tag."
 _READ_2_OPTIONS = ("adapter2", "clip_r2", "clip_r2_end")
 
 
@@ -61,6 +63,7 @@ class BaseLanePlan(LanePlan):
     trimming: Trimming
     engine: Engine
     strands_given: bool
+    has_umis: bool
 
     @property
     def platform(self) -> str:
@@ -77,7 +80,7 @@ class BaseLanePlan(LanePlan):
             engine = copy(engine)
             engine.library = library = replace(library, strands=NON_DIRECTIONAL)
             trimmed = self.trimming.apply(batch, copy_strands(batch, NON_DIRECTIONAL))
-        umis = None
+        umis = ExtraTags(*rx_tags(*self.layout.headers(piece))) if self.has_umis else None
         if self.trimming.inline_umi:
             umis = ExtraTags(*inline_umi_tags(batch, self.trimming.inline_umi))
         return Aligned(batch, library, trimmed, engine.map(batch, trimmed.kept), umis)
@@ -136,7 +139,8 @@ def plan_lane(
         warnings.append(f"These are single reads, so {' and '.join(idle)} can't act on them.")
     engine = open_engine(settings, genomes, library, workers)
     engine.fit(batch, trimming.apply(batch, copy_strands(batch, library.strands)).kept)
-    notes = [layout.describe(), *notes]
+    has_umis = headers_have_umis(*layout.headers(first), batch)
+    notes = [layout.describe(), *notes, *[_HAS_UMIS] * has_umis]
     return BaseLanePlan(
         settings.base_aligner,
         library,
@@ -146,4 +150,5 @@ def plan_lane(
         trimming,
         engine,
         bool(settings.strands),
+        has_umis,
     )

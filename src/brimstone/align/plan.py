@@ -51,7 +51,7 @@ class AlignmentPlan:
 def check_lanes(lanes: Sequence[Lane], settings: AlignSettings) -> None:
     """Raise at once what `plan_alignment` would about the reads, the options or the aligner."""
     for chunk in whole_lanes(lanes):
-        examine_lane(chunk.files, _best_slice(chunk), settings)
+        examine_lane(chunk.files, best_slice(chunk), settings)
 
 
 def plan_alignment(
@@ -63,7 +63,7 @@ def plan_alignment(
 ) -> AlignmentPlan:
     """Look at each lane's best opening slice, read here unless given. Builds missing indexes."""
     chunks = whole_lanes(lanes)
-    pieces = best_slices or [_best_slice(chunk) for chunk in chunks]
+    pieces = best_slices or [best_slice(chunk) for chunk in chunks]
     layouts = [examine_lane(it.files, pieces[it.lane], settings) for it in chunks]
     genomes, workers = Genomes.load(reference, settings.controls), Workers.local(threads)
     plans = [
@@ -90,7 +90,7 @@ def plan_alignment(
     )
 
 
-def _best_slice(chunk: Chunk) -> Slice:
+def best_slice(chunk: Chunk) -> Slice:
     with closing(chunk.slices(1)) as slices:
         return open_lane(chunk.files, slices).best
 

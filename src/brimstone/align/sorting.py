@@ -8,23 +8,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from brimstone.align.chunks import Chunk, file_bytes
+from brimstone.align.chunks import Chunk, Lane, file_bytes, whole_lanes
 from brimstone.align.genomes import Genomes
-from brimstone.align.plan import AlignmentPlan
+from brimstone.align.plan import AlignmentPlan, best_slice, plan_alignment
 from brimstone.align.records.calls import add_calls
+from brimstone.align.settings import AlignSettings
 from brimstone.align.stream import Slices, align_slice, empty_summary
 from brimstone.align.summary import AlignmentSummary
 from brimstone.core.progress import progress, say
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.cram import write_cram
 from brimstone.formats.bam.records import Records
-from brimstone.formats.bam.sort import Run, SortedRuns, Sorter
+from brimstone.formats.bam.sort import Run, SortedRuns, Sorter, sort_records
 from brimstone.formats.bam.write import Blocks, compress_records, write_bam
 from brimstone.formats.fastq_slices import Slice
 
 # The rest of --memory is for the caller, which starts while the sorted records are held.
 _SORTERS_SHARE = 0.75
 _MEMORY_OF_PYTHON, _MEMORY_OF_THREAD = 350 << 20, 30 << 20
+_LANES_SURVEYED = 4
 _BATCHES_A_SWEEP = 16  # after which the pages of the genome that were read are given back
 
 
@@ -70,6 +72,17 @@ def align_and_sort(
     if all_on_disk:
         sorter.spill_all()
     return sorter.finish(), total
+
+
+def align_first_reads(
+    fasta: Path, lanes: Sequence[Lane], settings: AlignSettings, threads: int, scratch: Path
+) -> SortedRuns:
+    """The slice that each of the first few lanes is judged by."""
+    lanes, workers = lanes[:_LANES_SURVEYED], Workers(threads)
+    pieces = [best_slice(chunk) for chunk in whole_lanes(lanes)]
+    plan = plan_alignment(fasta, lanes, settings, threads, pieces)
+    stream = workers.map(lambda it: align_slice(plan, *it)[0], enumerate(pieces))
+    return sort_records(plan.header, stream, scratch / "first reads", workers, _MEMORY_OF_PYTHON)
 
 
 def write_alignments(runs: SortedRuns, genomes: Genomes, output: Path, threads: int) -> None:

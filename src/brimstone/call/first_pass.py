@@ -4,9 +4,11 @@ Each decision rests on those before it, so they are a list of steps. A step also
 sampled fragments what the main pass will do once that is decided.
 """
 
+from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,14 +36,25 @@ from brimstone.library.kinds import recognise_strands
 from brimstone.library.profile import LibraryProfile
 
 
-def profile_library(sample: Sample, workers: Workers, scratch: Path) -> LibraryProfile:
-    """Data that can't be called are refused."""
-    streams = sampled_streams(sample, workers)
+def profile_library(
+    sample: Sample, workers: Workers, scratch: Path, study: Mapping[str, Any] | None = None
+) -> LibraryProfile:
+    """`study` has the answers to take in case of doubt. Data that can't be called are refused."""
+    return decide_library(take_sample(sample, workers, scratch), study or {})
+
+
+def take_sample(
+    sample: Sample, workers: Workers, scratch: Path, bases: int | None = None
+) -> Sampled:
+    streams = sampled_streams(sample, workers, bases)
     with closing(Windows(streams, sample.contigs.boundaries, scratch).cut()) as windows:
         decoded = workers.map(partial(pair_reads, sample), windows)
-        sampled = Sampled(sample, [it for it in decoded if it.rows.size], workers)
-    profile = choose_min_mapq(sampled, LibraryProfile(masks=given_masks(sample)))
-    profile = recognise_chemistry(sampled, profile)
+        return Sampled(sample, [it for it in decoded if it.rows.size], workers)
+
+
+def decide_library(sampled: Sampled, study: Mapping[str, Any]) -> LibraryProfile:
+    profile = LibraryProfile(masks=given_masks(sampled.sample), study=dict(study))
+    profile = recognise_chemistry(sampled, choose_min_mapq(sampled, profile))
     if profile.chemistry == LONG_READS:
         return _check_gpc(sampled, profile_long_reads(sampled, profile))
     for step in (

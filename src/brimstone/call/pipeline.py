@@ -5,7 +5,7 @@ of them once: `input/` cuts them into windows, `decode/` makes `FragmentCalls` o
 thins those out, and `sinks/` makes the outputs.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -69,6 +69,7 @@ def call_sample(
     output: Path,
     settings: CallSettings,
     threads: int | None,
+    study: Mapping[str, Any] | None = None,
 ) -> CallSummary:
     """Write one sample's counts, and the variants beside them. Its files may be in any order."""
     threads = Workers.local(threads).count
@@ -76,7 +77,7 @@ def call_sample(
     with scratch_folder(output.parent) as scratch:
         sample = open_sample(bams, reference, settings, threads, scratch)
         with shared_threads(min(threads, threads_that_count(sample))) as workers:
-            profile = profile_library(sample, workers, scratch)
+            profile = profile_library(sample, workers, scratch, study)
             outputs = Outputs(sample, profile, variants_path(output), scratch)
             with closing(_site_blocks(outputs, workers, scratch)) as blocks:
                 write_sites(

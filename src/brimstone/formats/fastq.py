@@ -88,6 +88,12 @@ class FastqLayout:
             raise self._unpaired_error(piece)
         return batch._replace(names=batch.names[: batch.name_offsets[-1]])
 
+    def headers(self, piece: Slice) -> tuple[UInt8s, Int64s]:
+        """A slice's text, and where each read's header starts and ends in it, after its `@`."""
+        text = np.frombuffer(b"".join(piece.texts), np.uint8)
+        lines = find_lines(text)
+        return text, lines[self._records_by_mate(piece, lines).ravel(), _HEADER] + [1, 0]
+
     def _records_by_mate(self, piece: Slice, lines: Int64s) -> Int64s:
         """For each fragment and mate, the number of its record in the joined texts."""
         if len(self.files) == 1:

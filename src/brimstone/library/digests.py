@@ -158,6 +158,8 @@ def _likeliest(codes: Int64s) -> tuple[Digest, Bools]:
         odds = _log_bayes_factor(np.minimum(inside, starts), starts, usual)
         odds += np.log(width_prior * prior[:, None] * np.where(clipped == 0, 0.7, 0.3 / BEFORE))
         odds[inside < _LEAST_ENRICHMENT * starts * usual] = 0
+        if width > 1:  # Other palindromes may overlap themselves, and so be counted twice.
+            odds[len(ENZYMES) :] = 0
         site, place = np.unravel_index(odds.argmax(), odds.shape)
         if odds[site, place] > best.odds:
             known = "^" in sites[site]

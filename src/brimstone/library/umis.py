@@ -13,11 +13,13 @@ import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.formats.read_batch import ReadBatch
 
 SHORTEST_UMI = 4
 PACKED_BASES = 16  # Further ones are folded onto these, which keeps a miscall one changed base.
 
 _COLON, _UNDERSCORE, _HYPHEN, _REVERSED, _R, _X, _Z, _NO, _YES = b":_-rRXZNY"
+_PLACE = np.arange(20)
 _RX = np.frombuffer(b"RXZ", np.uint8)
 # An index has a few kinds, as a file may join several; the smallest kits have 32 UMIs.
 _INDEX_RECURRENCE, _FEWEST_PLACES, _FEWEST_READS = 1 / 12, 5, 30
@@ -102,8 +104,20 @@ def pack_umi(text: UInt8s, start: int, end: int) -> tuple[int, int]:
     return packed, bases
 
 
-def umi_spans(text: UInt8s, headers: Int64s) -> tuple[Int64s, Int64s]:
-    """From each header's start and end: its UMI's, which may be equal, and the UMI packed."""
+def headers_have_umis(text: UInt8s, headers: Int64s, batch: ReadBatch) -> bool:
+    """`headers` has the start and end of each read's. Its first bases stand for its place."""
+    spans, packed = _find_umis(text, headers)
+    reads = np.flatnonzero(spans[:, 1] > spans[:, 0])
+    if 2 * batch.mates * reads.size <= len(headers):
+        return False
+    reads = reads[reads % batch.mates == reads[0] % batch.mates]
+    firsts = np.append(batch.bases, 0).take(batch.offsets[reads, None] + _PLACE, mode="clip")
+    places = (firsts & 1) @ (1 << _PLACE)  # Only purines and pyrimidines are told apart.
+    return not is_sample_index(packed[reads], places, np.zeros_like(places))[0]
+
+
+def _find_umis(text: UInt8s, headers: Int64s) -> tuple[Int64s, Int64s]:
+    """Each UMI's start and end, which are equal if there is none, and the UMI packed."""
     spans, packed = np.empty_like(headers), np.empty(len(headers), np.int64)
     _umi_spans(text, headers, spans, packed)
     return spans, packed
@@ -116,8 +130,9 @@ def _umi_spans(text: UInt8s, headers: Int64s, spans: Int64s, packed: Int64s) -> 
         spans[read, 0], spans[read, 1], packed[read] = start, end, pack_umi(text, start, end)[0]
 
 
-def rx_tags(text: UInt8s, spans: Int64s) -> tuple[UInt8s, Int64s]:
+def rx_tags(text: UInt8s, headers: Int64s) -> tuple[UInt8s, Int64s]:
     """Each UMI as BAM's RX tag, with `-` between its parts as SAM asks, and the tags' offsets."""
+    spans = _find_umis(text, headers)[0]
     room = int(np.diff(spans).sum()) + (_RX.size + 1) * len(spans)
     tags, offsets = np.empty(room, np.uint8), np.zeros(len(spans) + 1, np.int64)
     _write_tags(text, spans, tags, offsets)

@@ -39,6 +39,10 @@ def to_align(fasta: Path, fastqs: Sequence[Path], alignments: str, memory: int) 
     return Needs(index + _within(memory, text), kept, FOR_FASTQ_TEXT["scratch"] * text)
 
 
+def to_survey(fasta: Path, aligns: bool) -> Needs:
+    return Needs(PROCESS + aligns * to_index(fasta).disk, 0)
+
+
 def to_call(fasta: Path, settings: CallSettings) -> Needs:
     bases = _text_bytes([fasta])
     store = CPG_STORE if settings.contexts == ("CG",) else ALL_CONTEXTS_STORE

@@ -12,7 +12,7 @@ from brimstone.core.wording import byte_size
 from brimstone.counts.importing import CountFile, list_count_files
 from brimstone.dmr.comparisons import plan_comparisons
 from brimstone.study.folder import ResultsFolder
-from brimstone.study.samples import Sample, Study
+from brimstone.study.samples import Study
 from brimstone.workflow import needs
 from brimstone.workflow.execution import places_written
 from brimstone.workflow.settings import RunSettings
@@ -21,6 +21,7 @@ from brimstone.workflow.steps.alignment import align_step
 from brimstone.workflow.steps.comparing import ComparisonSteps
 from brimstone.workflow.steps.counting import call_step, export_step, import_step
 from brimstone.workflow.steps.genotypes import identity_steps, optional_steps
+from brimstone.workflow.steps.profiling import profile_step, survey_step
 from brimstone.workflow.steps.report import ReportStep
 from brimstone.workflow.steps.tracks import TrackSteps
 
@@ -38,7 +39,8 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
     tell(dict.fromkeys(plan.design.describe() for plan in plans))
     if not plans:
         say("The sheet has no groups, so there will be no DMRs.")
-    steps, counted = [], {}
+    steps, calling = _calling_steps(study, settings, folder)
+    counted = {}
     tables: dict[str, list[CountFile]] = defaultdict(list)
     for table in list_count_files({sample.name: sample.counts for sample in samples}):
         tables[table.sample].append(table)
@@ -46,7 +48,7 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
         if sample.counts:
             steps.append(import_step(tables[sample.name], settings, folder))
         else:
-            steps += _calling_steps(study, sample, settings, folder)
+            steps += calling[sample.name]
         counted[sample.name] = steps[-1]
         steps += [export_step(counted[sample.name], it, folder) for it in settings.dmr.contexts]
     identified = identity_steps(study, counted, settings, folder)
@@ -66,15 +68,26 @@ def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> li
 
 
 def _calling_steps(
-    study: Study, sample: Sample, settings: RunSettings, folder: ResultsFolder
-) -> list[Step]:
-    if settings.reference is None:
+    study: Study, settings: RunSettings, folder: ResultsFolder
+) -> tuple[list[Step], dict[str, list[Step]]]:
+    """The steps that profile the study's libraries, and those that then count each sample."""
+    samples, fasta = [it for it in study.samples if not it.counts], settings.reference
+    if not samples:
+        return [], {}
+    if fasta is None:
         raise OptionError(
-            f"{study.sheet}: the sample {sample.name} starts from reads or alignments, which need "
-            "the genome. Give its FASTA file with --reference."
+            f"{study.sheet}: the sample {samples[0].name} starts from reads or alignments, which "
+            "need the genome. Give its FASTA file with --reference."
         )
-    align = align_step(sample, settings.reference, settings, folder) if sample.fastqs else None
-    return [*filter(None, [align]), call_step(sample, align, settings.reference, settings, folder)]
+    aligning = [
+        (it, align_step(it, fasta, settings, folder) if it.fastqs else None) for it in samples
+    ]
+    surveys = [survey_step(*it, fasta, settings, folder) for it in aligning]
+    profile = profile_step(surveys, folder)
+    return [*surveys, profile], {
+        it.name: [*filter(None, [align]), call_step(it, align, profile, fasta, settings, folder)]
+        for it, align in aligning
+    }
 
 
 def _check_paths(study: Study, steps: Sequence[Step], folder: ResultsFolder) -> None:

@@ -83,7 +83,7 @@ def open_streams(sample: Sample, workers: Workers, start: int = 0) -> Iterator[l
         yield [Stream(sample.bams, number, it) for number, it in enumerate(readers)]
 
 
-def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:
+def sampled_streams(sample: Sample, workers: Workers, most: int | None = None) -> list[Stream]:
     """Up to SAMPLE_BASES of reads, from the start of each of some equal stretches of the genome.
 
     What a stretch leaves of its share goes to the others, so a small file is taken whole. The
@@ -91,7 +91,7 @@ def sampled_streams(sample: Sample, workers: Workers) -> list[Stream]:
     """
     unfinished = list(pairwise([*even_loci(sample.contigs.lengths), END]))
     taken: dict[int, list[list[Records]]] = {}  # by the stretch's start, and by file
-    left, share = SAMPLE_BASES, 0
+    left, share = most or SAMPLE_BASES, 0
 
     def take(stretch: tuple[int, int]) -> tuple[list[list[Records]], int]:
         with open_streams(sample, Workers(1), stretch[0]) as streams:

@@ -94,7 +94,7 @@ def _align(
     total.write(job.into.alignment_summary(sample.name))
     job.handed[SORTED_RECORDS] = runs
     mapped = f"{total.mapping_rate:.1%} of {total.reads:,} reads were mapped"
-    library = listed(list(dict.fromkeys(total.libraries)))
+    library = listed(list(dict.fromkeys(lane.library.strands for lane in plan.lanes)))
     tell([f"{mapped} ({library})."], total.warnings_since(plan.warnings), sample.name)
 
 

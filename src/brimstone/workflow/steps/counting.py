@@ -25,6 +25,7 @@ from brimstone.workflow.ledger import short_hash
 from brimstone.workflow.settings import RunSettings
 from brimstone.workflow.step import Fingerprints, Job, Step, in_context, recipe
 from brimstone.workflow.steps.alignment import SORTED_RECORDS, spill_folder
+from brimstone.workflow.steps.profiling import answers_for
 
 CALL_VERSION = 1
 IMPORT_VERSION = 1
@@ -32,7 +33,12 @@ EXPORT_VERSION = 1
 
 
 def call_step(
-    sample: Sample, align: Step | None, fasta: Path, settings: RunSettings, folder: ResultsFolder
+    sample: Sample,
+    align: Step | None,
+    profile: Step,
+    fasta: Path,
+    settings: RunSettings,
+    folder: ResultsFolder,
 ) -> Step:
     """Count what the step `align` hands on, or else has left; or the sample's own alignments."""
     bams = sample.bams or (folder.alignments(sample.name, settings.alignments),)
@@ -44,7 +50,8 @@ def call_step(
         own = replace(settings.call, contexts=job.parts, memory=machines.memory)
         own = replace(own, genotypes=job.staged(genotypes))
         inputs = [job.handed.pop(SORTED_RECORDS)] if SORTED_RECORDS in job.handed else bams
-        called = machines.call(call_sample, reference, inputs, staged, own, machines.threads)
+        count = partial(call_sample, study=answers_for(sample.name, folder))
+        called = machines.call(count, reference, inputs, staged, own, machines.threads)
         shutil.rmtree(spill_folder(sample.name, folder), ignore_errors=True)
         called.write(job.staged(summary))
         tell([_in_brief(called)], called.warnings, sample.name)
@@ -61,14 +68,18 @@ def call_step(
         needs=needs.to_call(fasta, settings.call),
         settings=options,
         inputs=(fasta, *sample.bams, *files),
-        after=(align,) if align else (),
+        after=(align, profile) if align else (profile,),
+        reads=sample.name,
         check=lambda: check_alignments(load_reference(fasta), sample.bams, settings.call),
     )
 
 
 def _in_brief(called: CallSummary) -> str:
     """The report has the rest of what the caller saw and decided."""
-    parts = [f"{called.reads[COUNTED]:,} of {sum(called.reads.values()):,} reads were counted"]
+    parts = [
+        called.library["library"],
+        f"{called.reads[COUNTED]:,} of {sum(called.reads.values()):,} reads were counted",
+    ]
     if (level := called.global_levels.get("CG")) is not None:
         parts.append(f"CpGs are {level:.1%} methylated")
     if called.conversion is not None:
