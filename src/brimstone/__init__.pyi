@@ -132,11 +132,13 @@ class LoadedStudy(_LoadedStudy):
         region: str | int | tuple[str, int, int] = 1,
         *,
         output: StrPath | None = None,
+        numbers: StrPath | None = None,
         sample: str | Sequence[str] | None = None,
         samples: str | Sequence[str] | None = None,
         flank: int | None = None,
         bsmooth: bool | None = None,
         dmrs: StrPath | DataFrame | None = None,
+        comparison: str | None = None,
         genes: StrPath | None = None,
     ) -> Figure:
         """Draw a region. The options are those of `plot_region`, such as dmrs= or flank=."""
@@ -507,21 +509,30 @@ def plot_heatmap(
     source: StrPath | StudyView,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
     top: int = 100,
+    order: str = 'clustered',
+    columns: str | Sequence[str] = ...,
     threads: int | None = None,
     sample: str | Sequence[str] | None = None,
     samples: str | Sequence[str] | None = None,
+    column: str | Sequence[str] | None = None,
     dmrs: StrPath | DataFrame | None = None,
+    comparison: str | None = None,
+    genes: StrPath | None = None,
     context: str | None = None,
     reference: StrPath | None = None,
     layout: str | None = None,
 ) -> Figure:
-    """Each sample's level in the `top` best DMRs with q at most 0.05."""
+    """Each sample's level in the `top` best DMRs with q at most 0.05.
+
+    `order` is "clustered" or "groups". `columns` are those of the sheet to show above the samples."""
 
 def plot_mbias(
     source: StrPath,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
     samples: Sequence[str] = ...,
     by: str = 'context',
     sample: str | Sequence[str] | None = None,
@@ -532,25 +543,45 @@ def plot_mbias(
     `source` is the folder of a run, or the JSON summary that `call` wrote. There is a curve for
     each "context", or for CpGs in each "lane" or each "length" of read."""
 
+def plot_pca(
+    source: StrPath | StudyView,
+    *,
+    output: StrPath | None = None,
+    numbers: StrPath | None = None,
+    colour: str = 'group',
+    threads: int | None = None,
+    sample: str | Sequence[str] | None = None,
+    samples: str | Sequence[str] | None = None,
+    context: str | None = None,
+    reference: StrPath | None = None,
+    layout: str | None = None,
+) -> Figure:
+    """The samples' first two principal components, coloured by a column of the sheet."""
+
 def plot_profile(
     source: StrPath | StudyView,
     features: StrPath | DataFrame | None = None,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
+    types: str | Sequence[str] = ...,
     anchor: str = 'body',
     flank: int = 2000,
     threads: int | None = None,
     sample: str | Sequence[str] | None = None,
     samples: str | Sequence[str] | None = None,
+    type: str | Sequence[str] | None = None,
     dmrs: StrPath | DataFrame | None = None,
+    comparison: str | None = None,
     genes: StrPath | None = None,
-    context: str | None = None,
+    context: str | Sequence[str] | None = None,
     reference: StrPath | None = None,
     layout: str | None = None,
 ) -> Figure:
     """Mean methylation along features and `flank` bases either side, following their strands.
 
-    The features are those of a BED file or a frame, or else the genes, or else the DMRs.
+    The features are those of a BED or GFF file or a frame, or else the genes, or else the DMRs.
+    Each of `types`, such as "transposon", gets a column of panels, and each context a row.
     `anchor` is "body", which scales them to one length, or "start", "centre" or "end"."""
 
 def plot_reads(
@@ -573,14 +604,16 @@ def plot_region(
     region: str | int | tuple[str, int, int] = 1,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
     flank: int | None = None,
     bsmooth: bool | None = None,
     threads: int | None = None,
     sample: str | Sequence[str] | None = None,
     samples: str | Sequence[str] | None = None,
     dmrs: StrPath | DataFrame | None = None,
+    comparison: str | None = None,
     genes: StrPath | None = None,
-    context: str | None = None,
+    context: str | Sequence[str] | None = None,
     reference: StrPath | None = None,
     layout: str | None = None,
 ) -> Figure:
@@ -588,7 +621,25 @@ def plot_region(
 
     `region` is a DMR's rank, a gene, a contig, a place as a browser writes it ("chr1:1,001-2,000"),
     or (chrom, start, end) counted from 0. `flank` is the number of bases to add on each side.
-    `bsmooth` draws BSmooth's curves, not running means; by default, for a run of that method."""
+    `bsmooth` draws BSmooth's curves, not running means; by default, for a run of that method.
+    Each context gets a panel, and ranks count the DMRs of the first."""
+
+def plot_volcano(
+    source: StrPath | StudyView | DataFrame,
+    *,
+    output: StrPath | None = None,
+    numbers: StrPath | None = None,
+    by: str | None = None,
+    label: int = 10,
+    dmrs: StrPath | DataFrame | None = None,
+    genes: StrPath | None = None,
+    comparison: str | None = None,
+    context: str | Sequence[str] | None = None,
+    threads: int | None = None,
+) -> Figure:
+    """Each region's difference against its q-value, with the genes of the `label` best named.
+
+    `source` is the folder of a run, or a table of DMRs. `by` is "qvalue", "pvalue" or "score"."""
 
 def run_demo(
     output: StrPath,

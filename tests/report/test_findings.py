@@ -4,10 +4,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from brimstone.call.summary import Calls
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
-from brimstone.qc.findings import check_samples
 from brimstone.qc.measures import SampleQuality
+from brimstone.qc.study import check_samples
 from brimstone.qc.survey import Tiles, survey_study, tile_sites
 from brimstone.simulate.counts import plan_experiment
 from brimstone.study.record import Comparison, RunRecord, SampleRecord
@@ -16,6 +17,8 @@ from brimstone.study.view import open_view
 NO_TILES = Tiles(np.zeros(0, int), np.zeros((0, 4), np.float32), np.zeros((0, 4), np.float32))
 MAMMAL = {"sites": 1000, "depth": 10, "level_CG": 0.7, "level_CHG": 0.004, "level_CHH": 0.004}
 MAMMAL |= {"mapping_rate": 0.85, "duplicate_rate": 0.1}
+PLAIN_CALL = {"warnings": [], "conversion_warning": None, "chemistry": "bisulfite"}
+PLAIN_CALL |= {"library": {}, "gc_bias": {}}
 PLANT = MAMMAL | {"level_CG": 0.85, "level_CHG": 0.7, "level_CHH": 0.05}
 
 
@@ -123,6 +126,11 @@ FOUR = [SampleRecord(name, group) for name, group in zip(EVERY, "xxyy", strict=T
         (MAMMAL, {"duplicate_rate": 0.4}, [("duplicates", ["a"], True)]),
         (MAMMAL | {"duplicate_rate": 0.7, "depth": 200}, {}, [("duplicates", EVERY, False)]),
         (MAMMAL, {"depth": 2}, [("depth", ["a"], True)]),
+        (MAMMAL | {"depth": 1.1, "breadth_1x": 0.15}, {}, [("depth", EVERY, True)]),
+        (MAMMAL | {"depth": 1.1}, {}, [("depth", EVERY, True)]),
+        (MAMMAL | {"breadth_1x": 0.9}, {}, []),
+        (MAMMAL | {"breadth_1x": 0.1}, {}, [("breadth", EVERY, False)]),
+        (MAMMAL | {"breadth_1x": 0.1, "on_target": 0.7}, {}, [("breadth", EVERY, True)]),
     ],
 )
 def test_libraries_are_judged_beside_their_like(usual, first, expected):
@@ -130,12 +138,29 @@ def test_libraries_are_judged_beside_their_like(usual, first, expected):
 
 
 def test_a_control_overrules_non_cpg_sites():
-    call = SimpleNamespace(
-        conversion_source="lambda", controls={"lambda": {}}, warnings=[], conversion_warning=None
-    )
+    call = SimpleNamespace(conversion_source="lambda", controls={"lambda": {}}, **PLAIN_CALL)
     neurons = MAMMAL | {"level_CHG": 0.07, "level_CHH": 0.07, "conversion": 0.996}
     measures = [neurons, neurons, neurons | {"conversion": 0.93}, neurons]
     assert found(FOUR, NO_TILES, measures, call=call) == [("conversion", ["c"], True)]
+
+
+@pytest.mark.parametrize(("level", "expected"), [(980, []), (800, [("conversion", EVERY, True)])])
+def test_a_methylated_control_shows_lost_methylation(level, expected):
+    controls = {"pUC19": {"CG": Calls(level, 1000 - level)}}
+    call = SimpleNamespace(conversion_source=None, controls=controls, **PLAIN_CALL)
+    assert found(FOUR, NO_TILES, call=call) == expected
+
+
+def test_groups_that_were_prepared_differently_are_said_before_the_dmrs():
+    def sample(record, library):
+        facts = PLAIN_CALL | {"library": {"library": library}}
+        call = SimpleNamespace(conversion_source=None, controls={}, **facts)
+        return SampleQuality(record.name, record.group, MAMMAL, call=call)
+
+    record = RunRecord("sheet.csv", FOUR, [Comparison("", "brimstone", EVERY)])
+    for libraries, expected in ("aabb", [True]), ("abab", []):
+        findings = check_samples(record, list(map(sample, FOUR, libraries)), NO_TILES)
+        assert [it.undermines_dmrs for it in findings] == expected
 
 
 def test_real_cell_lines_pass_until_their_labels_are_swapped(real_data):

@@ -2,14 +2,18 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 from brimstone.call.summary import CallSummary
-from brimstone.report import page_figures
 from brimstone.report.page import write_report
 from brimstone.simulate.study import simulate_study
+from brimstone.study.record import RunRecord
+from brimstone.workflow.notebook import load_study
 from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
 
@@ -24,9 +28,8 @@ def summary_of(run):
 
 
 @pytest.fixture
-def run_counts(counts_study, tmp_path, monkeypatch):
-    """Runs the study of counts from an edited sheet, with room for only one region's plot."""
-    monkeypatch.setattr(page_figures, "REGION_BYTES", 1)
+def run_counts(counts_study, tmp_path):
+    """Runs the study of counts from an edited sheet."""
 
     def run(edit=lambda sheet: sheet, **options):
         paths = f"{counts_study.sheet.parent}/" + pl.col("counts")
@@ -56,7 +59,7 @@ def test_the_answer_and_the_summary_agree_with_the_results(reads_run):
 
 
 def test_the_methods_tell_what_was_done(reads_run):
-    methods = text_of(reads_run).partition("Bisulfite sequencing data")[2]
+    methods = text_of(reads_run).partition("Methylation data")[2]
     for phrase in "brimstone 0.", "aligned to genome.fa", "were masked", "Genome Biology 13:R83":
         assert phrase in methods
     assert "Bowtie" not in methods
@@ -96,16 +99,46 @@ def test_multiqc_accepts_the_files(reads_run, tmp_path, program):
     assert all(title in page for title in ("Where the reads went", "M-bias of read 2", "Depth"))
 
 
+def test_breadth_is_the_share_of_the_genomes_cpgs(reads_run, tmp_path):
+    reference = summary_of(reads_run)["reference"]
+    contigs = re.split(r">.*\n", Path(reference).read_text().upper())
+    cpgs = sum(contig.replace("\n", "").count("CG") for contig in contigs)
+    (tmp_path / "sheet.csv").write_text(f"sample,counts\na,{reads_run.store('control2')}\n")
+    from_counts = run_study(tmp_path / "sheet.csv", reference=reference, output=tmp_path / "out")
+    study = load_study(from_counts.root)
+    depths = np.concat([study.arrays(chrom).coverage[:, 0] for chrom in study.contigs])
+    for sample in (
+        summary_of(reads_run)["samples"]["control2"],
+        summary_of(from_counts)["samples"]["a"],
+    ):
+        for depth in 1, 5, 10:
+            assert sample[f"breadth_{depth}x"] == pytest.approx((depths >= depth).sum() / cpgs)
+        assert sample["curves"]["depth"]["y"][0] == pytest.approx(sample["breadth_1x"], abs=1e-4)
+
+
+def test_a_failed_comparison_is_said_first_and_the_samples_are_shown(run_counts):
+    run = run_counts()
+    record = RunRecord.read(run)
+    failed = replace(record.comparison, error="No site is covered in both groups.")
+    replace(record, comparisons=[failed]).write(run)
+    write_report(run.root)
+    text = text_of(run)
+    assert text.index("No site is covered in both groups.") < text.index("No sample looks wrong")
+    assert "Side by side" in text and "with q" not in text
+    assert summary_of(run)["dmrs"] is None
+
+
 def test_counts_without_groups_get_the_parts_that_apply(run_counts):
     run = run_counts(lambda sheet: sheet.drop("group"))
     text = text_of(run)
     assert "No groups were compared" in text
-    assert "How the samples relate" in text
-    assert "Where the reads went" not in text
+    assert "Side by side" in text
+    assert "Where their calls went" not in text
     assert summary_of(run)["dmrs"] is None
     assert {path.name for path in run.multiqc.iterdir()} == {
         "brimstone_general_mqc.json",
         "brimstone_depth_mqc.json",
+        "brimstone_levels_mqc.json",
     }
 
 
@@ -121,7 +154,8 @@ def test_summaries_of_a_samples_earlier_input_are_ignored(run_counts, reads_run)
 def test_one_sample_gets_a_report(run_counts):
     run = run_counts(lambda sheet: sheet.drop("group").head(1))
     assert "Methylation in 1 sample " in text_of(run)
-    assert "swapped" not in text_of(run)
+    assert summary_of(run)["checked"] == ["depth"]
+    assert "Not checked, for want of data: conversion, mapping" in text_of(run)
 
 
 def test_a_study_without_sites_still_gets_its_warning(tmp_path):
@@ -145,7 +179,7 @@ def test_an_empty_table_is_said(run_counts):
 
 def test_given_regions_are_not_said_to_be_searched_for(run_counts, counts_study):
     text = text_of(run_counts(regions=counts_study.truth))
-    assert "Benjamini-Hochberg" in text and "regions truth.bed" in text
+    assert "Benjamini-Hochberg" in text and "the regions were truth.bed" in text
     assert "Markov" not in text
 
 
@@ -164,20 +198,17 @@ def test_a_trend_names_its_variable(run_counts):
     assert "a linear trend with age in 6 samples" in text
 
 
-def test_a_bsmooth_run_shows_its_curves_and_settings(run_counts):
+def test_a_bsmooth_run_tells_its_settings(run_counts):
     options = {"window_sites": 20, "half_width": 300, "local_correction": False, "min_coverage": 0}
     text = text_of(run_counts(method="bsmooth", **options))
     assert "local-correction off" in text and "min-coverage 0," in text
     assert "cancer off" not in text
-    for phrase in "levels by BSmooth", "window-sites 20, half-width 300", "the first 1 region.":
-        assert phrase in text
+    assert "window-sites 20, half-width 300" in text
 
 
-def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(page_figures, "REGION_BYTES", 1)
-    monkeypatch.setattr(page_figures, "MBIAS_BYTES", 1)
+def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys):
     shutil.copytree(reads_run.root, tmp_path / "copy")
     record = json.loads(reads_run.record.read_text()) | {"genes": str(tmp_path / "gone.gtf")}
     (tmp_path / "copy/run.json").write_text(json.dumps(record))
-    assert "GENE3" in write_report(tmp_path / "copy").read_text()
+    assert "by gene feature" in write_report(tmp_path / "copy").read_text()
     assert "gone.gtf is gone" in capsys.readouterr().err

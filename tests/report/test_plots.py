@@ -11,8 +11,8 @@ from brimstone.call.summary import CallSummary
 from brimstone.cli.plot import command
 from brimstone.core.errors import BrimstoneError
 from brimstone.core.workers import Workers
-from brimstone.plots.features import BINS
 from brimstone.plots.pipeline import plot_heatmap, plot_mbias, plot_profile, plot_region
+from brimstone.plots.profiles import BINS
 from brimstone.smooth.curve import fit_curve
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.view import open_view
@@ -82,11 +82,14 @@ def test_a_chosen_group_keeps_its_colour(view):
 
 def test_the_heat_map_holds_each_samples_level(view):
     axes = plot_heatmap(view).axes[0]
-    places = [label.get_text() for label in axes.get_xticklabels()]
+    places = [label.get_text() for label in axes.get_yticklabels()]
+    samples = [view.samples.index(label.get_text()) for label in axes.get_xticklabels()]
+    assert {*samples[:3]} in ({0, 1, 2}, {3, 4, 5})
     for chrom, start, end, *_ in view.dmrs.iter_rows():
         counts = view.load((chrom, start, end))
-        shown = axes.images[0].get_array()[:, places.index(f"{chrom}:{start + 1:,}-{end:,}")]
-        assert np.allclose(shown, counts.methylated.sum(axis=0) / counts.coverage.sum(axis=0))
+        shown = axes.images[0].get_array()[places.index(f"{chrom}:{start + 1:,}-{end:,}")]
+        levels = counts.methylated.sum(axis=0) / counts.coverage.sum(axis=0)
+        assert np.allclose(shown, levels[samples])
 
 
 @pytest.mark.parametrize("anchor", ["start", "body"])

@@ -76,7 +76,7 @@ def test_the_report_says_what_it_said(folder, released):
     assert_holds(read_json(f"{folder}/summary.json"), before | {"brimstone": brimstone.__version__})
     assert before["dmrs"]["found"] > 0
     assert f"analysed with brimstone {released}" in page
-    assert ("levels by BSmooth" in page) == (folder == "bsmooth")
+    assert ("implementation of BSmooth" in page) == (folder == "bsmooth")
 
 
 @pytest.mark.parametrize("plot", ["region", "heatmap", "profile", "mbias"])

@@ -307,7 +307,7 @@ def test_a_solid_study_runs_from_csfasta_to_dmrs(tmp_path):
     )
     results = run_study(made.sheet, reference=made.reference, output=tmp_path / "results")
     assert evaluate_dmrs(results.dmrs, made.truth).summary["q05_found"] >= 4
-    methods = r"wgbs\) were aligned to genome.fa with \S+ implementation of Merman"
+    methods = r"Reads were aligned to genome.fa with \S+ implementation of Merman"
     assert re.search(methods, results.report.read_text())
 
 

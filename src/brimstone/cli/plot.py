@@ -6,7 +6,9 @@ from typing import Any
 import click
 
 from brimstone.cli.options import (
+    CONTEXTS,
     PATH,
+    choice,
     context_option,
     given,
     layout_option,
@@ -19,22 +21,35 @@ from brimstone.cli.options import (
 
 _figure_options = stack(
     output_option("The figure to write: .png, .svg or .pdf."),
-    option(
-        "--sample samples",
-        str,
-        "NAME",
-        "Draw only this sample or group; may be repeated.",
-        multiple=True,
-    ),
+    option("--numbers", PATH, "TSV", "Also write the values that are drawn."),
 )
-_dmrs_option = option("--dmrs", PATH, "TABLE", "DMRs, or a BED file.", "the run's")
+_sample_option = option(
+    "--sample samples",
+    str,
+    "NAME",
+    "Draw only this sample or group; may be repeated.",
+    multiple=True,
+)
+_comparison_option = option(
+    "--comparison", str, "LABEL", 'One of the table\'s comparisons, as in "tumour vs normal".'
+)
+_contexts_option = choice(
+    "--context",
+    (*CONTEXTS, "all"),
+    "The cytosines to draw; may be repeated",
+    "the run's, or CG",
+    multiple=True,
+)
+_dmrs_options = stack(
+    option("--dmrs", PATH, "TABLE", "DMRs, or a BED file.", "the run's"), _comparison_option
+)
 _genes_option = option("--genes", PATH, "FILE", "GTF, GFF3 or BED.", "the run's")
-_reading_options = stack(context_option, reference_option, layout_option, threads_option)
+_reading_options = stack(reference_option, layout_option, threads_option)
 
 
 @click.group()
 def command() -> None:
-    """Draw a region, M-bias, a heat map or a mean profile.
+    """Draw a region, a heat map, a profile, a PCA, a volcano or M-bias.
 
     SOURCE is the --output folder of `brimstone run`, or a sample sheet of counts.
 
@@ -48,14 +63,16 @@ def command() -> None:
 @click.argument("source", type=PATH)
 @click.argument("region", default="1")
 @_figure_options
+@_sample_option
 @option("--flank", int, "BASES", "Added on each side.", "the region's length, from 500 to 100,000")
 @click.option(
     "--bsmooth/--running-mean",
     default=None,
     help="The kind of curve.  [default: BSmooth's for a run of that method]",
 )
-@_dmrs_option
+@_dmrs_options
 @_genes_option
+@_contexts_option
 @_reading_options
 def region(source: Path, region: str, **options: Any) -> None:
     """Each sample's curve and raw levels, above sites and genes.
@@ -76,6 +93,7 @@ def region(source: Path, region: str, **options: Any) -> None:
 @command.command()
 @click.argument("source", type=PATH)
 @_figure_options
+@_sample_option
 @option(
     "--by",
     str,
@@ -101,11 +119,23 @@ def mbias(source: Path, threads: int | None, **options: Any) -> None:
 @command.command()
 @click.argument("source", type=PATH)
 @_figure_options
+@_sample_option
 @option("--top", int, "N", "How many DMRs to draw.", 100)
-@_dmrs_option
+@choice("--order", ("clustered", "groups"), "Of the samples and regions", "clustered")
+@option(
+    "--column columns",
+    str,
+    "NAME",
+    "Show this column of the sheet; may be repeated.",
+    "those with few values",
+    multiple=True,
+)
+@_dmrs_options
+@_genes_option
+@context_option
 @_reading_options
 def heatmap(source: Path, **options: Any) -> None:
-    """Each sample's level in the best DMRs.
+    """Each sample's level in the best DMRs, clustered.
 
     \b
     Example:
@@ -120,6 +150,14 @@ def heatmap(source: Path, **options: Any) -> None:
 @click.argument("source", type=PATH)
 @click.argument("features", type=PATH, required=False)
 @_figure_options
+@_sample_option
+@option(
+    "--type types",
+    str,
+    "NAME",
+    "A type of the file's features, such as gene or transposon; may be repeated.",
+    multiple=True,
+)
 @option(
     "--anchor",
     str,
@@ -128,17 +166,20 @@ def heatmap(source: Path, **options: Any) -> None:
     "body",
 )
 @option("--flank", int, "BASES", "On each side.", 2000)
-@_dmrs_option
+@_dmrs_options
 @_genes_option
+@_contexts_option
 @_reading_options
 def profile(source: Path, features: Path | None, **options: Any) -> None:
-    """Mean methylation around genes, DMRs or other features.
+    """Mean methylation around genes, transposons, DMRs or other features.
 
-    FEATURES is a BED file. Without it, the genes are used if there are any, and else the DMRs.
+    FEATURES is a BED or GFF file.
+    Without it, the genes are used if there are any, and else the DMRs.
 
     \b
     Examples:
       brimstone plot profile results islands.bed -o islands.png
+      brimstone plot profile results TAIR10.gff --type transposon --context all -o te.png
       brimstone plot profile results --genes genes.gtf --anchor start -o tss.png
     """
     from brimstone.plots.pipeline import plot_profile
@@ -167,3 +208,45 @@ def reads(source: Path, region: str, **options: Any) -> None:
     from brimstone.plots.reads import plot_reads
 
     plot_reads(source, int(region) if region.isdecimal() else region, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@_figure_options
+@_sample_option
+@option("--color --colour colour", str, "COLUMN", "The sheet's column to colour by.", "group")
+@context_option
+@_reading_options
+def pca(source: Path, **options: Any) -> None:
+    """The samples' first two principal components.
+
+    \b
+    Example:
+      brimstone plot pca results --colour batch -o pca.pdf
+    """
+    from brimstone.plots.pipeline import plot_pca
+
+    plot_pca(source, **given(options))
+
+
+@command.command()
+@click.argument("source", type=PATH)
+@_figure_options
+@choice("--by", ("qvalue", "pvalue", "score"), "The height", "the first that the table has")
+@option("--label", int, "N", "How many of the best genes to name.", 10)
+@_dmrs_options
+@_genes_option
+@_contexts_option
+@threads_option
+def volcano(source: Path, threads: int | None, **options: Any) -> None:
+    """Each region's difference against its q-value.
+
+    SOURCE is the folder of a run, or a table of DMRs. Each comparison and context gets a panel.
+
+    \b
+    Example:
+      brimstone plot volcano results -o volcano.pdf
+    """
+    from brimstone.plots.pipeline import plot_volcano
+
+    plot_volcano(source, **given(options))

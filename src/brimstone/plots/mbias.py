@@ -4,48 +4,32 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from brimstone.call.summary import ORIGINS, BiasCurve, CallSummary
+from brimstone.call.summary import ORIGINS, CallSummary
 from brimstone.core.arrays import Floats
 from brimstone.genome.contig_names import natural_order
 from brimstone.plots.style import FAINT, add_axes, colours_for, new_figure, shorten, styled
+from brimstone.qc.mbias import bias_levels, shown_origins
 
-SPLITS = ("context", "lane", "length")
 MASK_COLOUR = "#f3d35b"
-FEWEST_CALLS = 20  # at a position; fewer would draw only noise
 WIDTH, ROW_HEIGHT, LEFT, GAP, TOP = 10.4, 2.2, 0.65, 0.32, 0.3  # inches
 
 
-def bias_levels(summary: CallSummary, origin: str, by: str = "context") -> dict[str, Floats]:
-    """Levels by distance from an end, for each context, or at CpGs for each lane or read length."""
-    sums: dict[str, Floats] = {}
-    curves = [curve for curve in summary.bias if curve.origin == origin]
-    longest = max((len(curve.methylated) for curve in curves), default=0)
-    for curve in curves:
-        if label := _label(curve, by):
-            calls = sums.setdefault(label, np.zeros((2, longest)))
-            calls[:, : len(curve.methylated)] += [curve.methylated, curve.unmethylated]
-    levels = {}
-    for label, calls in sums.items():
-        total = calls.sum(axis=0)
-        if (enough := np.flatnonzero(total >= FEWEST_CALLS)).size:
-            level = calls[0] / np.where(total >= FEWEST_CALLS, total, np.nan)
-            levels[label] = level[: enough[-1] + 1]
-    return levels
-
-
-def _label(curve: BiasCurve, by: str) -> str | None:
-    if by == "context":
-        return curve.context if curve.lane is not None else None
-    if curve.context != "CG":
-        return None
-    if by == "lane":
-        return curve.lane
-    return (curve.read_lengths and "{} to {} bases".format(*curve.read_lengths)) or None
+def mbias_table(summaries: Mapping[str, CallSummary], by: str) -> pl.DataFrame:
+    rows = [
+        (name, origin, label, at + 1, level, any(it.start <= at < it.end for it in masks))
+        for name, summary in summaries.items()
+        for origin in shown_origins(summaries.values(), by)
+        for masks in [[mask for mask in summary.masks if mask.origin == origin]]
+        for label, levels in bias_levels(summary, origin, by).items()
+        for at, level in enumerate(levels.tolist())
+    ]
+    return pl.DataFrame(rows, ["sample", "origin", by, "distance", "level", "masked"], orient="row")
 
 
 @styled
@@ -57,12 +41,7 @@ def draw_mbias(summaries: Mapping[str, CallSummary], by: str = "context") -> Fig
         for origin in ORIGINS
     }
     masked = {mask.origin for summary in summaries.values() for mask in summary.masks}
-    origins = [
-        origin
-        for origin in ORIGINS
-        if (origin in masked or origin not in ("read 1 end", "read 2 end"))
-        and any(levels[name, origin] for name in summaries)
-    ] or [ORIGINS[0]]
+    origins = shown_origins(summaries.values(), by) or [ORIGINS[0]]
     colours = colours_for(sorted((it for own in levels.values() for it in own), key=natural_order))
     height = TOP + ROW_HEIGHT * len(summaries)
     figure = new_figure(WIDTH, height, fit=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from numpy.typing import ArrayLike
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.counts.sites import SiteCounts
@@ -26,12 +27,13 @@ from brimstone.plots.style import (
     new_figure,
     shorten,
     styled,
+    top_for,
 )
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.view import Region, StudyView, longest_transcripts, overlapping, regions_of
 
-WIDTH, LEVELS_HEIGHT, TRACK_HEIGHT = 9.0, 2.3, 0.2  # inches
-LEFT, RIGHT, TOP, BOTTOM = 0.65, 1.55, 0.35, 0.45
+WIDTH, LEVELS_HEIGHT, STACKED_HEIGHT, TRACK_HEIGHT = 9.0, 2.4, 1.6, 0.2  # inches
+LEFT, RIGHT, TOP, BOTTOM = 0.7, 1.55, 0.35, 0.45
 # Past these, points are pooled within groups, and then along the genome.
 MOST_SAMPLES_WITH_POINTS, MOST_POINTS_ACROSS = 12, 600
 MOST_GENE_ROWS = 4
@@ -39,6 +41,10 @@ CURVE_POINTS = 300
 KERNEL_WIDTHS = (4, 9)  # the least and the most, in points
 BORROWED_READS = 12
 BSMOOTH_MARGIN = 200_000
+
+
+def default_flank(length: ArrayLike) -> Int64s:
+    return np.clip(length, 500, 100_000)
 
 
 def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:
@@ -76,43 +82,77 @@ def bsmooth_curves(view: StudyView, window: Region) -> tuple[Floats, Floats]:
     return shown.astype(float) + 1, np.column_stack(levels)
 
 
+class Panel(NamedTuple):
+    """One context's counts in a window, and each sample's curve through them."""
+
+    view: StudyView
+    counts: SiteCounts
+    x: Floats  # counted from 1
+    curves: Floats
+
+    @classmethod
+    def of(cls, view: StudyView, window: Region) -> "Panel":
+        if not len((counts := view.load(window)).position):
+            return cls(view, counts, np.zeros(0), np.zeros((0, len(view.samples))))
+        if view.bsmooth is None:
+            return cls(view, counts, *running_mean(counts, window))
+        return cls(view, counts, *bsmooth_curves(view, window))
+
+    def table(self) -> pl.DataFrame:
+        """A row for each site and sample with reads."""
+        chrom, position, methylated, coverage = self.counts
+        site, column = np.nonzero(coverage)
+        curve = [np.interp(position + 1, self.x, it) if len(it) else it for it in self.curves.T]
+        samples = pl.Series(self.view.samples).gather(column)
+        return pl.DataFrame({"start": position[site]}).select(
+            pl.repeat(chrom, pl.len(), dtype=pl.String).alias("chrom"),
+            "start",
+            context=pl.repeat(self.view.cohort.context, pl.len(), dtype=pl.String),
+            sample=samples,
+            group=samples.replace_strict(dict(self.view.groups), return_dtype=pl.String),
+            methylated=methylated[site, column],
+            coverage=coverage[site, column],
+            curve=np.array(curve)[column, site],
+        )
+
+
 @styled
-def draw_region(view: StudyView, region: Region, flank: int | None = None) -> Figure:
-    if flank is None:
-        flank = min(max(region.end - region.start, 500), 100_000)
-    window = region.widened(flank)
-    counts = view.load(window)
+def draw_region(panels: Sequence[Panel], region: Region, window: Region) -> Figure:
+    """The contexts stand above each other. The sites beneath are those of the first."""
+    view = panels[0].view
     genes = [] if view.genes is None else _gene_rows(overlapping(view.genes, window), window)
     tracks_height = TRACK_HEIGHT * (1 + 1.6 * len(genes)) + 0.05
-    height = BOTTOM + tracks_height + LEVELS_HEIGHT + TOP
+    each = LEVELS_HEIGHT if len(panels) == 1 else STACKED_HEIGHT
+    height = BOTTOM + tracks_height + each * len(panels) + TOP
     figure = new_figure(WIDTH, height, fit=False)
-
-    levels = add_axes(figure, LEFT, BOTTOM + tracks_height, WIDTH - LEFT - RIGHT, LEVELS_HEIGHT)
-    tracks = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - RIGHT, tracks_height)
-    for axes in levels, tracks:  # Positions count from 1, as in a genome browser.
-        axes.set_xlim(window.start + 0.5, window.end + 0.5)
-    levels.set(xticks=[], ylabel="Methylation")
-    levels.set_title(str(region))
-    levels.spines["bottom"].set_visible(False)
-    key: list[Any] = []
-    top = 1.0
-    if len(counts.position):
-        curves = (
-            running_mean(counts, window) if view.bsmooth is None else bsmooth_curves(view, window)
+    for number, panel in enumerate(panels, 1):
+        axes = add_axes(
+            figure, LEFT, height - TOP - each * number, WIDTH - LEFT - RIGHT, each - 0.1
         )
-        key += _draw_curves(levels, view, *curves)
-        key += _draw_points(levels, view, counts)
-        if view.cohort.context != "CG":  # Such levels are often a few percent.
-            highest = np.nan_to_num(curves[1]).max(initial=0)
-            top = next((it for it in (0.1, 0.2, 0.4) if it > 2.5 * highest), 1.0)
-    else:
-        levels.text(0.5, 0.5, "No reads here", ha="center", transform=levels.transAxes)
-    levels.set(ylim=(-0.05 * top, 1.05 * top), yticks=[0, top / 2, top])
-    levels.spines["left"].set_bounds(0, top)
-    key += _shade(levels, view, region, window)
-    levels.legend(handles=key, loc="upper left", bbox_to_anchor=(1.005, 1), fontsize=8)
-    _draw_tracks(tracks, view.site_name, counts.position + 1, genes, window)
+        _draw_levels(axes, panel, region, window, is_first=number == 1)
+        axes.set_ylabel("Methylation" if len(panels) == 1 else f"m{panel.view.cohort.context}")
+    figure.axes[0].set_title(str(region))
+    tracks = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - RIGHT, tracks_height)
+    _draw_tracks(tracks, view.site_name, panels[0].counts.position + 1, genes, window)
+    for axes in figure.axes:  # Positions count from 1, as in a genome browser.
+        axes.set_xlim(window.start + 0.5, window.end + 0.5)
     return figure
+
+
+def _draw_levels(axes: Axes, panel: Panel, region: Region, window: Region, is_first: bool) -> None:
+    view, counts, x, curves = panel
+    key: list[Any] = []
+    if len(x):
+        groups = _draw_curves(axes, view, x, curves)
+        key += [*(groups if is_first else ()), *_draw_points(axes, view, counts)]
+    else:
+        axes.text(0.5, 0.5, "No reads here", ha="center", transform=axes.transAxes)
+    top = 1.0 if view.cohort.context == "CG" else top_for(2 * np.nan_to_num(curves).max(initial=0))
+    axes.set(xticks=[], ylim=(-0.05 * top, 1.05 * top), yticks=[0, top / 2, top])
+    axes.spines["bottom"].set_visible(False)
+    axes.spines["left"].set_bounds(0, top)
+    key += _shade(axes, view, region, window)
+    axes.legend(handles=key, loc="upper left", bbox_to_anchor=(1.005, 1), fontsize=8)
 
 
 def _shade(axes: Axes, view: StudyView, region: Region, window: Region) -> list[Rectangle]:

@@ -4,16 +4,18 @@ Figures are made without pyplot, so they need no screen and leave the user's set
 """
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output
 from brimstone.study.view import StudyView
@@ -96,6 +98,27 @@ def legend_of(view: StudyView) -> dict[str, tuple[str, list[int]]]:
         columns.setdefault(labels[sample], []).append(column)
     colours = colours_for(labels.values())
     return {label: (colours[label], columns[label]) for label in colours if label in columns}
+
+
+def top_for(highest: float) -> float:
+    """A round top for an axis of levels, which outside CpGs are often a few percent."""
+    return next((top for top in (0.05, 0.1, 0.2, 0.4) if top >= highest), 1.0)
+
+
+def name_points(axes: Axes, points: Floats, names: Sequence[str]) -> None:
+    """Names go on the side of the centre, and move down a line while they would collide."""
+    to_axes = axes.transData + axes.transAxes.inverted()
+    letter, line = np.array([0.062, 0.135]) * axes.figure.dpi / axes.bbox.size
+    places = to_axes.transform(points.reshape(-1, 2)).tolist()
+    taken: list[tuple[float, float, float]] = []
+    for (x, y), name in sorted(zip(places, names, strict=True), key=lambda it: -it[0][1]):
+        side = 1 if x < 0.5 else -1
+        first, last = sorted((x, x + side * letter * (len(name) + 2)))
+        at = min([y, *(above - line for a, b, above in taken if a < last and first < b)])
+        taken.append((first, last, at))
+        beside, align = x + 1.6 * side * letter, "left" if side > 0 else "right"
+        axes.text(beside, at, name, ha=align, va="center", size=7.5, transform=axes.transAxes)
+        axes.plot([x, beside], [y, at], color=MUTED, lw=0.4, zorder=1, transform=axes.transAxes)
 
 
 def check_figure_path(output: StrPath) -> Path:

@@ -52,8 +52,9 @@ class Survey(NamedTuple):
     at_depth: Int64s  # sites with at least each of DEPTHS, depths by samples
     at_level: Int64s  # sites of LEVEL_DEPTH or more, bins by samples
 
-    def share_at_depth(self) -> Floats:
-        return self.at_depth / max(self.sites, 1)
+    def share_of_covered(self) -> Floats:
+        """`at_depth` as shares of each sample's own sites."""
+        return self.at_depth / np.maximum(self.at_depth[0], 1)
 
 
 def survey_study(view: StudyView, workers: Workers) -> Survey:

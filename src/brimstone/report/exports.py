@@ -7,51 +7,55 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.files import atomic_output
 from brimstone.core.summaries import write_summary
-from brimstone.plots.mbias import bias_levels
 from brimstone.qc.measures import MEASURES
-from brimstone.qc.survey import DEPTHS
-from brimstone.report.results import Results, total_length
+from brimstone.qc.study import StudyQuality
+from brimstone.report.results import Results
 
-_GENERAL = ("mapping_rate", "duplicate_rate", "conversion", "depth", "level_CG")
+_GENERAL = ("mapping_rate", "duplicate_rate", "conversion", "depth", "breadth_5x", "level_CG")
 
 
 def write_run_summary(results: Results, path: Path) -> None:
-    record, dmrs, blocks = results.record, results.view.dmrs, results.blocks
-    counts = None
-    if dmrs is not None:
-        higher, lower = results.directions()
-        counts = {
-            "listed": dmrs.height,
-            "max_qvalue": results.cut,
-            "found": results.found.height,
-            "higher": higher,
-            "lower": lower,
-            "bases": total_length(results.found),
-            "blocks": None if blocks is None else blocks.height,
+    record, quality = results.record, results.quality
+    comparisons = [
+        asdict(it.comparison) | {"global_difference": it.global_difference, "dmrs": it.counts}
+        for it in results.outcomes
+    ]
+    samples = {
+        sample.name: {
+            "group": sample.group,
+            **sample.measures,
+            "read_fates": sample.fates,
+            "profile": sample.profile,
+            "controls": [
+                {"contig": contig, "context": context, "level": it.level, "calls": it.total}
+                for (contig, context), it in sample.controls.items()
+            ],
+            "curves": {
+                key: dict(zip("xy", line, strict=True))
+                for key, curve in quality.curves.items()
+                if (line := curve.lines[at])
+            },
         }
+        for at, sample in enumerate(quality.samples)
+    }
     content = {
         "context": record.context,
         "reference": record.reference,
-        "comparison": record.comparison and asdict(record.comparison),
-        "dmrs": counts,
-        "findings": [finding._asdict() for finding in results.findings],
-        "samples": {
-            sample.name: {"group": sample.group, **sample.measures, "read_fates": sample.fates}
-            for sample in results.samples
-        },
+        "comparison": comparisons[0] if comparisons else None,
+        "dmrs": results.outcomes[0].counts if comparisons else None,
+        "findings": [finding._asdict() for finding in quality.findings],
+        "samples": samples,
+        "comparisons": comparisons,
+        "checked": [check.subject for check in quality.checks if check.is_made],
     }
     write_summary(content, path)
 
 
-def write_multiqc(results: Results, folder: Path) -> None:
-    """A file for each section. Those of an earlier report go, as they may no longer apply."""
-    written = set()
-    for name, title, plot_type, data, more in _sections(results):
+def write_multiqc(quality: StudyQuality, folder: Path) -> None:
+    """A file for each section that any sample has."""
+    for name, title, plot_type, data, more in _sections(quality):
         if not (data := {html.escape(sample): values for sample, values in data.items() if values}):
             continue
         section = {
@@ -66,15 +70,14 @@ def write_multiqc(results: Results, folder: Path) -> None:
         if plot_type != "generalstats":
             identity = {"id": f"brimstone_{name}_plot", "title": f"brimstone: {title}"}
             section["pconfig"] = identity | more.get("pconfig", {})
-        written.add(path := folder / f"brimstone_{name}_mqc.json")
-        with atomic_output(path) as unfinished:
+        with atomic_output(folder / f"brimstone_{name}_mqc.json") as unfinished:
             unfinished.write_text(json.dumps(section, allow_nan=False))
-    for stale in set(folder.glob("brimstone_*_mqc.json")) - written:
-        stale.unlink()
 
 
-def _sections(results: Results) -> Iterator[tuple[str, str, str, dict[str, Any], dict[str, Any]]]:
-    samples = results.samples
+def _sections(
+    quality: StudyQuality,
+) -> Iterator[tuple[str, str, str, dict[str, Any], dict[str, Any]]]:
+    samples = quality.samples
     values = {
         sample.name: {
             key: value * 100 if MEASURES[key].is_share else value
@@ -87,20 +90,40 @@ def _sections(results: Results) -> Iterator[tuple[str, str, str, dict[str, Any],
     yield "general", "General statistics", "generalstats", values, {"pconfig": columns}
     fates = {sample.name: sample.fates for sample in samples}
     yield "reads", "Where the reads went", "bargraph", fates, {"pconfig": {"ylab": "Reads"}}
-    depths = {
-        sample.name: _line(DEPTHS, reached)
-        for sample, reached in zip(samples, results.survey.share_at_depth().T, strict=True)
+    profiles = {
+        sample.name: {fact: html.escape(value) for fact, value in sample.profile.items()}
+        for sample in samples
     }
-    axes = {"xlab": "Depth, at least", "ylab": "Sites (%)", "xlog": True}
-    yield "depth", "Depth", "linegraph", depths, {"pconfig": axes}
-    for mate in 1, 2:
-        curves = {}
-        for sample in samples:
-            levels = bias_levels(sample.call, f"read {mate} start") if sample.call else {}
-            if "CG" in levels:
-                curves[sample.name] = _line(np.arange(len(levels["CG"])) + 1, levels["CG"])
-        axes = {"xlab": "Cycle", "ylab": "CpG methylation (%)", "ymin": 0, "ymax": 100}
-        yield f"mbias_{mate}", f"M-bias of read {mate}", "linegraph", curves, {"pconfig": axes}
+    yield "libraries", "Libraries", "table", profiles, {}
+    controls = {
+        sample.name: {
+            html.escape(f"{contig} m{context} (%)"): round(100 * (calls.level or 0), 2)
+            for (contig, context), calls in sample.controls.items()
+        }
+        for sample in samples
+    }
+    yield "controls", "Spike-ins and other controls", "table", controls, {}
+    for key, curve in quality.curves.items():
+        scale, unit = (100, " (%)") if curve.is_share else (1, "")
+        lines = {
+            sample.name: [(x, round(scale * y, 2)) for x, y in zip(*line, strict=True)]
+            for sample, line in zip(samples, curve.lines, strict=True)
+            if line
+        }
+        axes = {
+            "xlab": curve.x_label,
+            "ylab": curve.y_label + unit,
+            "xlog": curve.is_log,
+            "ymin": 0,
+        }
+        top = {"ymax": scale * curve.top} if curve.top else {}
+        yield (
+            key,
+            curve.title,
+            "linegraph",
+            lines,
+            {"pconfig": axes | top, "description": curve.meaning},
+        )
 
 
 def _header(key: str) -> dict[str, Any]:
@@ -109,9 +132,3 @@ def _header(key: str) -> dict[str, Any]:
     if measure.is_share:
         return header | {"suffix": "%", "min": 0, "max": 100}
     return header | {"format": "{:,.0f}" if measure.format == ",d" else "{:,.1f}"}
-
-
-def _line(x: Int64s, share: Floats) -> list[tuple[int, float]]:
-    """Pairs of x and a percentage, without the gaps and the empty tail."""
-    shown = share > 0
-    return list(zip(x[shown].tolist(), (100 * share[shown]).round(2).tolist(), strict=True))

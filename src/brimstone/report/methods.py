@@ -1,14 +1,32 @@
-"""The methods paragraph: what was done to these samples, with versions, settings and citations."""
+"""The methods paragraph: what was done to these samples, with versions, settings and citations.
 
-from collections.abc import Iterator
-from pathlib import Path
+It is made from the settings in force and from what the steps recorded, never from a fixed text.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from brimstone.align.summary import AlignmentSummary
+from brimstone.annotate.features import PROMOTER
 from brimstone.call.summary import CallSummary
-from brimstone.core.wording import counted, listed
+from brimstone.core.wording import bases, counted, listed
 from brimstone.dmr.settings import METHODS
-from brimstone.report.results import Results
-from brimstone.study.record import Comparison
+from brimstone.library.chemistries import CHEMISTRY_LABELS, LONG_READS
+from brimstone.qc.measures import SampleQuality
+from brimstone.report.results import Outcome, Results
+from brimstone.report.settings_in_words import (
+    ALIGNMENT,
+    ANNOTATION,
+    CALLING,
+    COMPARISON,
+    Phrases,
+    clauses,
+    in_words,
+    remaining,
+)
+from brimstone.study.record import RunRecord
 
 REFERENCES = {
     "Hansen et al. 2012": (
@@ -55,46 +73,62 @@ _GIVEN_REGIONS_IN_WORDS = (
     "brimstone's own method: each given region is tested against the variation between samples, "
     "and the Benjamini-Hochberg procedure gives the q-values"
 )
-# The design's own words cover these, or they only say where files are.
-_SAID_ELSEWHERE = {
-    *("method", "contrast", "paired", "covariate", "variable", "context"),
-    *("reference", "layout", "sites"),
-}
 
 
 def methods_paragraph(results: Results) -> tuple[str, list[str]]:
     """The paragraph, and the references that it cites."""
-    record = results.record
-    sentences = [f"Bisulfite sequencing data were analysed with brimstone {record.version}."]
-    sentences += _alignment(results)
-    if calls := [sample.call for sample in results.samples if sample.call]:
-        sentences += _calling(calls)
-    if (imported := len(results.samples) - len(calls)) > 0:
-        sentences.append(
-            f"Methylation counts of {counted(imported, 'sample')} were read from tables."
-        )
-    if record.context == "CG":
+    record, samples = results.record, results.quality.samples
+    sentences = [f"Methylation data were analysed with brimstone {record.version}."]
+    sentences += _libraries(samples)
+    if aligned := [sample.alignment for sample in samples if sample.alignment]:
+        sentences += _alignment(record, aligned)
+    if calls := [sample.call for sample in samples if sample.call]:
+        sentences += _calling(record, calls)
+    if (imported := len(samples) - len(calls)) > 0:
+        checked = f" and checked against {in_words(record.reference)}" if record.reference else ""
+        whose = counted(imported, "sample")
+        sentences.append(f"Methylation counts of {whose} were read from tables{checked}.")
+    if "CG" in record.contexts:
         sentences.append("The two strands of each CpG were pooled.")
-    if record.comparison:
-        sentences += _comparison(results, record.comparison)
+    if outcomes := [it for it in results.outcomes if not it.comparison.error]:
+        sentences += _comparisons(outcomes)
+        sentences += _annotation(record)
     text = " ".join(sentences)
     return text, sorted(reference for key, reference in REFERENCES.items() if key in text)
 
 
-def _alignment(results: Results) -> Iterator[str]:
-    aligned = [sample.alignment for sample in results.samples if sample.alignment]
-    if not aligned:
-        return
-    settings = results.record.align_settings
-    libraries = listed(list(dict.fromkeys(name for it in aligned for name in it.libraries)))
-    trimmed = ""
+def _sentence(parts: Sequence[str]) -> Iterator[str]:
+    if text := "; ".join(parts):
+        yield f"{text[0].upper()}{text[1:]}."
+
+
+def _settings(settings: Mapping[str, Any], phrases: Phrases) -> Iterator[str]:
+    others = remaining(settings, phrases)
+    told = [f"further settings were {', '.join(others)}"] if others else []
+    yield from _sentence([*clauses(settings, phrases), *told])
+
+
+def _libraries(samples: Sequence[SampleQuality]) -> Iterator[str]:
+    kinds = Counter(
+        (CHEMISTRY_LABELS[it.chemistry], it.profile["library"], it.profile["strands"])
+        for it in samples
+        if it.profile
+    )
+    for (chemistry, library, strands), count in kinds.items():
+        sort = [library] if chemistry == CHEMISTRY_LABELS[LONG_READS] else [library, strands]
+        yield f"The libraries of {counted(count, 'sample')} were {chemistry} ({', '.join(sort)})."
+
+
+def _alignment(record: RunRecord, aligned: list[AlignmentSummary]) -> Iterator[str]:
+    settings = record.align_settings
+    trimmed = "" if settings["trim"] else "not trimmed, and were "
     if any(it.trimmed for it in aligned):  # Colour reads never are, whatever the settings.
         trimmed = f"trimmed of adapters and of ends below quality {settings['trim_quality']}, and "
     chosen = [settings.get("aligner") or "brimstone"]  # All that 0.1.0's results can tell.
     used = dict.fromkeys(name for it in aligned for name in it.aligners or chosen)
     aligners = " or ".join(map(_aligner_in_words, used))
-    genome = Path(str(results.record.reference)).name
-    yield f"Reads ({libraries}) were {trimmed}aligned to {genome} with {aligners}."
+    yield f"Reads were {trimmed}aligned to {in_words(record.reference)} with {aligners}."
+    yield from _settings(settings, ALIGNMENT)
 
 
 def _aligner_in_words(aligner: str) -> str:
@@ -102,47 +136,73 @@ def _aligner_in_words(aligner: str) -> str:
     return _ALIGNERS[name].format(version=version and f"version {version}; ")
 
 
-def _calling(calls: list[CallSummary]) -> Iterator[str]:
-    settings = calls[0].settings
-    once = ", counting overlapping mates once" if settings["overlap"] != "both" else ""
-    yield (
-        f"Methylation was called from reads with a MAPQ of at least {settings['min_mapq']} "
-        f"and bases with a quality of at least {settings['min_base_quality']}{once}."
-    )
+def _decided(name: str, calls: list[CallSummary]) -> list[Any]:
+    """The values that calling chose, where the user left that to it."""
+    return [call.profile[name]["value"] for call in calls if name in call.profile]
 
+
+def _calling(record: RunRecord, calls: list[CallSummary]) -> Iterator[str]:
     def where(count: int) -> str:
         return "" if count == len(calls) else f" in {count} of {len(calls)} samples"
 
+    settings = dict(record.call_settings)
+    if any(least := sorted({call.settings["min_mapq"] or 0 for call in calls})):
+        settings["min_mapq"] = " or ".join(map(str, least))
+    if not any("mate overlap" in call.calls for call in calls):
+        settings.pop("overlap", None)
+    yield f"Methylation was called against {in_words(record.reference)}."
+    yield from _settings(settings, CALLING)
+    if settings.get("mod_threshold") is None and (limits := _decided("mod_threshold", calls)):
+        low, high = (_span(ends) for ends in zip(*limits, strict=True))
+        yield f"Bases with a probability of methylation between {low} and {high} were left out."
+    if filtered := sum(bool(call.reads.get("unconverted")) for call in calls):
+        yield f"Molecules that had escaped conversion were left out{where(filtered)}."
+    if repaired := sum(bool(call.calls.get("end repair")) for call in calls):
+        yield f"Calls that end repair had overwritten were left out{where(repaired)}."
     if removed := [call.deduplication for call in calls if call.deduplication != "none"]:
         keys = " or ".join(sorted(set(removed)))
         yield f"Duplicates were removed by {keys}{where(len(removed))}."
     else:
         yield "Duplicates were kept."
-    if masked := sum(bool(call.masks) for call in calls):
+    if masked := sum(any(mask.automatic for mask in call.masks) for call in calls):
         yield f"Positions with M-bias (Hansen et al. 2012) were masked{where(masked)}."
-    if settings["variant_filter"]:
-        yield "Sites where the opposite strand showed a sequence variant were left out."
-    if rates := [call.conversion for call in calls if call.conversion is not None]:
-        sources = sorted({call.conversion_source for call in calls if call.conversion_source})
-        span = " to ".join(dict.fromkeys(f"{rate:.1%}" for rate in (min(rates), max(rates))))
-        bound = "" if all(it.conversion_source in it.controls for it in calls) else "at least "
-        yield f"Conversion, estimated from {listed(sources)}, was {bound}{span}."
+    by_source: dict[tuple[str, bool], list[float]] = {}
+    for call in calls:
+        if call.conversion is not None and (source := call.conversion_source):
+            by_source.setdefault((source, source in call.controls), []).append(call.conversion)
+    for (source, is_control), rates in by_source.items():
+        told = _span(rates) if is_control else f"at least {math.floor(1000 * min(rates)) / 10}%"
+        yield f"Conversion, estimated from {source}{where(len(rates))}, was {told}."
 
 
-def _comparison(results: Results, comparison: Comparison) -> Iterator[str]:
-    settings, is_given = _in_words(comparison), comparison.settings.get("regions")
-    method = _GIVEN_REGIONS_IN_WORDS if is_given else _METHODS_IN_WORDS[comparison.method]
-    yield (
-        f"Differentially methylated regions (DMRs) of {results.view.site_name} were found with "
-        f"{method}{f' ({settings})' if settings else ''}."
+def _span(rates: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{rate:.2%}" for rate in (min(rates), max(rates))))
+
+
+def _comparisons(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    first = outcomes[0].comparison
+    method, sites = (
+        _METHODS_IN_WORDS[first.method],
+        dict.fromkeys(it.view.site_name for it in outcomes),
     )
-    yield _design(results, comparison)
-    if results.cut:
-        yield f"Regions with a q-value of at most {results.cut} were taken as DMRs."
+    if regions := first.settings.get("regions"):
+        method = f"{_GIVEN_REGIONS_IN_WORDS}; the regions were {in_words(regions)}"
+    own = ", ".join(remaining(first.settings, COMPARISON, METHODS[first.method].settings))
+    yield (
+        f"Differentially methylated regions (DMRs) of {listed(list(sites))} were found with "
+        f"{method}{f' ({own})' if own else ''}."
+    )
+    yield from dict.fromkeys(map(_design, outcomes))
+    yield from _sentence(list(clauses(first.settings, COMPARISON)))
+    if cut := outcomes[0].cut:
+        within = ", within each comparison and context," if len(outcomes) > 1 else ""
+        yield f"Regions with a q-value of at most {cut}{within} were taken as DMRs."
+    if any(it.blocks is not None for it in outcomes):
+        yield "Blocks of broad change were searched for as well, and are listed apart from DMRs."
 
 
-def _design(results: Results, comparison: Comparison) -> str:
-    sizes = results.compared_groups
+def _design(outcome: Outcome) -> str:
+    comparison, sizes = outcome.comparison, outcome.group_sizes
     groups = {group: f"{group} (n = {size})" for group, size in sizes.items()}
     if comparison.variable:
         test = f"a linear trend with {comparison.variable} in {sizes.total()} samples"
@@ -157,24 +217,12 @@ def _design(results: Results, comparison: Comparison) -> str:
     return f"The test was of {test}{paired}{adjusted}."
 
 
-def _in_words(comparison: Comparison) -> str:
-    """The settings that are on or were turned off, named as their options are."""
-
-    def word(value: Any) -> str:
-        if isinstance(value, list):
-            return " ".join(map(word, value))
-        if isinstance(value, bool):
-            return "on" if value else "off"
-        return Path(str(value)).name
-
-    def is_told(name: str, value: Any) -> bool:
-        if name in _SAID_ELSEWHERE or (name.startswith("block_") and not settings.get("blocks")):
-            return False
-        return bool(value or (value is not None and getattr(defaults, name, None)))
-
-    settings, defaults = comparison.settings, METHODS[comparison.method].settings
-    return ", ".join(
-        f"{name.replace('_', '-')} {word(value)}"
-        for name, value in settings.items()
-        if is_told(name, value)
-    )
+def _annotation(record: RunRecord) -> Iterator[str]:
+    settings = record.annotation_settings
+    if record.genes:
+        before, after = map(bases, settings.get("promoter", PROMOTER))
+        yield (
+            f"Regions were annotated with the genes of {in_words(record.genes)}, with promoters "
+            f"from {before} before a transcription start site to {after} after it."
+        )
+    yield from _sentence(list(clauses(settings, ANNOTATION)))

@@ -1,6 +1,10 @@
-"""Builds report.html, summary.json and the MultiQC files from the folder of a run."""
+"""Builds report.html, summary.json and the MultiQC files from the folder of a run.
 
-from collections import Counter
+The templates give the page's words, and script/ draws its figures from packed data.
+"""
+
+import re
+from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,17 +13,16 @@ from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import warn
 from brimstone.core.wording import bases, counted, listed
 from brimstone.core.workers import Workers
-from brimstone.plots.style import legend_of
-from brimstone.qc.similarity import FEWEST_SHARED_TILES
 from brimstone.report.exports import write_multiqc, write_run_summary
+from brimstone.report.listings import listings_of, pack_listings
 from brimstone.report.methods import methods_paragraph
-from brimstone.report.page_figures import draw_page_figures
-from brimstone.report.page_tables import dmr_table, sample_table
-from brimstone.report.results import Results, gather_results, total_length
+from brimstone.report.results import Results, open_results, total_length
+from brimstone.report.samples import pack_samples, sample_tables
 from brimstone.study.claim import rewriting
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.results import RunResults
-from brimstone.study.view import genes_of_run, open_view
+
+_IMPORTS_AND_EXPORTS = re.compile(r'^import [^;]* from "\./[\w-]+\.js";\n|^export ', re.MULTILINE)
 
 
 def write_report(folder: StrPath, *, threads: int | None = None) -> Path:
@@ -33,14 +36,13 @@ def write_report(folder: StrPath, *, threads: int | None = None) -> Path:
 
 def build_report(run: RunResults, into: ResultsFolder, workers: Workers) -> None:
     """Write the page, the summary and the MultiQC files, in a folder that need not be the run's."""
-    with open_view(run, workers, genes=genes_of_run(run.record)) as view:
-        results = gather_results(run, view, workers)
+    with open_results(run, workers) as results:
         page = _render(results, workers)
     write_run_summary(results, into.summary)
-    write_multiqc(results, into.multiqc)
+    write_multiqc(results.quality, into.multiqc)
     with atomic_output(into.report) as unfinished:
         unfinished.write_text(page, encoding="utf-8")
-    for finding in results.findings:
+    for finding in results.quality.findings:
         if finding.is_warning:
             warn(f"{finding.headline}: {listed(finding.samples)}. {finding.detail}")
 
@@ -53,49 +55,34 @@ def _render(results: Results, workers: Workers) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(bases=bases, counted=counted, listed=listed, total_length=total_length)
-    comparison, dmrs = results.record.comparison, results.view.dmrs
-    sizes = results.compared_groups
-    paragraph, references = methods_paragraph(results)
-    return templates.get_template("report.html").render(
-        results=results,
-        record=results.record,
-        comparison=comparison,
-        title=_title(results),
-        unreplicated=bool(comparison and not comparison.variable and max(sizes.values()) == 1),
-        cut=results.cut,
-        dmrs=None if dmrs is None else dmr_table(dmrs),
-        samples=sample_table(results),
-        figures=draw_page_figures(results, workers),
-        from_non_cpg=any(it.call and not it.has_control for it in results.samples),
-        checked=_checked(results),
-        paragraph=paragraph,
-        references=references,
+    templates.filters.update(
+        bases=bases, counted=counted, listed=listed, total_length=total_length, setting=_setting
     )
-
-
-def _title(results: Results) -> str:
-    comparison = results.record.comparison
-    if comparison is None:
-        return f"Methylation in {counted(len(results.samples), 'sample')}"
-    if comparison.case:
-        return f"{comparison.case} against {comparison.control}"
-    if comparison.variable:
-        return f"Methylation against {comparison.variable}"
-    return f"Differences among {listed(list(legend_of(results.view)))}"
-
-
-def _checked(results: Results) -> str:
-    """What the data allowed to be checked, so that no warning is not taken for more than it is."""
-    measures = {key for sample in results.samples for key in sample.measures}
-    largest = max(Counter(sample.group for sample in results.samples).values())
-    has_tiles = len(results.survey.tiles.level) >= FEWEST_SHARED_TILES
-    checks = {
-        "conversion": {"level_CHG", "level_CHH"} <= measures or (has_tiles and largest >= 2),
-        "mapping": "mapping_rate" in measures,
-        "duplicates": "duplicate_rate" in measures,
-        "depth": True,
-        "outliers": has_tiles and largest >= 3,
-        "swapped labels": has_tiles and 2 <= largest <= len(results.samples) - 1,
+    listings = listings_of(results)
+    paragraph, references = methods_paragraph(results)
+    content = {
+        "results": results,
+        "record": results.record,
+        "quality": results.quality,
+        "listings": listings,
+        "tables": sample_tables(results),
+        "paragraph": paragraph,
+        "references": references,
+        "script": _script(),
     }
-    return f"Checked: {listed([name for name, made in checks.items() if made])}."
+    template, packed = templates.get_template("report.html"), {"study": pack_samples(results)}
+    if listings:  # Their plots get whatever room the rest leaves.
+        used = len(template.render(content, packed=packed).encode())
+        packed |= pack_listings(results, listings, used, workers)
+    return template.render(content, packed=packed)
+
+
+def _setting(value: object) -> str:
+    return " ".join(map(_setting, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _script() -> str:
+    """The modules as one, since a lone file can import nothing. Only main.js does anything."""
+    modules = [it for it in files("brimstone.report").joinpath("script").iterdir() if it.is_file()]
+    modules.sort(key=lambda module: (module.name == "main.js", module.name))
+    return "\n".join(_IMPORTS_AND_EXPORTS.sub("", it.read_text("utf-8")) for it in modules)

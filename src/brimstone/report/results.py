@@ -1,68 +1,142 @@
 """Everything that the page, the JSON summary and the MultiQC files tell of a run."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from brimstone.core.wording import counted, listed
 from brimstone.core.workers import Workers
 from brimstone.dmr.regions import SIGNIFICANCE, significant
-from brimstone.qc.findings import Finding, check_samples
-from brimstone.qc.measures import SampleQuality, read_quality
-from brimstone.qc.survey import Survey, survey_study
-from brimstone.study.record import RunRecord
+from brimstone.qc.study import StudyQuality, assess_study
+from brimstone.study.record import Comparison, RunRecord
 from brimstone.study.results import RunResults
-from brimstone.study.view import StudyView
+from brimstone.study.view import StudyView, genes_of_run, open_view
 
 
-@dataclass(frozen=True)
-class Results:
-    record: RunRecord
-    view: StudyView
-    samples: list[SampleQuality]
-    survey: Survey
-    findings: list[Finding]
-    blocks: pl.DataFrame | None  # the significant ones
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One comparison, in one context."""
+
+    comparison: Comparison
+    run: RunResults  # narrowed to it
+    view: StudyView  # of its context
+
+    @property
+    def context(self) -> str:
+        return self.comparison.context
+
+    @property
+    def samples(self) -> list[str]:
+        return self.comparison.samples
 
     @cached_property
-    def found(self) -> pl.DataFrame:
-        """The significant DMRs, best first."""
-        return pl.DataFrame() if self.view.dmrs is None else significant(self.view.dmrs)
+    def group_sizes(self) -> Counter[str | None]:
+        return Counter(it.group for it in self.run.record.samples if it.name in self.samples)
+
+    @property
+    def is_unreplicated(self) -> bool:
+        return not self.comparison.variable and max(self.group_sizes.values(), default=0) == 1
+
+    @property
+    def title(self) -> str:
+        comparison = self.comparison
+        if term := comparison.settings.get("test"):
+            return f"The effect of {term}"
+        if comparison.case:
+            return f"{comparison.case} against {comparison.control}"
+        if comparison.variable:
+            return f"Methylation against {comparison.variable}"
+        return f"Differences among {listed(list(map(str, self.group_sizes)))}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.title}, {self.view.site_name}"
+
+    @property
+    def where(self) -> str:
+        """What follows "higher" and "lower"."""
+        if self.comparison.case:
+            return f"in {self.comparison.case}"
+        if self.comparison.variable:
+            return f"with more {self.comparison.variable}"
+        return (
+            "with the tested term" if self.comparison.settings.get("test") else "than the control"
+        )
+
+    @cached_property
+    def found(self) -> pl.DataFrame | None:
+        """The significant DMRs, best first. None if the comparison failed."""
+        return None if self.run.regions is None else significant(self.run.regions)
+
+    @cached_property
+    def blocks(self) -> pl.DataFrame | None:
+        """The significant blocks. None if none were looked for."""
+        return None if self.run.blocks is None else significant(self.run.blocks)
 
     @property
     def cut(self) -> float | None:
         """The highest q-value of a DMR, if the method gives q-values."""
-        return SIGNIFICANCE if "qvalue" in self.found.columns else None
-
-    @cached_property
-    def flagged(self) -> set[str]:
-        return {name for finding in self.findings if finding.is_warning for name in finding.samples}
+        return SIGNIFICANCE if self.found is not None and "qvalue" in self.found.columns else None
 
     @property
-    def compared_groups(self) -> Counter[str | None]:
-        """The size of each group in the comparison."""
-        compared = self.record.comparison.samples if self.record.comparison else []
-        return Counter(sample.group for sample in self.samples if sample.name in compared)
+    def global_difference(self) -> dict[str, float | None] | None:
+        return self.comparison.fitted.get("global_difference")
 
-    def directions(self) -> tuple[int, int]:
-        """How many of the DMRs are higher in the case, and how many lower."""
+    @cached_property
+    def counts(self) -> dict[str, float | None] | None:
+        """As summary.json has them."""
+        if self.found is None or self.run.regions is None:
+            return None
         higher = int((self.found["difference"] > 0).sum())
-        return higher, self.found.height - higher
+        return {
+            "listed": self.run.regions.height,
+            "max_qvalue": self.cut,
+            "found": self.found.height,
+            "higher": higher,
+            "lower": self.found.height - higher,
+            "bases": total_length(self.found),
+            "blocks": None if self.blocks is None else self.blocks.height,
+        }
 
 
-def gather_results(run: RunResults, view: StudyView, workers: Workers) -> Results:
-    folder, record = run.folder, run.record
-    samples = [read_quality(folder, sample, record.context) for sample in record.samples]
-    survey = survey_study(view, workers)
-    return Results(
-        record,
-        view,
-        samples,
-        survey,
-        check_samples(record, samples, survey.tiles),
-        None if run.blocks is None else significant(run.blocks),
-    )
+@dataclass(frozen=True, eq=False)
+class Results:
+    record: RunRecord
+    view: StudyView  # of CpGs, if they were analysed
+    quality: StudyQuality
+    outcomes: list[Outcome]
+
+    @property
+    def title(self) -> str:
+        titles = list(dict.fromkeys(outcome.title for outcome in self.outcomes))
+        if len(titles) == 1:
+            return titles[0]
+        samples = counted(len(self.record.samples), "sample")
+        return f"{len(titles)} comparisons of {samples}" if titles else f"Methylation in {samples}"
+
+
+@contextmanager
+def open_results(run: RunResults, workers: Workers) -> Iterator[Results]:
+    record = run.record
+    main = "CG" if "CG" in record.contexts else record.context
+    with ExitStack() as opened:
+        views = {
+            context: opened.enter_context(
+                open_view(
+                    run,
+                    workers,
+                    context=context,
+                    genes=genes_of_run(record) if context == main else None,
+                )
+            )
+            for context in record.contexts
+        }
+        outcomes = [Outcome(it, run.of(it), views[it.context]) for it in record.comparisons]
+        yield Results(record, views[main], assess_study(run, views[main], workers), outcomes)
 
 
 def total_length(regions: pl.DataFrame) -> int:

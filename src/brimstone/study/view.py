@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -52,6 +52,7 @@ class StudyView:
     dmrs: pl.DataFrame | None = None  # best first
     genes: pl.DataFrame | None = None
     bsmooth: Mapping[str, Any] | None = None  # the settings of a run of that method
+    columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # the sheet's, by sample
 
     @property
     def samples(self) -> tuple[str, ...]:
@@ -184,13 +185,14 @@ def _open_run(run: RunResults, **options: Any) -> StudyView:
     stores = {sample.name: [folder.store(sample.name)] for sample in record.samples}
     cohort = open_cohort(stores, **{"context": record.context, **options})
     comparison = record.comparison
+    columns = {sample.name: sample.columns for sample in record.samples}
     if comparison is None:
-        return StudyView(cohort, {sample.name: sample.group for sample in record.samples})
+        return StudyView(cohort, {it.name: it.group for it in record.samples}, columns=columns)
     ordered = sorted(record.samples, key=lambda sample: sample.group != comparison.control)
     dmrs = run.regions
     if dmrs is not None and "context" in dmrs.columns and cohort.context in record.contexts:
         dmrs = dmrs.filter(context=cohort.context)
-    view = StudyView(cohort, {it.name: it.group for it in ordered}, dmrs)
+    view = StudyView(cohort, {it.name: it.group for it in ordered}, dmrs, columns=columns)
     if comparison.method != "bsmooth":
         return view
     return replace(view, bsmooth=comparison.settings)
@@ -199,4 +201,5 @@ def _open_run(run: RunResults, **options: Any) -> StudyView:
 def _open_sheet(sheet: Path, **options: Any) -> StudyView:
     study = read_sheet(sheet)
     groups = {sample.name: sample.group for sample in study.samples}
-    return StudyView(open_cohort(study.counts(), **options), groups)
+    columns = {sample.name: sample.columns for sample in study.samples}
+    return StudyView(open_cohort(study.counts(), **options), groups, columns=columns)
