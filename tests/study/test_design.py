@@ -96,3 +96,105 @@ def test_a_variable_needs_no_groups():
 def test_an_impossible_model_is_refused(sheet, options, message):
     with pytest.raises(BrimstoneError, match=message):
         make_design(sheet, **options)
+
+
+TWO_FACTORS = study(
+    " " * 12,
+    genotype="KO KO KO KO KO KO WT WT WT WT WT WT",
+    drug="x x x mock mock mock x x x mock mock mock",
+    time="0 2 4 6 8 10 0 2 4 6 8 10",
+    batch="1 2 3 1 2 3 1 2 3 1 2 3",
+    mouse="a b c a b c d e f d e f",
+)
+
+
+def coefficients(design, levels):
+    return np.linalg.lstsq(design.matrix, levels)[0][design.nuisance.shape[1] :].tolist()
+
+
+@pytest.mark.parametrize(
+    ("formula", "short"),
+    [
+        ({"design": "~ group"}, {}),
+        ({"design": "~ batch + group", "test": "group"}, {"covariate": "batch"}),
+        ({"design": "Group + age", "test": "group"}, {"covariate": "age"}),
+        ({"design": "~ batch + group"}, {"paired": "batch"}),
+        ({"design": "~ dose"}, {"variable": "dose"}),
+        ({"design": "~ group", "contrast": ("a", "b")}, {"contrast": ("a", "b")}),
+    ],
+)
+def test_the_short_forms_are_formulas(formula, short):
+    sheet = study(batch="1 2 3 1 2 3", age="31 45 60 52 44 38", dose="0 0 5 5 20 20")
+    long, short = make_design(sheet, **formula), make_design(sheet, **short)
+    assert long.tested == pytest.approx(short.tested)
+    assert (long.levels, long.label, long.strata) == (short.levels, short.label, short.strata)
+    both = np.column_stack([long.nuisance, short.nuisance])
+    assert np.linalg.matrix_rank(both) == long.nuisance.shape[1] == short.nuisance.shape[1]
+
+
+def test_an_interaction_is_a_difference_of_differences():
+    levels = np.repeat([0.9, 0.5, 0.4, 0.3], 3)
+    design = make_design(TWO_FACTORS, design="~ batch + genotype * drug", test="drug:genotype")
+    assert coefficients(design, levels) == pytest.approx([0.3])
+    assert (design.case, design.control, design.is_interaction) == (None, None, True)
+    assert design.levels == ("mock:WT", "mock:KO", "x:WT", "x:KO")
+    assert "KO minus WT where drug is x, minus the same where it is mock" in design.describe()
+    main = make_design(TWO_FACTORS, design="~ genotype * drug", test="genotype")
+    assert coefficients(main, levels) == pytest.approx([0.2])
+    assert "KO minus WT, where drug is mock" in main.describe()
+
+
+@pytest.mark.parametrize(
+    "curve", ["bs(time, df=3)", "poly(time, 3)", "time + I(time**2) + I(time**3)"]
+)
+def test_a_curve_gives_changes_from_the_start_whatever_its_basis(curve):
+    design = make_design(TWO_FACTORS, design=f"~ genotype + {curve}", test="time")
+    assert design.effects == ("time=4", "time=6", "time=10")
+    time = np.tile(np.arange(0, 11, 2), 2)
+    assert coefficients(design, time * (10 - time) / 100) == pytest.approx([0.24, 0.24, 0])
+
+
+def test_curves_can_differ_between_groups():
+    design = make_design(TWO_FACTORS, design="~ genotype * cr(time, df=3)")
+    assert design.effects == ("KO:time=4", "KO:time=10")
+    levels = np.r_[0.2 + 0.05 * np.arange(0, 11, 2), 0.5 + 0.01 * np.arange(0, 11, 2)]
+    assert coefficients(design, levels) == pytest.approx([0.16, 0.4])
+
+
+def test_individuals_nested_in_a_factor_leave_its_interaction_testable():
+    assert make_design(TWO_FACTORS, design="~ mouse + genotype * drug").residual_df == 4
+
+
+def test_clusters_are_named_and_advised():
+    sheet = study("aaaabbbb", litter="k k l l m m n n", cage="u u u u v v v v")
+    assert "4 independent units" in make_design(sheet, cluster="litter").describe()
+    with pytest.raises(BrimstoneError, match="--cluster litter"):
+        make_design(sheet, covariate="litter")
+    with pytest.raises(BrimstoneError, match="cage has too few values"):
+        make_design(sheet, cluster="cage")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"design": "~ genotype +"}, "can't be read"),
+        ({"design": "level ~ genotype"}, "before its ~"),
+        ({"design": "~ 1"}, "names no column"),
+        ({"design": "~ genotype + (1 | mouse)"}, "--cluster"),
+        ({"design": "~ sex"}, "no column sex"),
+        ({"design": "~ genotype", "test": "drug"}, "the terms of --design are genotype"),
+        ({"design": "~ genotype + genotype:drug"}, r"genotype \* drug"),
+        ({"design": "~ log(time)"}, "log of 0"),
+        ({"design": "~ bs(drug, df=3)"}, "not a plain number"),
+        ({"design": "~ bs(time, df=1)"}, "doesn't fit the sheet"),
+        ({"design": "~ ns(time, 3)"}, "cr a natural spline"),
+        ({"design": "~ I(np.pi * time)"}, "can't hold"),
+        ({"design": "~ mouse + genotype"}, "--cluster mouse"),
+        ({"design": "~ drug", "contrast": ("KO", "WT")}, "categories of drug"),
+        ({"design": "~ drug", "variable": "time"}, "Give one of them"),
+        ({"test": "drug"}, "Give that formula"),
+    ],
+)
+def test_a_formula_that_cannot_serve_is_refused(options, message):
+    with pytest.raises(BrimstoneError, match=message):
+        make_design(TWO_FACTORS, **options)

@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 
 from brimstone.formats.bed import overlap_bases, rename_contigs
-from brimstone.formats.gtf import transcription_starts
+from brimstone.formats.gtf import PROMOTER, promoters, transcription_starts
 from brimstone.genome.overlaps import as_loci, overlapping_pairs
 
-PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
 # A region takes the first of these that it overlaps.
 FEATURES = ("promoter", "exon", "intron", "intergenic")
 ISLAND_REACH = {"island": 0, "shore": 2000, "shelf": 4000}
@@ -96,12 +95,8 @@ def _nearest_start(regions: pl.DataFrame, starts: pl.DataFrame) -> pl.DataFrame:
 def _gene_parts(
     regions: pl.DataFrame, genes: pl.DataFrame, nearest: pl.Series, promoter: tuple[int, int]
 ) -> pl.DataFrame:
-    forward, (before, after) = pl.col("strand") == "+", promoter
     parts = {
-        "promoter": transcription_starts(genes).with_columns(
-            pl.col("start") - pl.when(forward).then(before).otherwise(after),
-            pl.col("end") + pl.when(forward).then(after).otherwise(before),
-        ),
+        "promoter": promoters(genes, promoter),
         "exon": genes.select("chrom", "gene", start="exon_starts", end="exon_ends").explode(
             "start", "end"
         ),

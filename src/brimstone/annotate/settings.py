@@ -8,7 +8,7 @@ import polars as pl
 
 from brimstone.annotate.enrichment import read_gene_sets
 from brimstone.annotate.expression import read_expression
-from brimstone.annotate.features import PROMOTER, annotate_regions
+from brimstone.annotate.features import annotate_regions
 from brimstone.annotate.peaks import label_peaks
 from brimstone.core.checks import check_least
 from brimstone.core.errors import InputError, OptionError
@@ -16,7 +16,7 @@ from brimstone.core.files import StrPath
 from brimstone.core.wording import option_name
 from brimstone.dmr.regions import SIGNIFICANCE
 from brimstone.formats.bed import read_intervals, rename_contigs
-from brimstone.formats.gtf import IS_TRANSPOSON, read_features, read_gene_file
+from brimstone.formats.gtf import IS_TRANSPOSON, PROMOTER, read_features, read_gene_file
 from brimstone.formats.regions import on_contigs_of
 
 

@@ -42,6 +42,9 @@ _design_options = stack(
     option("--paired", str, "COLUMN", "Compare within each patient, litter or the like."),
     option("--covariate", str, "COLUMN", "Adjust for this; may be repeated.", multiple=True),
     option("--variable", str, "COLUMN", "Test for a trend with a number, in place of groups."),
+    option("--cluster", str, "COLUMN", "Samples that share a value are related, or repeats."),
+    option("--design", str, "FORMULA", 'Any model, such as "~ batch + genotype * treatment".'),
+    option("--test", str, "TERM", "The term to test, such as genotype:treatment.", "the last"),
 )
 _shared_options = stack(
     choice(
@@ -70,15 +73,17 @@ _shared_options = stack(
         int,
         "N",
         "The fewest sites in a region.",
-        "BSmooth 3; ComMet 2; Fisher 10 significant ones",
+        "1; BSmooth 3; ComMet 2; Fisher 10 significant ones",
     ),
     option("--min-width", int, "BASES", "The shortest region.", "BSmooth 0; Fisher 2000"),
-    option("--regions", PATH, "BED", "Test these, such as promoters, and search for no others."),
+    option("--min-coverage", int, "N", "Use sites with this many reads ...", "1; BSmooth 2"),
+    option("--min-samples", int, "N", "... in this many samples of each group.", "0; BSmooth 2"),
+    option("--max-coverage", int, "N", "Leave out a sample's deeper sites.", "from its depths"),
+    option("--regions", PATH, "BED|promoters|genes", "Test these, and search for no others."),
+    option("--tiles", int, "BASES", "Test tiles of this width, and search for no others."),
 )
 _bsmooth_options = stack(
     window_options,
-    option("--min-coverage", int, "N", "Test sites with this many reads ...", 2),
-    option("--min-samples", int, "N", "... in this many samples of each group.", 2),
     choice(
         "--variance",
         ("same", "paired", "control"),
@@ -136,6 +141,7 @@ dmr_options = stack(
 @output_option("The table of regions to write.")
 @contexts_option
 @reference_option
+@option("--genes", PATH, "FILE", "For --regions promoters or genes: GTF, GFF3 or BED.")
 @threads_option
 @dmr_options
 def command(sheet: Path, **options: Any) -> None:

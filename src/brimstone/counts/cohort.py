@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from brimstone.core.arrays import Int32s, Int64s, UInt32s
+from brimstone.core.arrays import Float32s, Int32s, Int64s, UInt32s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
 from brimstone.core.progress import tell
@@ -24,6 +24,7 @@ from brimstone.counts.importing import in_order, store_files
 from brimstone.counts.pairing import compare_files, find_bottom_strands
 from brimstone.counts.sites import SiteCounts, context_codes, is_new
 from brimstone.counts.stored_file import Partition, Ranges, StoredFile, common_windows, in_windows
+from brimstone.counts.strand_agreement import SURE, contradiction
 from brimstone.counts.strands import narrowed, union
 from brimstone.formats.bed import inside
 from brimstone.genome.contexts import BOTTOM, CG, EVERY_CONTEXT
@@ -62,6 +63,7 @@ class _FileSites(NamedTuple):
     key: Int32s | Int64s
     methylated: UInt32s
     coverage: UInt32s
+    contradiction: Float32s | None  # between the strands, where they must agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,7 @@ class Cohort:
     files: tuple[StoredFile, ...]
     bottom_strands: StoredFile | None  # where the rows of files that lack strands are on a G
     excluded: Mapping[str, tuple[Int64s, Int64s]]  # starts and ends
+    strands_must_agree: bool = False  # CpGs whose strands contradict each other then have no reads
 
     def select(self, samples: Iterable[str]) -> "Cohort":
         """Those samples, in that order. A site has the same position in any selection."""
@@ -129,13 +132,23 @@ class Cohort:
         locus = union(sites.key for own in found.values() for sites in own)
         places, numbers = locus.astype(np.float64), np.arange(locus.size, dtype=np.float64)
 
+        doubt = np.zeros(locus.size, np.float32)
+        for sites in (it for own in found.values() for it in own):
+            if sites.contradiction is not None and sites.key.size:
+                doubt[np.interp(sites.key, places, numbers).astype(np.int64)] += sites.contradiction
+        doubtful = np.flatnonzero(doubt > SURE)
+
         def add_up(sample: str) -> UInt32s:
             hits, reads = column = np.zeros((2, locus.size), np.uint32)
-            for at, (_, key, methylated, coverage) in enumerate(found.pop(sample)):
+            for at, (_, key, methylated, coverage, own_doubt) in enumerate(found.pop(sample)):
                 if not key.size:
                     continue
                 # Three times as fast as searchsorted: it starts from the last row found.
                 rows = np.interp(key, places, numbers).astype(np.int64)
+                if own_doubt is not None:
+                    methylated, coverage = (
+                        it * (own_doubt <= SURE) for it in (methylated, coverage)
+                    )
                 if at:
                     methylated, coverage = methylated + hits[rows], coverage + reads[rows]
                     if (coverage < reads[rows]).any():
@@ -143,6 +156,7 @@ class Cohort:
                             f"The files of {sample} have over 2^32 reads at one site."
                         )
                 hits[rows], reads[rows] = methylated, coverage
+            column[:, doubtful] = 0
             return column
 
         return locus, map(add_up, self.samples)
@@ -226,11 +240,16 @@ class Cohort:
                 key = key - is_among(key, gs.position)
             elif file.context == CG:
                 key = key - (block.strand == BOTTOM)
-            key, methylated, coverage = _add_pairs(key, block.methylated, block.coverage)
+            by_strand = key, block.methylated, block.coverage
+            key, methylated, coverage = _add_pairs(*by_strand)
             rows = rows_between(*key.searchsorted(edges))
             if excluded.size:
                 rows = np.flatnonzero(inside(key, *edges) & ~inside(key, *excluded))
-            yield _FileSites(file.sample, narrowed(key[rows]), methylated[rows], coverage[rows])
+            has_pairs = self.strands_must_agree and key.size < block.position.size
+            doubt = contradiction(*by_strand)[rows] if has_pairs else None
+            yield _FileSites(
+                file.sample, narrowed(key[rows]), methylated[rows], coverage[rows], doubt
+            )
 
     def _excluded_keys(self, ranges: Ranges) -> Int64s:
         """The starts and the ends of the regions that are excluded on the ranges' contigs."""

@@ -12,7 +12,7 @@ import polars as pl
 
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath
-from brimstone.dmr.regions import DmrResult, beside
+from brimstone.dmr.regions import DmrResult, beside, newer_columns_last
 from brimstone.dmr.settings import DmrSettings
 from brimstone.study.design import Design, make_design
 from brimstone.study.samples import Study
@@ -63,6 +63,9 @@ def plan_comparison(study: Study, settings: DmrSettings) -> Design:
         paired=settings.paired,
         covariate=settings.covariate,
         variable=settings.variable,
+        design=settings.design,
+        test=settings.test,
+        cluster=settings.cluster,
     )
     settings.of_method.check(design, settings.contexts[0])
     return design
@@ -100,5 +103,4 @@ def join_tables(tables: Sequence[tuple[str, str, pl.DataFrame | None]]) -> pl.Da
     ]
     if not parts:
         return None
-    table = pl.concat(parts, how="diagonal_relaxed")
-    return table.select(pl.exclude("comparison", "context"), "comparison", "context")
+    return newer_columns_last(pl.concat(parts, how="diagonal_relaxed"))

@@ -76,6 +76,14 @@ def by_group(prefix: str, design: Design, rows: Iterable[Any]) -> dict[str, Any]
     return dict(zip(names, rows, strict=True))
 
 
+def newer_columns_last(table: pl.DataFrame) -> pl.DataFrame:
+    """Keep the places of the columns that scripts have long read by number."""
+    newer = "^(samples(_.*)?|comparison|context)$"
+    return table.select(
+        pl.exclude(newer), pl.col("^samples(_.*)?$"), pl.col("^(comparison|context)$")
+    )
+
+
 def directions(sign: Floats) -> pl.Series:
     """Hyper where the case is the more methylated, and otherwise hypo."""
     return pl.Series(["hypo", "hyper"]).gather((sign > 0).astype(np.uint32))
@@ -130,4 +138,4 @@ def write_result(result: DmrResult, output: StrPath) -> None:
         blocks_path(output).unlink(missing_ok=True)  # It would pass for a part of this result.
     else:
         write_table(result.blocks, blocks_path(output))
-    write_table(result.regions, output)
+    write_table(newer_columns_last(result.regions), output)

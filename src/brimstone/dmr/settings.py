@@ -28,6 +28,7 @@ METHODS = {
     "fisher": Method(FisherSettings, "brimstone.dmr.fisher.caller"),
 }
 DEFAULT_METHOD = "brimstone"
+_OF_THE_DEFAULT = ("design", "test", "cluster")  # designs that no other method can fit
 Contrast = tuple[str, str]  # the case, then the control
 
 
@@ -40,6 +41,9 @@ class DmrSettings:
     paired: str | None = None
     covariate: Sequence[str] = ()
     variable: str | None = None
+    design: str | None = None  # a formula
+    test: str | None = None  # one of its terms
+    cluster: str | None = None
     context: str | Sequence[str] = "CG"  # "all" stands for the three
     reference: StrPath | None = None
     layout: str | None = None
@@ -76,8 +80,9 @@ class DmrSettings:
         if method not in METHODS:
             raise OptionError(f"There is no method {method}. Choose from: {', '.join(METHODS)}.")
         own = {name: options.pop(name) for name in list(options) if name not in _SHARED}
-        for name in own:
+        for name in [*own, *(it for it in _OF_THE_DEFAULT if options.get(it))]:
             users = [other for other, it in METHODS.items() if name in _names(it.settings)]
+            users = [DEFAULT_METHOD] if name in _OF_THE_DEFAULT else users
             if not users:
                 raise OptionError(f"There is no option {option_name(name)}.")
             if method not in users:

@@ -27,6 +27,7 @@ IS_TRANSPOSON = pl.col("type").str.contains(
     r"(?i)transpos|mobile_|helitron|(^|[^a-z])(tes?|line|sine|ltr|mite|tir|dna|rc)([^a-z]|$)"
 ) & ~pl.col("type").str.contains("(?i)fragment|_match")
 
+PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
 _GFF_FIELDS = ("chrom", "source", "type", "start", "end", "score", "strand", "phase", "attributes")
 _GENEPRED_FIELDS = (
     *("transcript", "chrom", "strand", "start", "end"),
@@ -95,6 +96,15 @@ def read_features(path: StrPath) -> pl.DataFrame:
     has_classes = 1 < kinds <= min(_MOST_CLASSES, bed.height / 2) and not bed["name"].has_nulls()
     kind = pl.col("name") if has_classes else pl.lit(Path(path).name.partition(".")[0])
     return bed.with_columns(type=kind).select(FEATURE_COLUMNS)
+
+
+def promoters(genes: pl.DataFrame, reach: tuple[int, int] = PROMOTER) -> pl.DataFrame:
+    """Each transcript as the interval of its promoter."""
+    forward, (before, after) = pl.col("strand") == "+", reach
+    return transcription_starts(genes).with_columns(
+        (pl.col("start") - pl.when(forward).then(before).otherwise(after)).clip(lower_bound=0),
+        pl.col("end") + pl.when(forward).then(after).otherwise(before),
+    )
 
 
 def transcription_starts(genes: pl.DataFrame) -> pl.DataFrame:

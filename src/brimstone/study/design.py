@@ -1,34 +1,29 @@
 """What a study compares: its samples, groups and model matrix, checked before any long work."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import matrix_rank as rank
 
 from brimstone.core.arrays import Bools, Floats
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.wording import counted, listed
-from brimstone.formats.sheets import column_key
-from brimstone.study.samples import Sample, Study
+from brimstone.study.columns import (
+    Term,
+    Tested,
+    are_mostly_numbers,
+    are_numbered_labels,
+    cells_of,
+    control_first,
+    indicators,
+    numbers_of,
+    why_the_control,
+)
+from brimstone.study.samples import Study
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "-"}
-# A comma before three digits may part thousands, so it makes no number.
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?|\d+,\d{1,2})")
 _KINDS = ("numeric", "categorical")
-# Without case, spaces or hyphens. Where a sheet has several, the earliest here is the control.
-_CONTROL_NAMES = ("control", "controls", "ctrl", "mock", "untreated", "wildtype", "wt", "normal")
-
-
-class Term(NamedTuple):
-    """A column of the sheet, as columns of the model matrix."""
-
-    name: str
-    words: str
-    columns: Floats  # samples by columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,35 +31,39 @@ class Design:
     """A linear model of methylation. Each array has a row for each of `samples`."""
 
     samples: tuple[str, ...]  # those compared, in the sheet's order
-    groups: tuple[str, ...]  # each sample's; empty when a variable is tested
+    groups: tuple[str, ...]  # each sample's category in the tested term; empty if that has none
     levels: tuple[str, ...]  # the distinct groups, the control first
-    tested: Floats  # an indicator for each group but the control, or the variable
+    tested: Floats  # such as an indicator for each group but the control, or a variable
     nuisance: Floats  # the intercept, then pairs and covariates
+    label: str  # a short name for what is tested
+    effects: tuple[str, ...]  # a name for each tested column
+    words: str
+    is_interaction: bool = False
     variable: str | None = None
     paired: str | None = None
-    pairs: tuple[str, ...] = ()  # each sample's
     covariates: tuple[str, ...] = ()
-    words: str = ""
+    strata: tuple[str, ...] = ()  # each sample's pair, or its category in the finest covariate
+    clusters: tuple[str, ...] = ()  # each sample's
+
+    @property
+    def compares_groups(self) -> bool:
+        """Whether each difference is that of a group from the control."""
+        return bool(self.levels) and not self.is_interaction
 
     @property
     def control(self) -> str | None:
-        return self.levels[0] if self.levels else None
+        return self.levels[0] if self.compares_groups else None
 
     @property
     def case(self) -> str | None:
-        """None for an overall test of three or more groups, and for a variable."""
-        return self.levels[1] if len(self.levels) == 2 else None
-
-    @property
-    def label(self) -> str:
-        """A short name for what is tested."""
-        return " vs ".join(self.levels[::-1]) or str(self.variable)
+        """None unless two groups are compared."""
+        return self.levels[1] if self.compares_groups and len(self.levels) == 2 else None
 
     @property
     def fingerprint(self) -> dict[str, object]:
         """All that results depend on, as plain data."""
-        names = {"samples": self.samples, "groups": self.groups, "levels": self.levels}
-        return names | {"words": self.words, "matrix": self.matrix.round(9).tolist()}
+        names = ("samples", "groups", "levels", "clusters", "words")
+        return {it: getattr(self, it) for it in names} | {"matrix": self.matrix.round(9).tolist()}
 
     @property
     def matrix(self) -> Floats:
@@ -88,6 +87,22 @@ class Design:
     def describe(self) -> str:
         return self.words
 
+    def in_order_of_names(self) -> "Design":
+        order = np.argsort(self.samples)
+
+        def ordered(cells: tuple[str, ...]) -> tuple[str, ...]:
+            return cells and tuple(cells[k] for k in order)
+
+        return replace(
+            self,
+            samples=ordered(self.samples),
+            groups=ordered(self.groups),
+            tested=self.tested[order],
+            nuisance=self.nuisance[order],
+            strata=ordered(self.strata),
+            clusters=ordered(self.clusters),
+        )
+
 
 def make_design(
     study: Study,
@@ -96,42 +111,61 @@ def make_design(
     paired: str | None = None,
     covariate: str | Sequence[str] = (),
     variable: str | None = None,
+    design: str | None = None,
+    test: str | None = None,
+    cluster: str | None = None,
 ) -> Design:
     """The model that the options ask for, or an error that says why the study can't support it.
 
     `contrast` is (case, control), and leaves other groups out. Without it the control is the
     group named as one, or else the first, and three or more groups get an overall test. `variable`
-    tests a numeric column in place of the groups. A covariate may end in ":numeric" or
-    ":categorical".
+    tests a numeric column in place of the groups, and `test` a term of the formula `design`.
+    A covariate may end in ":numeric" or ":categorical".
     """
-    if variable and contrast:
-        raise OptionError("--variable and --contrast each say what to test. Give one of them.")
-    levels = () if variable else _levels(study, contrast)
-    samples = [sample for sample in study.samples if variable or sample.group in levels]
-    study = Study(study.sheet, tuple(samples))
-    groups = () if variable else tuple(str(sample.group) for sample in samples)
-    if variable:
+    if variable and (contrast or design):
+        other = "--design" if design else "--contrast"
+        raise OptionError(f"--variable and {other} each say what to test. Give one of them.")
+    if test and not design:
+        raise OptionError("--test names a term of --design. Give that formula too.")
+    if contrast and (len(contrast) != 2 or contrast[0] == contrast[1]):
+        raise OptionError("--contrast takes two different groups: the case, then the control.")
+    adjustments: list[Term] = []
+    if design:
+        from brimstone.study.formula import read_formula  # Formulaic takes a second to load.
+
+        study, tested, adjustments = read_formula(study, design, test, contrast)
+    elif variable:
         tested = _variable_term(study, variable)
     else:
-        tested = _group_term(groups, levels, chosen=bool(contrast))
+        levels = _levels(study, contrast)
+        study = study.select([sample.name for sample in study.samples if sample.group in levels])
+        tested = _group_term(study, levels, chosen=bool(contrast))
     covariates = [covariate] if isinstance(covariate, str) else list(dict.fromkeys(covariate))
-    pairs = _cells(study, paired) if paired else []
-    pair_terms = [_pair_term(study, paired, pairs, tested)] if paired else []
-    covariate_terms = [_covariate_term(study, name) for name in covariates]
-    adjustments = pair_terms + covariate_terms
-    nuisance = _nuisance_matrix(study, adjustments, tested)
-    return Design(
-        samples=tuple(sample.name for sample in samples),
-        groups=groups,
-        levels=levels,
-        tested=tested.columns,
-        nuisance=nuisance,
+    adjustments += [_covariate_term(study, name) for name in covariates]
+    pairs = [_pair_term(study, paired, tested.term)] if paired else []
+    strata = max((term.labels for term in pairs or adjustments), key=_distinct, default=())
+    made = Design(
+        samples=tuple(sample.name for sample in study.samples),
+        groups=tested.term.labels,
+        levels=tested.levels,
+        tested=tested.term.columns,
+        nuisance=_nuisance_matrix(
+            study, adjustments + pairs if design else pairs + adjustments, tested.term
+        ),
+        label=tested.label,
+        effects=tested.effects,
+        words=" ".join(term.words for term in [tested.term, *pairs, *adjustments]),
+        is_interaction=tested.factors > 1,
         variable=variable,
         paired=paired,
-        pairs=tuple(pairs),
-        covariates=tuple(term.name for term in covariate_terms),
-        words=" ".join(term.words for term in [tested, *adjustments]),
+        covariates=tuple(term.name for term in adjustments),
+        strata=strata,
     )
+    return _with_clusters(study, made, cluster) if cluster else made
+
+
+def _distinct(labels: Sequence[str]) -> int:
+    return len(set(labels))
 
 
 def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
@@ -150,8 +184,6 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
         )
     if not contrast:
         return control_first(known)
-    if len(contrast) != 2 or contrast[0] == contrast[1]:
-        raise OptionError("--contrast takes two different groups: the case, then the control.")
     if unknown := [group for group in contrast if group not in known]:
         raise OptionError(
             f"--contrast names {listed(unknown)}, but the groups in {study.sheet} are "
@@ -160,32 +192,23 @@ def _levels(study: Study, contrast: Sequence[str] | None) -> tuple[str, ...]:
     return contrast[1], contrast[0]
 
 
-def control_first(labels: Sequence[str]) -> tuple[str, ...]:
-    """The distinct labels as listed, but for one that is named as a control, which leads."""
-    control = min(labels, key=_control_rank)
-    return tuple(dict.fromkeys([control, *labels]))
-
-
-def _control_rank(label: str) -> int:
-    name = re.sub(r"[\s_.-]", "", label.casefold())
-    return _CONTROL_NAMES.index(name) if name in _CONTROL_NAMES else len(_CONTROL_NAMES)
-
-
-def _group_term(groups: Sequence[str], levels: Sequence[str], chosen: bool) -> Term:
+def _group_term(study: Study, levels: tuple[str, ...], chosen: bool) -> Tested:
+    groups = tuple(str(sample.group) for sample in study.samples)
     control, *others = (f"{level} ({counted(groups.count(level), 'sample')})" for level in levels)
     if len(others) == 1:
         words = f"Comparing {others[0]} with the control, {control}."
     else:
         words = f"Testing for any difference among {listed([control, *others])}."
     if not chosen:
-        is_named = _control_rank(levels[0]) < len(_CONTROL_NAMES)
-        reason = "of its name" if is_named else "it is listed first"
-        words += f" {levels[0]} is the control because {reason}; --contrast changes that."
-    return Term("group", words, _indicators(groups, levels))
+        words += (
+            f" {levels[0]} is the control {why_the_control(levels[0])}; --contrast changes that."
+        )
+    term = Term("group", words, indicators(groups, levels), groups)
+    return Tested(term, " vs ".join(levels[::-1]), levels[1:], levels)
 
 
-def _variable_term(study: Study, name: str) -> Term:
-    values = _numbers(study, name, _cells(study, name))
+def _variable_term(study: Study, name: str) -> Tested:
+    values = numbers_of(study, name)
     if np.ptp(values) == 0:
         raise InputError(
             study.sheet, f"every sample has the same {name}", "Test a column that varies."
@@ -194,54 +217,41 @@ def _variable_term(study: Study, name: str) -> Term:
         f"Testing for a trend with {name} over {len(values)} samples. Differences are the fitted "
         f"change from {values.min():g} to {values.max():g}."
     )
-    return Term(name, words, ((values - values.min()) / np.ptp(values))[:, None])
+    term = Term(name, words, ((values - values.min()) / np.ptp(values))[:, None])
+    return Tested(term, name, (name,))
 
 
-def _pair_term(study: Study, name: str, pairs: Sequence[str], tested: Term) -> Term:
-    levels = list(dict.fromkeys(pairs))
-    labels = np.array(pairs)
+def _pair_term(study: Study, name: str, tested: Term) -> Term:
+    pairs = cells_of(study, name)
+    levels, labels = list(dict.fromkeys(pairs)), np.array(pairs)
     if alone := [pair for pair in levels if not np.ptp(tested.columns[labels == pair], 0).any()]:
         raise InputError(
             study.sheet,
             f"{name} {listed(alone)} has no sample of another {tested.name} to be paired with",
-            f"Give partners the same {name}, remove samples that have none, or drop --paired.",
+            f"Give partners the same {name}, or use --cluster {name}, which needs no partners.",
         )
     words = f"Samples are compared within each {name} ({len(levels)} in all)."
-    return Term(name, words, _indicators(pairs, levels))
+    return Term(name, words, indicators(pairs, levels), pairs)
 
 
 def _covariate_term(study: Study, option: str) -> Term:
     name, _, kind = option.rpartition(":")
     if kind not in _KINDS:
         name, kind = option, ""
-    cells = _cells(study, name)
-    if kind == "numeric" or (not kind and _looks_numeric(cells)):
-        values = _numbers(study, name, cells)
+    cells = cells_of(study, name)
+    is_number = are_mostly_numbers(cells) and not are_numbered_labels(cells)
+    if kind == "numeric" or (not kind and is_number):
+        values = numbers_of(study, name)
         scaled = (values - values.mean()) / (values.std() or 1)
         words = f"Adjusting for {name} as a number, from {values.min():g} to {values.max():g}."
         return Term(name, words, scaled[:, None])
     levels = list(dict.fromkeys(cells))
     words = f"Adjusting for {name} as categories: {listed(levels)}."
-    return Term(name, words, _indicators(cells, levels))
-
-
-def _looks_numeric(cells: Sequence[str]) -> bool:
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return 2 * numbers > len(cells) and not _are_numbered_labels(cells)
-
-
-def _are_numbered_labels(cells: Sequence[str]) -> bool:
-    """Whole numbers that samples share, as those of batches are, though a batch may be small."""
-    times = Counter(cells)
-    if not all(cell.isdecimal() for cell in times) or 3 * len(times) > 2 * len(cells) + 1:
-        return False
-    counts_up = max(map(int, times)) <= len(times)
-    return counts_up or list(times.values()).count(1) <= 1
+    return Term(name, words, indicators(cells, levels), cells)
 
 
 def _nuisance_matrix(study: Study, adjustments: Sequence[Term], tested: Term) -> Floats:
     """The intercept and the adjustments, each of which must leave the test possible."""
-    rank = np.linalg.matrix_rank
     nuisance = np.ones((len(study.samples), 1))
     for number, term in enumerate(adjustments):
         earlier = [other.name for other in adjustments[:number]]
@@ -257,7 +267,7 @@ def _nuisance_matrix(study: Study, adjustments: Sequence[Term], tested: Term) ->
             raise InputError(
                 study.sheet,
                 f"{tested.name} is confounded with {names}: their effects can't be told apart",
-                f"Leave {term.name} out of the model, or add samples that break the link.",
+                _remedy_for_confounding(term, tested),
             )
         if whole.shape[1] == len(whole) > 2:
             raise InputError(
@@ -269,42 +279,29 @@ def _nuisance_matrix(study: Study, adjustments: Sequence[Term], tested: Term) ->
     return nuisance
 
 
-def _cells(study: Study, name: str) -> list[str]:
-    """Each sample's value in a column, none of them missing."""
-    rows = [_row(sample) for sample in study.samples]
-    known = list(dict.fromkeys(header for row in rows for header in row))
-    if (wanted := column_key(name)) not in known:
-        raise InputError(
-            study.sheet, f"there is no column {name}", f"Name one of: {', '.join(known)}."
+def _remedy_for_confounding(term: Term, tested: Term) -> str:
+    if _distinct(term.labels) > tested.columns.shape[1] + 1:
+        return (
+            f"If samples of one {term.name} are related, or repeats of one individual, take it out "
+            f"of the model and give --cluster {term.name}."
         )
-    cells = [row.get(wanted, "") for row in rows]
-    gaps = [
-        s.name for s, cell in zip(study.samples, cells, strict=True) if cell.lower() in _MISSING
-    ]
-    if gaps:
+    if ":" in tested.name:
+        return "An interaction needs samples of every combination. Add some, or test a main effect."
+    return f"Leave {term.name} out of the model, or add samples that break the link."
+
+
+def _with_clusters(study: Study, design: Design, name: str) -> Design:
+    clusters = cells_of(study, name)
+    levels = list(dict.fromkeys(clusters))
+    fixed = np.column_stack([design.nuisance, indicators(clusters, levels)])
+    whole = rank(np.column_stack([fixed, design.tested]))
+    is_between = whole < rank(fixed) + design.tested.shape[1]
+    if len(levels) < 2 or (is_between and whole == design.matrix.shape[1] < len(clusters)):
         raise InputError(
             study.sheet,
-            f"{name} is missing for {listed(gaps)}",
-            "Fill it in, or remove those samples.",
+            f"{name} has too few values ({len(levels)}) to measure how one {name} differs from "
+            "another",
+            "Add more, or drop --cluster and read the result as one about these few alone.",
         )
-    return cells
-
-
-def _row(sample: Sample) -> dict[str, str]:
-    cells = {column_key(header): cell for header, cell in sample.columns.items()}
-    return {"group": sample.group or "", **cells}
-
-
-def _numbers(study: Study, name: str, cells: Sequence[str]) -> Floats:
-    for sample, cell in zip(study.samples, cells, strict=True):
-        if not _NUMBER.fullmatch(cell):
-            raise InputError(
-                study.sheet,
-                f"the {name} of {sample.name} is {cell!r}, which is not a plain number",
-                f"Write a number, or adjust for labels with --covariate {name}:categorical.",
-            )
-    return np.array([float(cell.replace(",", ".")) for cell in cells])
-
-
-def _indicators(labels: Sequence[str], levels: Sequence[str]) -> Floats:
-    return (np.array(labels)[:, None] == np.array(levels)[None, 1:]).astype(float)
+    words = f"Samples of one {name} count together, as {len(levels)} independent units."
+    return replace(design, clusters=clusters, words=f"{design.words} {words}")

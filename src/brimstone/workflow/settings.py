@@ -10,6 +10,7 @@ from brimstone.call.settings import CallSettings
 from brimstone.core.checks import check_choice
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import option_name
+from brimstone.dmr.hmm.settings import PARTS_OF_GENES
 from brimstone.dmr.settings import DMR_OPTIONS, DmrSettings
 from brimstone.study.folder import ResultsFolder
 
@@ -68,7 +69,8 @@ class RunSettings:
         def among(names: set[str] | frozenset[str]) -> dict[str, Any]:
             return {name: value for name, value in options.items() if name in names}
 
-        dmr = DmrSettings.from_options(**among(DMR_OPTIONS))
+        only_annotates = set() if str(options.get("regions")) in PARTS_OF_GENES else {"genes"}
+        dmr = DmrSettings.from_options(**among(DMR_OPTIONS - only_annotates))
         return cls(
             AlignSettings(**among(_ALIGN_OPTIONS)),
             CallSettings.from_options(**among(_CALL_OPTIONS), contexts=("CG", *dmr.contexts)),

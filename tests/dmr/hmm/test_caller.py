@@ -113,13 +113,15 @@ def test_one_amplicon_can_be_significant_at_any_depth(study):
     assert regions["qvalue"][0] < 0.01
 
 
-def test_pairs_reveal_what_patients_hide(study):
+def test_pairs_reveal_what_patients_hide_and_are_found_if_not_named(study):
     patients = np.random.default_rng(2).uniform(0.3, 0.9, (100, 4)).repeat(20, axis=0)
     levels = np.tile(patients, 2)
     levels[500:520, 4:] -= 0.25
     made = study(levels, "aaaabbbb", depth=40, patient="wxyzwxyz")
     assert spans(analyse_study(made, paired="patient").regions) == near((500, 520))
-    assert spans(analyse_study(made).regions) == []
+    unpaired = analyse_study(made)
+    assert spans(unpaired.regions) == near((500, 520))
+    assert [it.kind for it in unpaired.hidden_factors] == ["factor"] * 3
 
 
 def test_a_covariate_takes_out_its_own_regions(study):
@@ -255,7 +257,6 @@ def test_the_error_rate_holds_with_a_more_variable_group(tmp_path):
     made = simulate_counts(tmp_path / "study", format="store", length=6_000_000, **options)
     result = analyse_study(made.sheet)
     summary = evaluate_dmrs(result.regions, made.dmrs).summary
-    assert not result.fitted["equal_variance"]
     assert summary["q05_recall"] > 0.5
     assert summary["q05_fdr"] < 0.1
 

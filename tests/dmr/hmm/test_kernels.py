@@ -5,18 +5,18 @@ from itertools import product
 import numpy as np
 import pytest
 
-from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.axis import Runs
+from brimstone.dmr.hmm.hmm import Chain, Tallies, fit_chain, make_track, propose
 from brimstone.dmr.hmm.noise import FAR_REACH, NEAR_REACH, READ_REACH, Noise
 from brimstone.dmr.hmm.regression import Contrast, regress, residuals
-from brimstone.dmr.hmm.states import Chain, Tallies, fit_chain, make_track, propose
 from brimstone.dmr.hmm.stretch import Stretch
 
 
+@pytest.mark.parametrize("columns", [1, 2])
 @pytest.mark.parametrize("strata", [[0] * 8, [0, 1, 2, 3] * 2])
-def test_regression_agrees_with_matrix_algebra(strata):
+def test_regression_agrees_with_matrix_algebra(strata, columns):
     rng = np.random.default_rng(1)
-    contrast = Contrast(np.array(strata), rng.normal(size=(2, 8)), np.repeat([0, 1], 4))
+    contrast = Contrast(np.array(strata), rng.normal(size=(columns, 8)), np.repeat([0, 1], 4))
     values, weights = rng.normal(size=(20, 8)), rng.uniform(0.5, 5, (20, 8))
     weights[10:, 5] = 0
     fit, (scaled, free) = regress(values, weights, contrast), residuals(values, weights, contrast)
@@ -32,6 +32,22 @@ def test_regression_agrees_with_matrix_algebra(strata):
         assert scaled[row] * np.sqrt(free[row]) == pytest.approx((free[row] > 0) * left, abs=1e-3)
 
 
+def test_random_intercepts_agree_with_generalised_least_squares():
+    rng, clusters = np.random.default_rng(1), np.array([0, 0, 0, 1, 1, 2, 3, 3])
+    x = np.column_stack([np.ones(8), rng.normal(size=8)])
+    values, weights = rng.normal(size=(5, 8)), rng.uniform(0.5, 5, (5, 8))
+    shared = rng.uniform(0, 2, (5, 4))
+    fit = regress(values, weights, Contrast(clusters, x.T, clusters // 2, True), shared)
+    for row, (y, w) in enumerate(zip(values, weights, strict=True)):
+        covariance = np.diag(1 / w) + (clusters[:, None] == clusters) * shared[row, clusters]
+        precision = np.linalg.inv(covariance)
+        inverse = np.linalg.inv(x.T @ precision @ x)
+        beta = inverse @ x.T @ precision @ y
+        left, volume = y - x @ beta, np.linalg.det(covariance * w) / np.linalg.det(inverse)
+        expected = [beta[-1], 1 / inverse[-1, -1], left @ precision @ left, 6, np.log(volume)]
+        assert [column[row] for column in fit] == pytest.approx(expected)
+
+
 def test_a_row_that_one_group_lacks_says_nothing():
     contrast = Contrast(np.zeros(4, int), np.array([[0.0, 0, 1, 1]]), np.array([0, 0, 1, 1]))
     fit = regress(np.array([[0.2, 0.4, 0, 0]]), np.array([[3.0, 5, 0, 0]]), contrast)
@@ -41,9 +57,11 @@ def test_a_row_that_one_group_lacks_says_nothing():
 def test_a_regions_variance_is_the_sum_over_all_pairs_of_sites():
     rng = np.random.default_rng(2)
     position, coverage = np.cumsum(rng.integers(2, 200, 30)), rng.poisson(3, (30, 6))
-    counts = SiteCounts("1", position, rng.binomial(coverage, 0.6), coverage)
-    stretch = Stretch.join([counts], [np.ones(30, bool)])
-    noise = Noise(rng.uniform(0.5, 2, 6), shared_reads=0.3, site=0.02, near=0.03, far=0.01)
+    level = rng.binomial(coverage, 0.6) / np.maximum(coverage, 1)
+    stretch = Stretch(("1",), position, np.ones(30, bool), coverage.astype(float), level)
+    noise = Noise(
+        rng.uniform(0.5, 2, 6), shared_reads=0.3, bursts=0.5, site=0.02, near=0.03, far=0.01
+    )
     weights, runs = noise.weights(stretch), Runs(np.array([0, 12]), np.array([20, 30]))
     summary = noise.summarise(stretch, stretch.level, weights, runs)
     for (run, rows), j in product(enumerate(map(slice, *runs)), range(6)):
@@ -52,7 +70,9 @@ def test_a_regions_variance_is_the_sum_over_all_pairs_of_sites():
         spread, same = stretch.spread[rows], np.eye(len(share))
         by_reads = share * np.sqrt(spread / np.maximum(coverage[rows, j], 1))
         by_nature = share * np.sqrt(noise.scales[j] * spread * np.sqrt(4 * spread))
-        reads = np.maximum(same, 0.3 * np.exp(-apart / READ_REACH))
+        in_bursts = np.minimum(0.02 / stretch.pooled[rows].clip(1e-9), 1)
+        shared = 0.3 + 0.5 * np.sqrt(np.outer(in_bursts, in_bursts))
+        reads = np.where(same, 1, shared * np.exp(-apart / READ_REACH))
         nature = (
             0.02 * same + 0.03 * np.exp(-apart / NEAR_REACH) + 0.01 * np.exp(-apart / FAR_REACH)
         )

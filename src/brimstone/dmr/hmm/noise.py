@@ -2,17 +2,20 @@
 
 Noise has four parts: the sampling of reads, which neighbouring sites share because one read covers
 several; and biological variation at one site, over hundreds of bases and over thousands.
+Near zero, as in most of CHG and CHH, the few methylated calls come in bursts, from molecules that
+escaped conversion. That is a part of its own, or it would be expected of methylated regions too.
 """
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtr
 
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.kernels import lean_kernel
 from brimstone.dmr.axis import Runs
-from brimstone.dmr.hmm.regression import Contrast, residuals
+from brimstone.dmr.hmm.regression import Contrast, regress, residuals
 from brimstone.dmr.hmm.stretch import Stretch
 
 # Bases over which each correlation falls by a factor of e. Their sizes are learnt.
@@ -20,12 +23,16 @@ READ_REACH, NEAR_REACH, FAR_REACH = 50.0, 300.0, 3000.0
 _LAGS = (1, 2, 4, 8, 16, 32)
 _MOST_CELLS = 600_000  # sites times samples that the moments are taken from
 _OUTLYING = 4.0  # standard deviations; the prior of the evidence covers what lies beyond
-_PRIOR_SDS = np.array([0.3, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
+_BURST_LEVEL = 0.02  # Above it, bursts are an ever smaller share of the variance.
+_PRIOR_SDS = np.array([0.3, 0.1, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
 _LEAST = 0.005  # overdispersion: some is there even when the data hide it
 _NEAR_UNSEEN = 0.03  # assumed until loci show less: a standard deviation of 0.09 at a half
 _MOST_UNREPLICATED = (0.03, 0.015, 0.002)  # site, near and far
+# Outside CpGs half of a site's neighbours are on the other strand, and molecules keep no pattern.
+_MOST_SHARED = {"CG": 0.5, "CHG": 0.1, "CHH": 0.1}
 _SCALE_RANGE = (0.1, 30.0)
 _SCALE_PRIOR_SD = 1.0
+_CALM_SHARES = np.geomspace(1, 0.1, 13)
 
 
 class Summary(NamedTuple):
@@ -36,19 +43,23 @@ class Summary(NamedTuple):
     biological: Floats  # variance from what is correlated along the genome
     weight: Floats  # the summed effective depth
     reads: Floats  # the summed coverage
+    level: Floats  # one for each region, over all samples
 
     @property
     def precision(self) -> Floats:
         return 1 / (self.sampling + self.biological)
 
-    def midway(self, pooled: Floats, sides: Int64s) -> "Summary":
+    def take(self, regions: Bools | slice) -> "Summary":
+        return Summary(*(values[regions] for values in self))
+
+    def midway(self, sides: Int64s) -> "Summary":
         """With the variances of the level midway between the sides, where those are larger.
 
         A large side near 0 or 1 hardly varies, and would make a small side's dip look too sure.
         """
         weights = [self.weight * (sides == side) for side in (0, 1)]
         means = [(w * self.value).sum(axis=1) / np.maximum(w.sum(axis=1), 1e-9) for w in weights]
-        levels = np.clip([pooled + (means[0] + means[1]) / 2, pooled], 0.02, 0.98)
+        levels = np.clip([self.level + (means[0] + means[1]) / 2, self.level], 0.02, 0.98)
         midway, usual = levels * (1 - levels)
         ratio = np.maximum(midway / usual, 1)[:, None]
         return self._replace(
@@ -62,19 +73,23 @@ class Noise:
 
     scales: Floats
     shared_reads: float = 0.0  # correlation of the sampling errors of adjacent sites
+    bursts: float = 0.0  # what is added to that near zero
     site: float = 0.02
     near: float = 0.01
     far: float = 0.0
+    calm: float = 1.0  # the share of `near` and `far` that the median region has
 
     @property
     def overdispersion(self) -> float:
         return self.site + self.near + self.far
 
-    def technical(self) -> "Noise":
+    def technical(self, context: str) -> "Noise":
         """No more than two libraries of one tissue show. Without replicates, the rest is signal."""
         parts = np.array([self.site, self.near, self.far]) * self.scales.mean()
         site, near, far = np.minimum(parts, _MOST_UNREPLICATED).tolist()
-        return Noise(np.ones_like(self.scales), min(self.shared_reads, 0.5), site, near, far)
+        shared = min(self.shared_reads, _MOST_SHARED[context])
+        bursts = self.bursts + min(self.shared_reads, _MOST_SHARED["CG"]) - shared
+        return Noise(np.ones_like(self.scales), shared, min(bursts, 1), site, near, far)
 
     def weights(self, stretch: Stretch) -> Floats:
         """Effective depth, N / (1 + (N - 1) rho), so that very deep sites don't dominate."""
@@ -83,18 +98,21 @@ class Noise:
 
     def summarise(self, stretch: Stretch, values: Floats, weights: Floats, runs: Runs) -> Summary:
         """Each sample's weighted mean of `values` over each run, with its variance."""
-        sums = np.zeros((8, len(runs.first), values.shape[1]))
-        carried = np.empty((3, values.shape[1]))
-        sites = (stretch.coordinate, stretch.spread, _damping(stretch.spread), stretch.coverage)
+        sums = np.zeros((9, len(runs.first), values.shape[1]))
+        carried = np.empty((4, values.shape[1]))
+        sites = (stretch.coordinate, stretch.spread, stretch.pooled, stretch.coverage)
         first, stop = map(np.ascontiguousarray, runs)
         _sum_runs(*sites, values, weights, first, stop, carried, sums)
-        weight, value, reads, own, shared, site, near, far = sums
+        weight, value, reads, own, shared, site, near, far, bursts = sums
         seen = weight > 0
         total = np.where(seen, weight, 1)
-        sampling = own + self.shared_reads * shared + self.scales * self.site * site
-        biological = self.scales * (self.near * near + self.far * far)
+        sampling = own + self.shared_reads * shared + self.bursts * bursts
+        sampling += self.scales * self.site * site
+        biological = self.calm * self.scales * (self.near * near + self.far * far)
         sampling = np.where(seen, sampling / total**2, np.inf)
-        return Summary(value / total, sampling, biological / total**2, weight, reads)
+        return Summary(
+            value / total, sampling, biological / total**2, weight, reads, stretch.mean_level(runs)
+        )
 
 
 def _damping(spread: Floats) -> Floats:
@@ -106,7 +124,7 @@ def _damping(spread: Floats) -> Floats:
 def _sum_runs(
     coordinate: Int64s,
     spread: Floats,
-    damping: Floats,
+    pooled: Floats,
     coverage: Floats,
     values: Floats,
     weights: Floats,
@@ -115,7 +133,7 @@ def _sum_runs(
     carried: Floats,
     sums: Floats,
 ) -> None:
-    """Fill the eight sums that `summarise` names, each as runs by samples.
+    """Fill the nine sums that `summarise` names, each as runs by samples.
 
     Sums over pairs of sites take one pass, as each correlation fades exponentially.
     """
@@ -124,15 +142,16 @@ def _sum_runs(
             gap = coordinate[t] - coordinate[t - 1] if t > first[run] else np.inf
             read_fade, near_fade = np.exp(-gap / READ_REACH), np.exp(-gap / NEAR_REACH)
             far_fade = np.exp(-gap / FAR_REACH)
-            biological_sd = np.sqrt(spread[t] * damping[t])
+            biological_sd = np.sqrt(spread[t] * np.sqrt(4 * spread[t]))
+            in_bursts = np.sqrt(_BURST_LEVEL / max(pooled[t], _BURST_LEVEL))
             for j in range(values.shape[1]):
                 if t == first[run]:
-                    carried[0, j] = carried[1, j] = carried[2, j] = 0
+                    carried[0, j] = carried[1, j] = carried[2, j] = carried[3, j] = 0
                 weight = weights[t, j]
                 sampling = weight * np.sqrt(spread[t] / max(coverage[t, j], 1.0))
                 biological = weight * biological_sd
                 reads, near = carried[0, j] * read_fade, carried[1, j] * near_fade
-                far = carried[2, j] * far_fade
+                far, bursts = carried[2, j] * far_fade, carried[3, j] * read_fade
                 sums[0, run, j] += weight
                 sums[1, run, j] += weight * values[t, j]
                 sums[2, run, j] += coverage[t, j] if weight > 0 else 0.0
@@ -141,8 +160,9 @@ def _sum_runs(
                 sums[5, run, j] += biological * biological
                 sums[6, run, j] += biological * (biological + 2 * near)
                 sums[7, run, j] += biological * (biological + 2 * far)
+                sums[8, run, j] += 2 * sampling * in_bursts * bursts
                 carried[0, j], carried[1, j] = reads + sampling, near + biological
-                carried[2, j] = far + biological
+                carried[2, j], carried[3, j] = far + biological, bursts + sampling * in_bursts
 
 
 def fit_noise(
@@ -154,9 +174,20 @@ def fit_noise(
         noise = _fit_correlations(noise, stretch, values, contrast, usable)
         weights = noise.weights(stretch) * usable[:, None]
         noise = _fit_scales(noise, noise.summarise(stretch, values, weights, runs), contrast)
+    calm = _share_in_calm_regions(noise.summarise(stretch, values, weights, runs), contrast)
     # A few loci may be calm by luck.
-    least = (1 - stretch.breadth) * _NEAR_UNSEEN / noise.scales.mean()
-    return replace(noise, near=max(noise.near, float(least)))
+    least = (1 - stretch.breadth) ** 2 * _NEAR_UNSEEN / noise.scales.mean()
+    return replace(noise, near=max(noise.near, float(least)), calm=calm**stretch.breadth)
+
+
+def _share_in_calm_regions(summary: Summary, contrast: Contrast) -> float:
+    """Wild regions raise the mean variance, but have regimes of their own."""
+    for share in _CALM_SHARES:
+        fit = regress(summary.value, 1 / (summary.sampling + share * summary.biological), contrast)
+        free = fit.df > 0
+        if not free.any() or np.median(chdtr(fit.df[free], fit.scatter[free])) >= 0.5:
+            break
+    return float(share)
 
 
 def _fit_correlations(
@@ -175,27 +206,30 @@ def _fit_correlations(
     # Standard deviations of each part, on the scale of z.
     sampling = np.sqrt(free * weights / np.maximum(stretch.coverage[chosen], 1))
     biological = np.sqrt(free * weights * noise.scales * _damping(spread))
+    bursts = sampling * np.sqrt(_BURST_LEVEL / np.maximum(pooled, _BURST_LEVEL))[:, None]
 
-    # The unknowns are shared_reads, site, near and far. Squares have twice a product's variance.
+    # The unknowns are those of `prior` below. Squares have twice a product's variance.
     alone = (biological**2 - sampling**2 * noise.scales * _damping(spread)).reshape(-1, 1)
-    gram, moments = _normal_equations(alone * [0, 1, 1, 1], z**2 - sampling**2)
+    gram, moments = _normal_equations(alone * [0, 0, 1, 1, 1], z**2 - sampling**2)
     gram, moments = gram / 2, moments / 2
     for lag in _LAGS:
         gap = (coordinate[lag:] - coordinate[:-lag])[:, None]
         both_sampling, both = sampling[lag:] * sampling[:-lag], biological[lag:] * biological[:-lag]
         terms = [
             both_sampling * np.exp(-gap / READ_REACH),
+            bursts[lag:] * bursts[:-lag] * np.exp(-gap / READ_REACH),
             np.zeros_like(both),
             both * np.exp(-gap / NEAR_REACH),
             both * np.exp(-gap / FAR_REACH),
         ]
-        more = _normal_equations(np.reshape(terms, (4, -1)).T, z[lag:] * z[:-lag])
+        more = _normal_equations(np.reshape(terms, (5, -1)).T, z[lag:] * z[:-lag])
         gram, moments = gram + more[0], moments + more[1]
     start = Noise(noise.scales)
-    prior = np.array([start.shared_reads, start.site, start.near, start.far])
+    prior = np.array([start.shared_reads, start.bursts, start.site, start.near, start.far])
     ridge = np.diag(1 / _PRIOR_SDS**2)
-    shared_reads, site, near, far = _solve_nonnegative(gram + ridge, moments + ridge @ prior)
-    return Noise(noise.scales, min(shared_reads, 1), max(site, _LEAST), max(near, _LEAST / 5), far)
+    shared, burst, site, near, far = _solve_nonnegative(gram + ridge, moments + ridge @ prior)
+    site, near = max(site, _LEAST), max(near, _LEAST / 5)
+    return Noise(noise.scales, min(shared, 1), min(burst, 1), site, near, far)
 
 
 def _normal_equations(terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
@@ -203,7 +237,7 @@ def _normal_equations(terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
 
 
 def _solve_nonnegative(gram: Floats, moments: Floats) -> list[float]:
-    """Coordinate descent: four unknowns don't repay the import of scipy.optimize."""
+    """Coordinate descent: five unknowns don't repay the import of scipy.optimize."""
     solution = np.zeros(len(moments))
     for k in np.tile(np.arange(len(moments)), 200):
         solution[k] = max(0, solution[k] + (moments[k] - gram[k] @ solution) / gram[k, k])

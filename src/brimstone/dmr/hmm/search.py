@@ -7,13 +7,13 @@ import numpy as np
 from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.dmr.axis import Runs, after_gaps
 from brimstone.dmr.hmm.background import Bins
-from brimstone.dmr.hmm.contrasts import Question
-from brimstone.dmr.hmm.evidence import score
-from brimstone.dmr.hmm.model import LARGE_EFFECT, SMALLEST_EFFECT, Model, site_track
+from brimstone.dmr.hmm.bayes_factor import interaction_by_scale, score
+from brimstone.dmr.hmm.decoys import Question
+from brimstone.dmr.hmm.hmm import propose
+from brimstone.dmr.hmm.model import LARGE_EFFECT, Model, site_track
 from brimstone.dmr.hmm.noise import Summary
 from brimstone.dmr.hmm.regression import Contrast, regress
 from brimstone.dmr.hmm.settings import HmmSettings
-from brimstone.dmr.hmm.states import propose
 from brimstone.dmr.hmm.stretch import Stretch
 
 # A region is too thinly covered with both under 2.5 reads a sample and under a fifth of the usual
@@ -34,7 +34,7 @@ class Search:
     def __init__(self, stretch: Stretch, model: Model, settings: HmmSettings) -> None:
         self.stretch, self.model, self.settings = stretch, model, settings
         self.weights = model.noise.weights(stretch)
-        self.bins = Bins(stretch, stretch.shifted(model.shifts), self.weights, model.noise)
+        self.bins = Bins(stretch, model.background, self.weights, model.noise)
         self.flat = self.bins.flattened(model.question)  # Decoys are searched in these values too.
 
     def summarise(self, values: Floats, runs: Runs) -> Summary:
@@ -72,17 +72,17 @@ class Search:
         model, sites = self.model, runs.sites
         raw = self.summarise(self.stretch.deviation, runs)
         difference = regress(raw.value, raw.precision, contrast).estimate
-        summary = self.summarise(values, runs).midway(self.stretch.mean_level(runs), contrast.sides)
+        summary = self.summarise(values, runs).midway(contrast.sides)
         posterior = model.variability.posterior(summary, sites, contrast)
         # Only what differs both from the background and from nothing counts.
-        estimate = posterior.estimate.clip(np.minimum(difference, 0), np.maximum(difference, 0))
-        # Unequal noise may be skewed, which decoys can't show. So theirs is taken to lie all on
-        # the side where differences are expected.
-        at_worst = question is not model.question and not model.equal_variance
-        scores = score(posterior._replace(estimate=estimate), *model.chain.effect_prior(at_worst))
-        kept = abs(difference) >= max(self.settings.min_difference, SMALLEST_EFFECT)
-        kept &= (difference * posterior.mean > 0) & self._deep_enough(summary, sites, contrast)
-        return Found(runs, scores).take(kept)
+        counted = posterior.at_most(difference)
+        if model.design.is_interaction and question is model.question:
+            levels = self.summarise(self.stretch.level, runs)
+            counted = counted.at_most(difference - interaction_by_scale(levels, contrast))
+        kept = abs(difference) >= max(self.settings.min_difference, model.chain.floor)
+        kept &= (difference * posterior.mean > 0) & (sites >= self.settings.min_sites)
+        kept &= self._deep_enough(summary, sites, contrast)
+        return Found(runs, score(counted, *model.chain.effect_prior)).take(kept)
 
     def _deep_enough(self, summary: Summary, sites: Int64s, contrast: Contrast) -> Bools:
         def enough(samples: Bools, share: float) -> Bools:

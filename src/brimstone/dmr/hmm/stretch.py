@@ -1,14 +1,12 @@
 """A shard's levels and coverage, as the default method sees them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from brimstone.core.arrays import Bools, Floats
-from brimstone.counts.sites import SiteCounts
-from brimstone.dmr.axis import Axis, Runs, after_gaps, end_to_end
+from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.dmr.axis import Axis, Runs, after_gaps
 
 _MOST_WINDOWS = 10_000
 _LOCUS, _HALF_ENOUGH_LOCI = 10_000, 30  # bases; loci
@@ -21,17 +19,10 @@ class Stretch(Axis):
     owned: Bools  # False in the margins, which neighbouring stretches report
     coverage: Floats
     level: Floats  # 0 where there is no coverage
+    too_deep: int = 0  # owned sites that were left out of some sample, for this reason or the next
+    contradictory: int = 0
 
-    @classmethod
-    def join(cls, parts: Sequence[SiteCounts], owned: Sequence[Bools]) -> "Stretch":
-        coordinate, methylated, coverage = end_to_end(parts)
-        kept = np.count_nonzero(coverage, axis=1) >= 2
-        reads = coverage[kept].astype(float)
-        level = methylated[kept] / np.maximum(reads, 1)
-        chroms = tuple(part.chrom for part in parts)
-        return cls(chroms, coordinate[kept], np.concatenate(owned)[kept], reads, level)
-
-    def take(self, sites: slice) -> "Stretch":
+    def take(self, sites: slice | Int64s) -> "Stretch":
         coverage, level = self.coverage[sites], self.level[sites]
         return Stretch(self.chroms, self.coordinate[sites], self.owned[sites], coverage, level)
 
@@ -67,10 +58,6 @@ class Stretch(Axis):
         loci = len(np.unique(self.coordinate // _LOCUS))
         return loci / (loci + _HALF_ENOUGH_LOCI)
 
-    def shifted(self, shifts: Floats) -> Floats:
-        """The deviations less each sample's shift, which is on the logit scale."""
-        return self.deviation - np.outer(self.spread, shifts)
-
     def windows(self, sites: int, max_gap: int) -> Runs:
         """Evenly spaced runs of so many sites: what regions are like when nobody chose them."""
         index = np.arange(len(self))
@@ -82,5 +69,9 @@ class Stretch(Axis):
         return runs.take(full[:: len(full) // _MOST_WINDOWS + 1])
 
     def mean_level(self, runs: Runs) -> Floats:
-        totals = np.append(0, np.cumsum(self.pooled))
+        totals = self._summed_levels
         return (totals[runs.stop] - totals[runs.first]) / np.maximum(runs.sites, 1)
+
+    @cached_property
+    def _summed_levels(self) -> Floats:
+        return np.append(0, np.cumsum(self.pooled))

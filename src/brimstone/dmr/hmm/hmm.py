@@ -16,8 +16,11 @@ from brimstone.dmr.axis import Runs
 
 EFFECT_SCATTER = 0.25  # the standard deviation of an effect about its state's, as a share of it
 # Emissions and transitions are looked up on grids, which spares an exponential for each state.
-_DIFFERENCES = np.linspace(-1, 1, 201)
-_VARIANCES = np.geomspace(1e-4, 2, 60)
+# Differences lie evenly in d / (|d| + _FINE), so that precise studies can tell small ones apart.
+_FINE, _STEPS = 0.25, 100
+_WARPED = np.linspace(-1, 1, 2 * _STEPS + 1) / (1 + _FINE)
+_DIFFERENCES = _FINE * _WARPED / (1 - abs(_WARPED))
+_VARIANCES = np.geomspace(1e-5, 2, 72)
 _GAPS = np.geomspace(1, 1e7, 100)
 _MEMORIES = np.geomspace(30, 3e6, 80)
 _STEP = 30  # bases added to every gap, so that a state can change between adjacent sites
@@ -25,6 +28,7 @@ _STRAY_SD = 0.5  # of single sites that differ for reasons of their own, such as
 _PRIOR_REGIONS = 2.0  # the starting values count as this many regions of each state
 _FIRST_ENTRY = 0.3  # the chance that a fresh draw is an effect, before learning
 _ROUNDS = 12
+_HIGHEST_FLOOR = 0.05
 # Posteriors at which a region ends, and above which it holds together. The first is under a half
 # because the chain knows only abrupt edges, and would clip those that taper.
 CORE, BRIDGE = 0.3, 0.15
@@ -40,10 +44,15 @@ class Track(NamedTuple):
 
 def make_track(coordinate: Int64s, gain: Floats, loss: Floats, variance: Floats) -> Track:
     row = _cell(_VARIANCES, variance) * len(_DIFFERENCES)
-    step = _DIFFERENCES[1] - _DIFFERENCES[0]
-    gains, losses = (row + np.rint((d.clip(-1, 1) + 1) / step).astype(int) for d in (gain, loss))
+    gains = row + _difference_cell(gain)
+    losses = gains if loss is gain else row + _difference_cell(loss)
     gaps = np.diff(coordinate, prepend=coordinate[:1] - int(_GAPS[-1])) + _STEP
     return Track(_cell(_GAPS, gaps), gains, losses)
+
+
+def _difference_cell(difference: Floats) -> Int64s:
+    warped = difference / (abs(difference) + _FINE) * (_STEPS * (1 + _FINE))
+    return np.rint(warped.clip(-_STEPS, _STEPS)).astype(int) + _STEPS
 
 
 def _cell(grid: Floats, values: Floats | Int64s) -> Int64s:
@@ -91,12 +100,16 @@ class Chain:
         """Gaps by states: the chance of no fresh draw."""
         return np.exp(-_GAPS[:, None] / self.memory)
 
-    def effect_prior(self, likelier_sign: bool) -> tuple[Floats, Floats]:
-        """The effects of DMRs and their shares; if asked, those of the likelier sign for both."""
-        shares = self.entry[self.proposes] / self.entry[self.proposes].sum()
-        if likelier_sign:
-            shares = np.tile(shares.reshape(2, -1).max(axis=0), 2)
-        return self.effect[self.proposes], shares
+    @property
+    def effect_prior(self) -> tuple[Floats, Floats]:
+        """The effects of DMRs, and their shares."""
+        shares = self.entry[self.proposes]
+        return self.effect[self.proposes], shares / shares.sum()
+
+    @property
+    def floor(self) -> float:
+        """The least difference that a region may have."""
+        return min(abs(self.effect[self.proposes]).min() / 2, _HIGHEST_FLOOR)
 
     def posteriors(self, track: Track, tallies: "Tallies | None" = None) -> Floats:
         """Sites by states. Adds the expected counts of events to `tallies`, if given."""
