@@ -1,6 +1,6 @@
 """How often a library's profile is wrong, and what that costs, as handling varies.
 
-    python -m benchmarks.libraries [--seed N] [--only TEXT] [--rows]
+    python -m benchmarks.libraries [--seed N] [--only PATTERN] [--rows]
 
 Each combination is a study with no true DMR. Two controls have no PCR copies and untouched reads.
 Two cases have the same methylation and depth, and the combination's copies and earlier trimming.
@@ -9,11 +9,15 @@ Two cases have the same methylation and depth, and the combination's copies and 
 import argparse
 import gzip
 import random
+import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr
+from functools import partial
 from io import StringIO
-from itertools import product
+from itertools import chain, product
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,11 +78,14 @@ def make_genome(folder: Path, kind: Kind, depth: int, seed: int) -> dict[str, An
 def handle(source: Path, target: Path, mate: int, clip: int | None, diversity: bool) -> Path:
     """Add diversity bases, and trim as another tool would, by the true span in each read's name."""
     lines, chance = gzip.decompress(source.read_bytes()).decode().splitlines(), random.Random(mate)
+    prefixes: dict[str, str] = {}
     with target.open("w") as output:
         for name, bases, qualities in zip(lines[::4], lines[1::4], lines[3::4], strict=True):
             start, end = map(int, name.split("|")[3 + mate].split("-"))
-            chance.seed(f"{name.split('|')[1]} {mate}")  # PCR copies have the same.
-            added = "".join(chance.choices("AGT", k=chance.randrange(4))) if diversity else ""
+            molecule = name.split("|")[1]
+            if diversity and molecule not in prefixes:  # PCR copies have the same.
+                prefixes[molecule] = "".join(chance.choices("AGT", k=chance.randrange(4)))
+            added = prefixes.get(molecule, "")
             kept = slice(len(bases))
             if clip is not None:
                 kept = slice(clip, min(len(added) + end - start, len(bases)) - clip)
@@ -96,7 +103,9 @@ def align(fasta: Path, folder: Path, name: str, clip: int | None, diversity: boo
 def read_counts(paths: list[Path]) -> pl.DataFrame:
     names = ["chrom", "position", "end", "percent", "methylated", "unmethylated"]
     tables = [
-        pl.read_csv(it, separator="\t", has_header=False, new_columns=names)
+        pl.read_csv(
+            it, separator="\t", has_header=False, new_columns=names, infer_schema_length=None
+        )
         for it in paths
         if it.stat().st_size
     ]
@@ -186,23 +195,31 @@ def summarise(results: pl.DataFrame, factor: str) -> None:
         print("| " + " | ".join(map(str, row)) + " |")
 
 
+def run_block(seed: int, block: tuple[str, int, str]) -> list[dict]:
+    """The combinations that share their controls."""
+    library, depth, reads = block
+    with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
+        rows = combinations(Path(folder), KINDS[library], depth, reads, seed)
+        return [{"library": library, "depth": depth, "reads": reads} | row for row in rows]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", default="", help='as in "amplicons 500 2 x 100", or a part')
+    parser.add_argument("--only", default="", help='a pattern, as "amplicons 500 2 x 100"')
     parser.add_argument("--rows", action="store_true", help="print each combination too")
     options, rows = parser.parse_args(), []
-    for library, depth, reads in product(KINDS, DEPTHS, READS):
-        if options.only not in f"{library} {depth} {reads}":
-            continue
-        with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
-            for row in combinations(Path(folder), KINDS[library], depth, reads, options.seed):
-                rows.append({"library": library, "depth": depth, "reads": reads} | row)
-                if options.rows:
-                    cells = (
-                        f"{it:.4f}" if isinstance(it, float) else it for it in rows[-1].values()
-                    )
-                    print(*cells, sep="\t", flush=True)
+    blocks = [
+        it
+        for it in product(KINDS, DEPTHS, READS)
+        if re.search(options.only, " ".join(map(str, it)))
+    ]
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for row in chain.from_iterable(pool.map(partial(run_block, options.seed), blocks)):
+            rows.append(row)
+            if options.rows:
+                cells = (f"{it:.4f}" if isinstance(it, float) else it for it in row.values())
+                print(*cells, sep="\t", flush=True)
     for factor in ("library", "depth", "duplicates", "reads", "trimming"):
         summarise(pl.DataFrame(rows), factor)
 

@@ -6,7 +6,10 @@ from itertools import pairwise
 
 import pytest
 
-from tests.call.made_up import is_cpg, random_bases, single
+from brimstone.call.pipeline import call_sample
+from brimstone.call.settings import CallSettings
+from brimstone.genome.reference import load_reference
+from tests.call.made_up import is_cpg, library, random_bases, single, write_alignments, write_fasta
 
 
 def molecule(bases, start, end, top, chance, level=0.5, missed=0.01, unmethylated=()):
@@ -140,6 +143,20 @@ def test_a_capture_panel_is_named(call, width, name):
     starts = [4000 * chance.randrange(49) + chance.randrange(width) for _ in range(1500)]
     summary = call(stacks(bases, [(it, it + 60) for it in starts], 1), {"chr1": bases}).summary
     assert (summary.protocol, summary.library["library"]) == ("shotgun", name)
+
+
+def test_too_few_calls_take_the_studys_masks(tmp_path, bases):
+    fasta = write_fasta(tmp_path / "g.fa", genome := {"chr1": bases})
+
+    def masks(fragments):
+        bam = write_alignments(tmp_path / "r.bam", genome, library(bases, fragments))
+        study = {"masked_ends": [0, 0, 0, 0, 0, 9]}
+        called = call_sample(
+            load_reference(fasta), [bam], tmp_path / "r.cov", CallSettings(), 1, study
+        )
+        return [(it.origin, it.end) for it in called.masks]
+
+    assert (masks(30), masks(600)) == ([("fragment end", 9)], [])
 
 
 def test_a_given_protocol_wins_with_a_warning(call, bases):

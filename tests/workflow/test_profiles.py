@@ -1,6 +1,7 @@
 """A study's libraries are judged together."""
 
 import gzip
+import json
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,9 @@ def test_a_doubtful_sample_follows_and_only_it_is_counted_again(run_on):
     }
     assert FOLLOWS in called["few"].profile["fragmentation"]["evidence"]
     assert list(run_on(few="", genome="", a="", b="")) == ["b"]
+
+
+def test_libraries_that_differ_between_the_groups_are_named_first(run_on):
+    run_on(a="control", genome="case")
+    first = json.loads(Path("r/summary.json").read_text())["findings"][0]
+    assert "in control, amplicons; in case, whole genome" in first["headline"] + first["detail"]

@@ -27,6 +27,7 @@ class LibraryProfile:
     use_umis: bool = False
     # By read group, origin and distance.
     masks: Bools = field(default_factory=lambda: np.zeros((0, 0, 0), np.bool_))
+    masked_ends: list[int] = field(default_factory=list)  # by origin: bases that all groups mask
     # By origin and distance, the share of calls that end repair filled in, in 256ths.
     end_repair: UInt8s = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
     strand_tags: bool = True  # whether they are believed

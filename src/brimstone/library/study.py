@@ -13,8 +13,16 @@ import numpy as np
 
 from brimstone.library.kinds import AMPLICON, RRBS, SHOTGUN
 
-# What a sample can take from others. Masks and copies are its own, and need more reads.
-SHARED_DECISIONS = ("chemistry", "flags", "fragmentation", "cut_sites", "targeted", "use_umis")
+# What a sample can take from others.
+SHARED_DECISIONS = (
+    "chemistry",
+    "flags",
+    "fragmentation",
+    "cut_sites",
+    "targeted",
+    "use_umis",
+    "masked_ends",
+)
 
 _SHIFTS = np.array([-67, -41, 41, 67])  # Starts moved so far meet others only by chance.
 _LEAST_SHARED, _MOST_SHARED_IF_UNLIKE = 0.3, 0.1
@@ -48,11 +56,11 @@ def decide_together(surveys: Mapping[str, SampleSurvey]) -> dict[str, dict[str, 
     answers = {}
     for sample, survey in surveys.items():
         own = {name: it for name, it in survey.decisions.items() if survey.is_clear(name)}
-        answer = survey.decisions | usual | own
+        answer = {name: usual.get(name, it) for name, it in survey.decisions.items()} | own
         if "fragmentation" in survey.doubtful:
             answer["fragmentation"] = _fragmentation(survey, usual, kinds, everyone)
-        if answer.get("fragmentation") != RRBS:
-            answer.pop("cut_sites", None)
+        if answer.get("fragmentation") == RRBS and "cut_sites" in usual:
+            answer.setdefault("cut_sites", usual["cut_sites"])
         answers[sample] = dict(sorted(answer.items()))
     return answers
 
@@ -73,13 +81,18 @@ class _Starts:
 
 
 def _usual_answers(surveys: Iterable[SampleSurvey]) -> dict[str, Any]:
-    """Each decision on which most of the samples that are clear agree."""
-    votes: dict[str, Counter[Any]] = {}
+    """Each decision on which most of the clear samples agree, and the longest of their masks."""
+    votes: dict[str, list[Any]] = {}
     for survey in surveys:
         for name in filter(survey.is_clear, survey.decisions):
-            votes.setdefault(name, Counter())[survey.decisions[name]] += 1
-    winners = {name: (*it.most_common(1)[0], it.total()) for name, it in votes.items()}
-    return {name: value for name, (value, most, total) in winners.items() if 2 * most > total}
+            votes.setdefault(name, []).append(survey.decisions[name])
+    masks = votes.pop("masked_ends", None)
+    usual = {"masked_ends": np.max(masks, axis=0).tolist()} if masks else {}
+    for name, values in votes.items():
+        [(value, count)] = Counter(values).most_common(1)
+        if 2 * count > len(values):
+            usual[name] = value
+    return usual
 
 
 def _fragmentation(

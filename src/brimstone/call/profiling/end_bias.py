@@ -23,6 +23,7 @@ from brimstone.library.profile import GIVEN, LibraryProfile
 _MOST_WIDENINGS, _FITTING_ROUNDS = 40, 3
 _MOST_MASKED = 1 / 3  # of the calls
 _SHORT_MASK = 20
+_FEWEST_CALLS = 3000  # With fewer, a bias that moves the level by 0.01 may go unseen.
 _MOST_FILLED = 0.4  # Calls that are filled in more often add more noise than they tell.
 # Between the nearer and the further half of the calls. Their mean is off by over half as much.
 _LEAST_RISE, _LEAST_RISE_Z = 0.008, 4.5
@@ -47,7 +48,18 @@ def find_end_bias(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
             masked, after = _correct(sampled, trimmed, tables)
         masked, after = _mask(sampled, masked, after, 1)
     evidence = f"positions with a clear bias hold {_lost(before, after):.1%} of CpG calls"
+    masked = _mask_as_study(masked, int(_curve(before, FRAGMENT_END)[:, CALLS].sum()))
     return masked.decide("masks", masked.masks, evidence)
+
+
+def _mask_as_study(profile: LibraryProfile, calls: int) -> LibraryProfile:
+    """A library with too few calls to show its bias also masks the ends that the others do."""
+    lengths = profile.masks.all(axis=0).cumprod(axis=-1).sum(axis=-1).tolist()
+    profile = profile.decide(
+        "masked_ends", lengths, f"judged by {calls:,} CpG calls", clear=calls >= _FEWEST_CALLS
+    )
+    ends = np.arange(FAR + 1) < np.array(profile.masked_ends)[:, np.newaxis]
+    return replace(profile, masks=profile.masks | ends)
 
 
 def _measure(sampled: Sampled, profile: LibraryProfile) -> BiasTables:
