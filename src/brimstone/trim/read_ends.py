@@ -7,9 +7,10 @@ call. Otherwise methylated and unmethylated reads would lose different calls, an
 import numpy as np
 
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
-from brimstone.core.intrinsics import popcount
+from brimstone.core.intrinsics import funnel_shift, popcount, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.formats.read_batch import ReadBatch
+from brimstone.core.vectors import bytes_with
+from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import A, C, G, encode
 
 ADAPTER_WINDOW = 32
@@ -18,6 +19,7 @@ SURE_OVERLAP = 12  # with an adapter or a mate; a shorter one often arises by ch
 NO_ADAPTER = 1 << 30  # beyond any read
 
 _POLY_G_MISMATCH = 3
+_WORD = 64
 
 
 def adapter_patterns(adapter: str) -> Int64s:
@@ -64,37 +66,80 @@ def cut_poly_g(bases: UInt8s, offsets: Int64s, is_copy: Bools, ends: Int32s) -> 
             ends[read] = tail
 
 
-@lean_kernel
 def find_adapters(
+    batch: ReadBatch, ends: Int32s, is_copy: Bools, patterns: Int64s, least_overlap: int
+) -> Int32s:
+    """The length of each read's insert where an adapter shows it, and otherwise NO_ADAPTER.
+
+    A match of any length counts, and for both mates, if they overlap exactly up to it.
+    """
+    starts, padded = np.full_like(ends, NO_ADAPTER), np.zeros(LONGEST_READ + 2 * _WORD, np.uint8)
+    _find_adapters(batch, ends, is_copy, patterns, least_overlap, padded, starts)
+    return starts
+
+
+@lean_kernel
+def _find_adapters(
     batch: ReadBatch,
     ends: Int32s,
     is_copy: Bools,
     patterns: Int64s,
     least_overlap: int,
+    bases: UInt8s,
     starts: Int32s,
 ) -> None:
-    """Set `starts` to the length of each read's insert, where an adapter shows it.
-
-    A match of any length counts, and for both mates, if they overlap exactly up to it.
-    """
     for read in range(len(ends)):
-        pattern = patterns[read % batch.mates, 1 if is_copy[read] else 0]
-        adapter_low, adapter_high, strict, length = pattern[0], pattern[1], pattern[2], pattern[3]
-        start, end = batch.offsets[read], ends[read]
-        low = high = 0
-        for insert in range(end - 1, -1, -1):
-            base = batch.bases[np.uint64(start + insert)]
-            low, high = 2 * low + (base & 1), 2 * high + (base >> 1 & 1)
-            overlap = min(end - insert, length)
-            differing = (low ^ adapter_low) | (high ^ adapter_high) & strict
-            mismatches = popcount(differing & (1 << overlap) - 1)
-            if 5 * mismatches > overlap:
-                continue
-            if overlap >= least_overlap and mismatches <= max(overlap - 8, 0) // 6:
-                starts[read] = min(starts[read], insert)
-            if batch.mates == 2 and _mates_overlap(batch, read, is_copy[read], insert):
-                starts[read] = min(starts[read], insert)
-                starts[read ^ 1] = min(starts[read ^ 1], insert)
+        pattern, end = patterns[read % batch.mates, 1 if is_copy[read] else 0], ends[read]
+        for i, base in enumerate(batch.bases[batch.offsets[read] :][:end]):
+            bases[i] = base
+        for first in range(0, end, _WORD):
+            similar = _similar_starts(bases, first, end, pattern)
+            while similar:
+                insert = first + trailing_zeros(similar)
+                similar &= similar - 1
+                overlap = min(end - insert, pattern[3])
+                low, high = bytes_with(bases, insert, 1), bytes_with(bases, insert, 2)
+                differing = (low ^ pattern[0]) | (high ^ pattern[1]) & pattern[2]
+                mismatches = popcount(differing & (1 << overlap) - 1)
+                if overlap >= least_overlap and mismatches <= max(overlap - 8, 0) // 6:
+                    starts[read] = min(starts[read], insert)
+                if batch.mates == 2 and _mates_overlap(batch, read, is_copy[read], insert):
+                    starts[read] = min(starts[read], insert)
+                    starts[read ^ 1] = min(starts[read ^ 1], insert)
+
+
+@inner_kernel
+def _similar_starts(bases: UInt8s, first: int, end: int, pattern: Int64s) -> int:
+    """A bit for each of 64 starts from which at most a fifth of the bases differ from the adapter.
+
+    The loop has no branch, so that it is vectorised.
+    """
+    adapter_low, adapter_high, strict, window = (
+        pattern[0],
+        pattern[1],
+        pattern[2],
+        (1 << pattern[3]) - 1,
+    )
+    low, high, present = (
+        bytes_with(bases, first, 1),
+        bytes_with(bases, first, 2),
+        _ones(end - first),
+    )
+    later = first + _WORD
+    next_low, next_high = bytes_with(bases, later, 1), bytes_with(bases, later, 2)
+    similar, next_present = 0, _ones(end - later)
+    for shift in range(_WORD):
+        differing = funnel_shift(next_low, low, shift) ^ adapter_low
+        differing |= (funnel_shift(next_high, high, shift) ^ adapter_high) & strict
+        compared = funnel_shift(next_present, present, shift) & window
+        overlap = min(end - first - shift, pattern[3])
+        similar |= (5 * popcount(differing & compared) <= overlap) << shift
+    return similar & present
+
+
+@inner_kernel
+def _ones(count: int) -> int:
+    return -1 if count >= _WORD else (1 << max(count, 0)) - 1
 
 
 @lean_kernel

@@ -63,9 +63,8 @@ class Trimming:
         self, batch: ReadBatch, lengths: Int32s, is_copy: Bools
     ) -> tuple[Int32s, Int32s, Int32s]:
         """Where each read's good qualities end, then its real signal, and then its insert."""
-        inserts = np.full_like(lengths, NO_ADAPTER)
         if not self.settings.trim:
-            return lengths, lengths, inserts
+            return lengths, lengths, np.full_like(lengths, NO_ADAPTER)
         good = lengths.copy()
         cut_poor_qualities(batch.qualities, batch.offsets, self.settings.trim_quality, good)
         real = good.copy()
@@ -75,13 +74,11 @@ class Trimming:
         if batch.mates == 1 and self.adapters[0].expected:
             least_overlap = _LEAST_LONE_OVERLAP
         patterns = np.stack([adapter_patterns(sequence) for sequence in sequences])
-        find_adapters(batch, real, is_copy, patterns, least_overlap, inserts)
-        return good, real, inserts
+        return good, real, find_adapters(batch, real, is_copy, patterns, least_overlap)
 
     def _fill_in(self, batch: ReadBatch, ends: Int32s, is_copy: Bools) -> Int32s:
         """Where the filled-in bases start, in reads that stop too soon after to show an adapter."""
         site = adapter_patterns(_FILLED_SITE + self.adapters[0].sequence)
-        starts = np.full_like(ends, NO_ADAPTER)
         alone = batch._replace(mates=1)
-        find_adapters(alone, ends, is_copy, site[None], RRBS_FILL_IN, starts)
+        starts = find_adapters(alone, ends, is_copy, site[None], RRBS_FILL_IN)
         return starts + len(_FILLED_SITE) - RRBS_FILL_IN

@@ -1,17 +1,20 @@
 """Each kernel of our aligner against a slow twin written from its definition."""
 
 import random
+from itertools import combinations, pairwise
+from math import prod
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from brimstone.align.native import lookup, scores
+from brimstone.align.native import lookup, mapq, scores
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import open_index
 from brimstone.align.native.pairing import InsertSizes, rescue
-from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
+from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds
 from brimstone.align.native.text import MARGIN
-from brimstone.align.native.ungapped import check_candidates
+from brimstone.align.native.ungapped import check_candidates, score_block
 from brimstone.align.native.workspace import MOST_SEEDS, READ, load_read
 from brimstone.genome.bases import encode
 from brimstone.genome.reference import GUARD, load_reference
@@ -45,13 +48,26 @@ def loaded(bases, qualities=None):
     return read
 
 
-def check(read, index, diagonal):
-    read["candidates"][0], read["candidate_count"] = diagonal, 1
-    check_candidates(read, index.text)
+def check(read, index, *diagonals):
+    read["candidates"][: len(diagonals)], read["candidate_count"] = diagonals, len(diagonals)
+    check_candidates(read, index.text, np.empty(MATRIX_SHAPE, np.int16))
+
+
+def seeded(bases, index, matches, qualities=None):
+    """A read with the candidates of all its seeds, each allowed so many matches."""
+    reads = np.array([loaded(bases, qualities)])
+    read = reads[0]
+    read["found_count"] = find_seeds(encode(bases), index.seed_bits, read["found"])
+    lookup.choose_seeds(read, index, MOST_SEEDS)
+    lookup.find_buckets(read, index)
+    lookup.locate_seeds(reads, np.arange(1), index, np.empty(MOST_SEEDS + 1, lookup.SEARCH))
+    read["serial"], seen = 1, np.zeros(lookup.SEEN_SLOTS, np.int64)
+    lookup.list_candidates(read, index, seen, matches * read["seed_count"], 0)
+    return read
 
 
 def seeds_of(bases, seed_bits):
-    seeds = np.zeros(len(bases) + 1, SEED)
+    seeds = np.zeros(len(bases) + 1, FOUND)
     return seeds[: find_seeds(encode(bases), seed_bits, seeds)]
 
 
@@ -118,8 +134,8 @@ def test_seeds_are_evenly_spread_and_keyed_by_what_follows(seed_bits, spacing):
     assert len(bases) / len(seeds) == pytest.approx(spacing, rel=0.1)
     for seed in seeds:
         key = slow_key(bases[seed["offset"] :])
-        assert seed["bits"] == len(key) >= seed_bits
-        assert f"{seed['key']:056b}"[seed_bits : len(key)] == key[seed_bits:]
+        assert min(seed["bits"], KEY_BITS) == len(key) >= seed_bits
+        assert f"{seed['key']:056b}".startswith(key)
 
 
 def test_a_converted_read_chooses_the_seeds_of_its_origin(genome):
@@ -148,12 +164,7 @@ def test_each_seed_is_the_shortest_with_few_enough_matches(genome, index, most):
     keys = {ORIGIN + offset: slow_key(genome[offset:]) for offset in offsets}
     for start in 100, 900, 5200:
         bases = mutated(random.Random(start), genome[start : start + 120], 0.02)
-        read = loaded(bases)
-        lookup.choose_seeds(read, index, MOST_SEEDS)
-        lookup.find_buckets(read, index)
-        lookup.locate_seeds(read, index)
-        read["serial"], seen = 1, np.zeros(lookup.SEEN_SLOTS, np.int64)
-        lookup.list_candidates(read, index, seen, most * read["seed_count"], 0)
+        read = seeded(bases, index, most)
         expected = set()
         for offset in read["seeds"]["offset"][: read["seed_count"]].tolist():
             key = slow_key(bases[offset:])
@@ -179,6 +190,25 @@ def test_ungapped_scores_agree_with_trying_every_span(genome, index):
         assert read["hits"][0]["score"] == slow_ungapped(bases, qualities, text)
         assert read["hits"][0]["score"] == slow_score_of_hit(
             read["hits"][0], bases, qualities, genome
+        )
+
+
+@pytest.mark.parametrize("length", [20, 64, 87])
+def test_a_block_of_candidates_is_scored_as_each_would_be(genome, index, length):
+    rng, matrix = random.Random(length), np.empty(MATRIX_SHAPE, np.int16)
+    bases, qualities = convert(genome[170 : 170 + length]), rng.choices([2, 20, 37], k=length)
+    read, starts = loaded(bases, qualities), [*range(170, 10_000, 350), 5, 999]
+    score_block(read, index.text, ORIGIN + np.array(starts), matrix)
+    for start, score, left_out in zip(starts, *matrix[:2].tolist(), strict=False):
+        each = list(map(slow_base_score, bases, qualities, genome[start:]))
+        flawless = list(map(slow_base_score, bases, qualities, bases))
+        spans = []
+        for first, after in combinations(range(length + 1), 2):
+            clips = scores.CLIP * ((first > 0) + (after < length))
+            outside = sum(flawless) - sum(flawless[first:after])
+            spans.append((sum(each[first:after]) - clips, outside + clips))
+        assert score <= 0 >= max(spans)[0] or (
+            score == max(spans)[0] and (score, left_out) in spans
         )
 
 
@@ -219,3 +249,74 @@ def test_rescue_lists_the_diagonals_on_which_a_piece_fits(genome, index):
     found = set((read["candidates"][: read["candidate_count"]] - ORIGIN).tolist())
     assert 1250 in found
     assert found & set(reach) == set(filter(fits, reach))
+
+
+def among_copies(genome, index, start, seed):
+    """A read of the repeat with its hits, and each one's likelihood by its start in the genome."""
+    rng = random.Random(seed)
+    bases = convert(mutated(rng, genome[start : start + 40], 0.03))
+    qualities = rng.choices([10, 20, 37], k=40)
+    read = loaded(bases, qualities)
+    read["least_score"] = 150
+    check(read, index, *range(ORIGIN + start % 350, ORIGIN + len(genome), 350))
+    mapq.weigh_hits(read, index.text)
+    read["unseen"] = 0
+    hits = read["hits"][: read["hit_count"]]
+    likelihoods = {
+        at: 10 ** (slow_ungapped(bases, qualities, genome[at:]) / 20)
+        for at in (hits["start_diagonal"] - ORIGIN).tolist()
+    }
+    return read, likelihoods | {None: 0.01 * 10 ** (150 / 20)}  # It may be from nowhere.
+
+
+def assert_posterior(read, posterior):
+    chosen = posterior[read["hits"][read["chosen"]]["start_diagonal"] - ORIGIN]
+    assert read["rivalry"] == pytest.approx(
+        sum(posterior.values()) / chosen - 1, rel=0.01, abs=1e-9
+    )
+    return chosen
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_reads_mapq_is_the_posterior_of_its_place(genome, index, seed):
+    read, likelihoods = among_copies(genome, index, 350 * seed + 30, seed)
+    mapq.choose_single(read)
+    assert len(likelihoods) > 3
+    assert assert_posterior(read, likelihoods) == max(likelihoods.values())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mates_are_weighed_by_every_pair_of_their_places(genome, index, seed):
+    (left, lefts), (right, rights) = (
+        among_copies(genome, index, 350 * seed + offset, seed) for offset in (10, 150)
+    )
+    mapq.choose_pair(left, right, InsertSizes(180, 0.3).pairing(2 * len(genome)))
+    density = {it: stats.t.pdf(np.log(it / 180) / 0.3, 6) / it for it in range(10, 2501)}
+    total = sum(density.values())
+
+    def prior(start, mate_start):
+        apart = 0.01 / (2 * len(genome))
+        length = None if None in (start, mate_start) else mate_start + 40 - start
+        return apart + 0.99 * density.get(length, 0) / total
+
+    joint = {(a, b): lefts[a] * rights[b] * prior(a, b) for a in lefts for b in rights}
+    for side, (read, places) in enumerate([(left, lefts), (right, rights)]):
+        marginal = {at: sum(p for pair, p in joint.items() if pair[side] == at) for at in places}
+        assert_posterior(read, marginal)
+    assert left["proper"] and right["proper"]
+
+
+def test_a_place_escapes_by_an_error_in_each_of_the_best_seeds_that_lie_apart(genome, index):
+    qualities = random.Random(7).choices([10, 20, 37], k=70)
+    bases = convert(genome[240:310])
+    read = seeded(bases, index, 40, qualities)
+    check_candidates(read, index.text, np.empty(MATRIX_SHAPE, np.int16))
+    mapq.weigh_hits(read, index.text)
+    seeds = read["seeds"][: read["seed_count"]][["offset", "covered"]].tolist()
+    spans = sorted((at, min(at + -(-2 * bits // 3), 70)) for at, bits in seeds)
+    errors = [scores.ERROR["ACGT".index(it), q] for it, q in zip(bases, qualities, strict=True)]
+    spoilt = {span: (mean := sum(errors[slice(*span)])) / (1 + mean) for span in spans}
+    sets = (it for size in range(1, 6) for it in combinations(spans, size))
+    apart = [it for it in sets if all(a[1] <= b[0] for a, b in pairwise(it))]
+    expected = min(prod(map(spoilt.get, it)) for it in apart)
+    assert read["escape"][len(seeds)] == pytest.approx(expected, rel=1e-3)

@@ -18,7 +18,7 @@ from brimstone.align.native.simd import (
 )
 from brimstone.align.native.text import mismatches
 from brimstone.align.native.ungapped import MATE_BONUS, STILL_MATTERS, gain_by_gap, note_score
-from brimstone.align.native.workspace import NONE, Hit, Read
+from brimstone.align.native.workspace import NONE, Hit, Read, mark_hit
 from brimstone.core.arrays import Int16s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
@@ -46,6 +46,8 @@ def extend_hits(read: Read, text: Int64s, matrix: Int16s, most: int) -> None:
         if score > hit.score:
             _trace_back(read, text, first_diagonal, matrix, after, column, hit)
             note_score(read, hit.score)
+            mark_hit(read, hit.start_diagonal)
+            mark_hit(read, hit.end_diagonal)
             _drop_twins(read, number)
 
 
@@ -84,11 +86,11 @@ def fill_matrix(read: Read, text: Int64s, first_diagonal: int, matrix: Int16s) -
     for offset in range(read.length):
         match = read.matched[offset + 1] - read.matched[offset]
         wrong = _row_mismatches(read, text, first_diagonal, offset)
-        inserting = larger(plus(scores, filled(-GAP_OPEN)), inserting)
-        inserting = plus(from_next_column(inserting), filled(-GAP_EXTEND))
+        inserting = larger(plus(scores, -GAP_OPEN), inserting)
+        inserting = plus(from_next_column(inserting), -GAP_EXTEND)
         scores = plus(scores, chosen_by(wrong, match - read.loss[offset], match))
-        scores = larger(scores, larger(inserting, filled(-CLIP)))
-        scores = larger(scores, plus(fading_maximum(scores, GAP_EXTEND), filled(-GAP_OPEN)))
+        scores = larger(scores, larger(inserting, -CLIP))
+        scores = larger(scores, plus(fading_maximum(scores, GAP_EXTEND), -GAP_OPEN))
         best = larger(best, scores)
         store_row(matrix, offset + 1, scores)
     store_row(matrix, len(matrix) - 1, best)

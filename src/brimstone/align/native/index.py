@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.native.seeds import KEY_BITS, SEED, find_seeds
+from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds, scatter_keys
 from brimstone.align.native.text import MARGIN, text_length, write_text
 from brimstone.core.arrays import Int64s, UInt16s
 from brimstone.core.mapped import damaged_index, map_array
@@ -129,8 +129,9 @@ def _seeds_of_span(reference: Reference, span: tuple[int, int, bool]) -> _Seeds:
         origin = text_length(len(reference.bases)) - MARGIN - end
     else:
         bases, origin = reference.bases[start : end + KEY_BITS].copy(), MARGIN + start
-    seeds = np.empty(len(bases) // 2 + 2, SEED)
+    seeds = np.empty(len(bases) // 2 + 2, FOUND)
     seeds = seeds[: find_seeds(bases, seed_bits, seeds)]
+    scatter_keys(seeds, seed_bits)
     inside = seeds["offset"] < end - start
     keys, offsets = seeds["key"][inside], seeds["offset"][inside].astype(np.int64)
     entries = (keys << position_bits | origin + offsets) & ((1 << ENTRY_BITS) - 1)

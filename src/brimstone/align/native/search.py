@@ -14,6 +14,7 @@ from brimstone.align.native.cigar import write_mapping
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import Index
 from brimstone.align.native.lookup import (
+    SEARCH,
     SEEN_SLOTS,
     choose_seeds,
     find_buckets,
@@ -22,6 +23,7 @@ from brimstone.align.native.lookup import (
 )
 from brimstone.align.native.mapq import choose_pair, choose_single, is_mapped, weigh_hits
 from brimstone.align.native.pairing import Pairing, rescue
+from brimstone.align.native.seeds import find_seeds
 from brimstone.align.native.ungapped import check_candidates
 from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read, use_four_letters
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
@@ -69,13 +71,20 @@ class Result(NamedTuple):
 class _Scratch(NamedTuple):
     matrix: Int16s
     seen: Int64s  # a row for each mate
+    slots: Int64s  # of the group's reads that are still being sought
+    searches: np.ndarray
 
 
 def search(task: Task, index: Index, pairing: Pairing) -> Result:
     fragments = len(task.copies)
     scores = np.zeros((2, fragments), np.int32)
     result = Result(Mappings.unmapped(fragments * task.batch.mates), *scores)
-    scratch = _Scratch(np.empty(MATRIX_SHAPE, np.int16), np.zeros((2, SEEN_SLOTS), np.int64))
+    scratch = _Scratch(
+        np.empty(MATRIX_SHAPE, np.int16),
+        np.zeros((2, SEEN_SLOTS), np.int64),
+        np.empty(_GROUP, np.int64),
+        np.empty(_GROUP * MOST_SEEDS + 1, SEARCH),
+    )
     _search_all(task, index, pairing, np.zeros(_GROUP, READ), scratch, result)
     return result
 
@@ -101,16 +110,10 @@ def _search_all(
             read.serial = 2 * (first * mates + slot) + 1
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)
+            read.found_count = find_seeds(read.bases[: read.length], index.seed_bits, read.found[:])
             choose_seeds(read, index, _ROUNDS[0].seeds)
-        for slot in range(count):
-            find_buckets(reads[slot], index)
-        for slot in range(count):
-            locate_seeds(reads[slot], index)
-            list_candidates(
-                reads[slot], index, scratch.seen[0], _ROUNDS[0].matches, _ROUNDS[0].sample
-            )
-        for slot in range(0, count, mates):
-            _search_fragment(reads[slot : slot + mates], index, pairing, scratch)
+            scratch.slots[slot] = slot
+        _search_group(reads[:count], mates, index, pairing, scratch)
         for slot in range(count):
             read, fragment = reads[slot], task.fragments[first + slot // mates]
             row = fragment * mates + slot % mates
@@ -123,35 +126,61 @@ def _search_all(
                 write_mapping(read, index, trimmed, result.mappings, row)
 
 
-@inner_kernel
-def _search_fragment(reads: np.ndarray, index: Index, pairing: Pairing, scratch: _Scratch) -> None:
+@lean_kernel
+def _search_group(
+    reads: np.ndarray, mates: int, index: Index, pairing: Pairing, scratch: _Scratch
+) -> None:
+    _look_up(reads, scratch.slots[: len(reads)], index, scratch)
+    for read in reads:
+        list_candidates(read, index, scratch.seen[0], _ROUNDS[0].matches, _ROUNDS[0].sample)
+    unsettled = 0
+    for first in range(0, len(reads), mates):
+        if not _settle(
+            reads[first : first + mates], index.text, pairing, scratch.matrix, _ROUNDS[0]
+        ):
+            for slot in range(first, first + mates):
+                reads[slot].serial += 1  # Its group has written over some of its marks: drop all.
+                choose_seeds(reads[slot], index, _ROUNDS[1].seeds)
+                scratch.slots[unsettled] = slot
+                unsettled += 1
+    _look_up(reads, scratch.slots[:unsettled], index, scratch)
+    for first in scratch.slots[:unsettled:mates]:
+        fragment = reads[first : first + mates]
+        for number in range(1, len(_ROUNDS)):
+            limits = _ROUNDS[number]
+            for mate, read in enumerate(fragment):
+                list_candidates(read, index, scratch.seen[mate], limits.matches, limits.sample)
+            if _settle(fragment, index.text, pairing, scratch.matrix, limits):
+                break
+
+
+@lean_kernel
+def _look_up(reads: np.ndarray, slots: Int64s, index: Index, scratch: _Scratch) -> None:
+    for slot in slots:
+        find_buckets(reads[slot], index)
+    locate_seeds(reads, slots, index, scratch.searches)
+
+
+@lean_kernel
+def _settle(reads: np.ndarray, text: Int64s, pairing: Pairing, matrix: Int16s, limits: Any) -> bool:
+    """Check a fragment's candidates, and choose its hits. Say whether that round was enough."""
     left, right = (reads[-1], reads[0]) if reads[0].turned else (reads[0], reads[-1])
-    for number in range(len(_ROUNDS)):
-        limits = _ROUNDS[number]
-        for slot, read in enumerate(reads):
-            if number == 1:
-                read.serial += 1  # Its group has written over some of its marks: drop them all.
-                choose_seeds(read, index, limits.seeds)
-                find_buckets(read, index)
-                locate_seeds(read, index)
-            if number > 0:
-                list_candidates(read, index, scratch.seen[slot], limits.matches, limits.sample)
-            _check(read, index.text, scratch.matrix, limits.extensions)
-        if len(reads) == 1:
-            choose_single(left)
-        else:
-            choose_pair(left, right, pairing)
-            for read, mate in (left, right), (right, left):
-                if rescue(read, mate, index.text, pairing, limits.rescues):
-                    _check(read, index.text, scratch.matrix, limits.extensions)
-                    choose_pair(left, right, pairing)
-        if _is_settled(left, right, limits) and _is_settled(right, left, limits):
-            return
+    for read in reads:
+        _check(read, text, matrix, limits.extensions)
+    if len(reads) == 1:
+        choose_single(left)
+    else:
+        choose_pair(left, right, pairing)
+        for read, mate in (left, right), (right, left):
+            if rescue(read, mate, text, pairing, limits.rescues):
+                _check(read, text, matrix, limits.extensions)
+                choose_pair(left, right, pairing)
+    return _is_settled(left, right, limits) and _is_settled(right, left, limits)
 
 
-@inner_kernel
+@lean_kernel
 def _check(read: Read, text: Int64s, matrix: Int16s, extensions: int) -> None:
-    check_candidates(read, text)
+    check_candidates(read, text, matrix)
     extend_hits(read, text, matrix, extensions)
     weigh_hits(read, text)
 

@@ -24,19 +24,8 @@ _HALF = 9  # of the bits that the filter sees
 
 _CODES = np.array([0b10, 0, 0b11, 0, 0]) << (KEY_BITS - 2)
 
-SEED = np.dtype(
-    [
-        ("key", np.int64),
-        ("offset", np.int32),  # of its first base
-        ("bits", np.int16),  # of the key that are real: an N or the read's end cuts it short
-        # The rest is filled by a read's search.
-        ("covered", np.int16),  # every place that shares so many bits has been tried
-        ("bucket_start", np.int64),
-        ("bucket_end", np.int64),
-        ("tried_start", np.int64),
-        ("tried_end", np.int64),
-    ]
-)
+# A seed's key, its first base, and how many bits there are up to an N or the sequence's end.
+FOUND = np.dtype([("key", np.int64), ("offset", np.int32), ("bits", np.int32)])
 
 
 def _filter_table(period: int) -> Int16s:
@@ -52,11 +41,12 @@ _FILTERS = np.array([_filter_table(period) for period in _PERIODS])
 
 
 @lean_kernel
-def find_seeds(bases: UInt8s, seed_bits: int, seeds: np.ndarray) -> int:
-    """Fill `seeds`, last first, with those of at least `seed_bits` bits, and count them."""
+def find_seeds(bases: UInt8s, seed_bits: int, found: np.ndarray) -> int:
+    """List those of at least `seed_bits` bits, last first. There is at most one in two bases."""
     key = bits = count = 0
     was_positive, outputs = True, _FILTERS[int(seed_bits > _DENSE_UP_TO)]
-    for offset in range(len(bases) - 1, -1, -1):
+    for step in range(len(bases)):
+        offset = len(bases) - 1 - step
         base = bases[np.uint64(offset)]
         width = 2 - (base & 1)
         key = key >> width | _CODES[base]
@@ -64,19 +54,22 @@ def find_seeds(bases: UInt8s, seed_bits: int, seeds: np.ndarray) -> int:
         first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
         positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
         # Writing every seed and keeping some is quicker than a branch that can't be predicted.
-        seed = seeds[np.uint64(min(count, len(seeds) - 1))]
-        seed.key, seed.offset, seed.bits = key, offset, min(bits, KEY_BITS)
+        seed = found[np.uint64(count)]
+        seed.key, seed.offset, seed.bits = key, offset, bits
         count += positive & ~was_positive & (bits >= seed_bits)
         was_positive = positive
-    count = min(count, len(seeds) - 1)
-    for number in range(count):
-        seeds[number].key = _scattered(seeds[number].key, seed_bits)
     return count
 
 
 @inner_kernel
-def _scattered(key: int, seed_bits: int) -> int:
+def scattered(key: int, seed_bits: int) -> int:
     """Permute the keys' first `seed_bits` bits, so that the chosen seeds fill all buckets alike."""
     rest = KEY_BITS - seed_bits
     prefix = (key >> rest) * 0x1E3779B97F4A7C15 & ((1 << seed_bits) - 1)
     return prefix << rest | key & ((1 << rest) - 1)
+
+
+@lean_kernel
+def scatter_keys(found: np.ndarray, seed_bits: int) -> None:
+    for seed in found:
+        seed.key = scattered(seed.key, seed_bits)

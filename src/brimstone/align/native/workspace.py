@@ -10,12 +10,13 @@ import numpy as np
 
 from brimstone.align.mappings import MOST_CIGAR_OPERATIONS
 from brimstone.align.native.scores import ERROR, LOSS, MATCH
-from brimstone.align.native.seeds import SEED
+from brimstone.align.native.seeds import FOUND
 from brimstone.align.native.text import WORD
 from brimstone.core.arrays import UInt8s
-from brimstone.core.kernels import lean_kernel
+from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.vectors import bytes_from, bytes_with
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.bases import COMPLEMENT, A
+from brimstone.genome.bases import A, N, T
 
 Hit: TypeAlias = Any  # a record of HIT
 Read: TypeAlias = Any  # a record of READ
@@ -25,7 +26,21 @@ MOST_SEEDS = 256
 MOST_HITS = 128
 MOST_CANDIDATES = 6144
 SURE_QUALITY = 12
+_MARK_WORDS = 32
 _WORDS = -(-LONGEST_READ // WORD)
+
+SEED = np.dtype(
+    [
+        ("key", np.int64),
+        ("offset", np.int32),  # of its first base
+        ("bits", np.int16),  # of the key that are real: an N or the read's end cuts it short
+        ("covered", np.int16),  # every place that shares so many bits has been tried
+        ("bucket_start", np.int64),
+        ("bucket_end", np.int64),
+        ("tried_start", np.int64),
+        ("tried_end", np.int64),
+    ]
+)
 
 # An alignment. A diagonal is the text position that the read's first base would have.
 HIT = np.dtype(
@@ -51,6 +66,7 @@ READ = np.dtype(
         ("serial", np.int64),  # marks the diagonals that this read has tried
         ("length", np.int64),
         ("turned", np.bool_),  # reverse complemented
+        ("found_count", np.int64),
         ("seed_count", np.int64),
         ("candidate_count", np.int64),
         ("rescuing", np.bool_),  # the candidates lie beside the mate
@@ -67,6 +83,7 @@ READ = np.dtype(
         ("tied", np.bool_),  # another hit weighs as much
         ("rivalry", np.float64),  # odds that another hit is right
         ("doubt", np.float64),  # odds that an unseen place is right
+        ("hit_marks", np.int64, _MARK_WORDS),  # a bit for each hit's diagonals, by their hash
         ("pyrimidines", np.int64, _WORDS),  # bit planes, as in the text
         ("gs", np.int64, _WORDS),
         ("exact", np.int64, _WORDS),  # bases for which C and T are not alike
@@ -77,6 +94,7 @@ READ = np.dtype(
         ("loss", np.int16, LONGEST_READ),  # of a mismatch at each base
         ("matched", np.int16, LONGEST_READ + 1),  # score of so many bases, if all match
         ("errors", np.float32, LONGEST_READ + 1),  # mismatches expected in so many bases
+        ("found", FOUND, LONGEST_READ // 2 + 1),
         ("seeds", SEED, MOST_SEEDS),
         ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
         ("hits", HIT, MOST_HITS),
@@ -86,29 +104,43 @@ READ = np.dtype(
 )
 
 
+@inner_kernel
+def mark_hit(read: Read, diagonal: int) -> None:
+    read.hit_marks[diagonal >> 6 & _MARK_WORDS - 1] |= 1 << (diagonal & 63)
+
+
+@inner_kernel
+def may_have_hit(read: Read, diagonal: int) -> bool:
+    return read.hit_marks[diagonal >> 6 & _MARK_WORDS - 1] >> (diagonal & 63) & 1 != 0
+
+
 @lean_kernel
 def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> None:
     length = len(bases)
     read.length, read.turned = length, turned
     read.hit_count = read.candidate_count = read.tried = read.best_score = 0
     read.dropped = 0
+    read.hit_marks[:] = 0
+    if turned:
+        for offset in range(length):
+            base = bases[np.uint64(length - 1 - offset)]
+            read.bases[offset] = base if base == N else T - base  # unlike a table, vectorised
+        for offset in range(length):
+            read.qualities[offset] = qualities[np.uint64(length - 1 - offset)]
+    else:
+        for offset in range(length):
+            read.bases[offset], read.qualities[offset] = bases[offset], qualities[offset]
     matched, errors = 0, np.float32(0)
     for offset in range(length):
-        source = np.uint64(length - 1 - offset if turned else offset)
-        base = COMPLEMENT[bases[source]] if turned else bases[source]
-        quality = qualities[source]
-        read.bases[offset], read.qualities[offset] = base, quality
+        base, quality = read.bases[offset], read.qualities[offset]
         read.loss[offset] = LOSS[base, quality]
         matched += MATCH[base, quality]
         errors += ERROR[base, quality]
         read.matched[offset + 1], read.errors[offset + 1] = matched, errors
     for word in range((length + WORD - 1) // WORD):
-        pyrimidines = gs = sure = 0
-        for bit in range(WORD):
-            offset = word * WORD + bit
-            pyrimidines |= (read.bases[offset] & 1) << bit
-            gs |= (read.bases[offset] >> 1 & 1) << bit
-            sure |= (read.qualities[offset] >= SURE_QUALITY) << bit
+        pyrimidines = bytes_with(read.bases, word * WORD, 1)
+        gs = bytes_with(read.bases, word * WORD, 2)
+        sure = bytes_from(read.qualities, word * WORD, SURE_QUALITY)
         left = length - word * WORD
         present = -1 if left >= WORD else (1 << left) - 1
         read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & present
