@@ -7,14 +7,13 @@ alleles apart only if they still differ on its strand, whichever state conversio
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from brimstone.core.arrays import Floats, Int64s, UInt8s
 from brimstone.genome.bases import A, C, G, T
 
 UNSURE = 4  # after the four bases: a mismatch of low quality
 HOM_REF, HET, HOM_ALT = range(3)
-_LOG_PRIOR = np.log([1 - 1.5e-3, 1e-3, 5e-4])  # as in a human
+_PRIOR = np.array([1 - 1.5e-3, 1e-3, 5e-4])  # as in a human
 
 
 class Reading(NamedTuple):
@@ -65,4 +64,5 @@ def log_likelihoods(alt_reads: Int64s, reads: Int64s, error: float) -> Floats:
 
 
 def posteriors(alt_reads: Int64s, reads: Int64s, error: float) -> Floats:
-    return softmax(log_likelihoods(alt_reads, reads, error) + _LOG_PRIOR, axis=1)
+    odds = np.exp(log_likelihoods(alt_reads, reads, error)) * _PRIOR
+    return odds / odds.sum(axis=1, keepdims=True)

@@ -6,15 +6,15 @@ there in place of the even ones. So a hidden Markov model follows the balance of
 copies along the genome, and the test is whether one share of foreign reads, everywhere, adds to it.
 """
 
+import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
 
-from brimstone.core.arrays import Bools, Floats, Int64s
+from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.kernels import kernel
 
 _SHARES = (0.04, 0.07, 0.1, 0.15, 0.2, 0.3)  # of foreign reads
@@ -31,7 +31,14 @@ _AT_OTHERS_VARIANTS = (
 _SWITCH = 1e-4  # for each variant, that the balance changes
 _ODD_SITES = (0.01, 0.06)  # in collapsed repeats and beside indels, with any share of reads
 _DEEPEST = 40  # Further reads would weigh small biases as evidence.
-_FEWEST_READS = 3
+# A cell is a depth and the reads of the commoner allele. Mismapped reads and errors imitate the
+# rarer one, and fewer than four reads can't tell one copy from two.
+_DEPTH, _SEEN = np.array(
+    [(depth, seen) for depth in range(4, _DEEPEST + 1) for seen in range(depth // 2 + 1, depth + 1)]
+).T
+_WAYS = np.array(list(map(math.comb, _DEPTH, _SEEN)), float)
+_CELL_OF = np.full((_DEEPEST + 1,) * 2, -1)
+_CELL_OF[_DEPTH, _SEEN] = np.arange(_DEPTH.size)
 
 
 class Mixture(NamedTuple):
@@ -56,52 +63,48 @@ def _fits(
 ) -> tuple[Floats, int]:
     """What each share of foreign reads adds to the log likelihood, and the sites that tell."""
     depth = np.minimum(reads, _DEEPEST)
-    seen = np.rint(with_allele * depth / np.maximum(reads, 1)).astype(np.int64)
-    cells = (depth * (_DEEPEST + 1) + seen)[_is_used(seen, depth) & (depth > _FEWEST_READS)]
+    cells = _CELL_OF[depth, np.rint(with_allele * depth / np.maximum(reads, 1)).astype(np.int64)]
+    cells = cells[cells >= 0]
 
     def best(share: float) -> float:
-        models = product(
-            _HOMOZYGOUS, others if share else others[:1], (error / 3, 2 * error), _ODD_SITES
-        )
-        return max(log_likelihood(_emissions(share, *it), cells, _SWITCH) for it in models)
+        models = product(others if share else others[:1], (error / 3, 2 * error))
+        tables = (table for it in models for table in _emissions(share, *it))
+        return max(log_likelihood(table, cells, _SWITCH) for table in tables)
 
     return np.array([best(share) for share in _SHARES]) - best(0), cells.size
 
 
-def _is_used(seen: Int64s, depth: Int64s) -> Bools:
-    """Mismapped reads and errors imitate the rarer allele, so only the commoner one is used."""
-    return (seen >= _FEWEST_READS) & (2 * seen > depth) & (seen <= depth)
+@lru_cache(maxsize=128)
+def _emissions(share: float, other: Other, error: float) -> list[Floats]:
+    """For each make-up of the sites: the chance of a cell among those of its depth, by balance."""
 
+    def chance(own: Floats, chances_of_copies: tuple[float, ...]) -> Floats:
+        mixed = error + (1 - 2 * error) * ((1 - share) * own[:, None] + share * np.arange(3) / 2)
+        seen, unseen = _SEEN[:, None, None], (_DEPTH - _SEEN)[:, None, None]
+        logs = seen * np.log(mixed) + unseen * np.log1p(-mixed)
+        return _WAYS[:, None] * (np.exp(logs) @ chances_of_copies)
 
-@cache
-def _emissions(share: float, homozygous: float, other: Other, error: float, odd: float) -> Floats:
-    """The chance of a used site's reads: by its cell of depth and allele reads, and by balance."""
-    depth, seen = np.indices((_DEEPEST + 1,) * 2)[..., None]
-    own = [(_BALANCES, 0), (1 - _BALANCES, 0), (np.ones(1), 1)]
-    weights = ((1 - homozygous) / 2, (1 - homozygous) / 2, homozygous)
-    chance = odd / (depth + 1) + np.zeros(_BALANCES.size)
-    for (fraction, kind), weight in zip(own, weights, strict=True):
-        for copies, often in enumerate(other[kind]):
-            mixed = (1 - share) * fraction + share * copies / 2
-            chance += weight * often * binom.pmf(seen, depth, error + mixed * (1 - 2 * error))
-    chance *= _is_used(seen, depth)
-    return (chance / np.maximum(chance.sum(axis=1, keepdims=True), 1e-300)).reshape(
-        -1, _BALANCES.size
+    one_copy = (chance(_BALANCES, other[0]) + chance(1 - _BALANCES, other[0])) / 2
+    two_copies, anyhow = chance(np.ones(1), other[1]), 1 / (_DEPTH[:, None] + 1)
+    _, firsts, depth = np.unique(_DEPTH, return_index=True, return_inverse=True)
+    tables = (
+        homozygous * two_copies + (1 - homozygous) * one_copy + odd * anyhow
+        for homozygous, odd in product(_HOMOZYGOUS, _ODD_SITES)
     )
+    return [table / np.add.reduceat(table, firsts)[depth] for table in tables]
 
 
 @kernel
 def log_likelihood(emissions: Floats, cells: Int64s, switch: float) -> float:
     """The forward algorithm. A switch leads to any state alike."""
     states = emissions.shape[1]
-    forward, total = np.full(states, 1 / states), 0.0
+    forward, total, logged = np.full(states, 1 / states), 1.0, 0.0
     for cell in cells:
-        scale = 0.0
+        arriving, total = total * switch / states, 0.0
         for state in range(states):
-            forward[state] = (forward[state] * (1 - switch) + switch / states) * emissions[
-                cell, state
-            ]
-            scale += forward[state]
-        forward /= scale
-        total += np.log(scale)
-    return total
+            forward[state] = (forward[state] * (1 - switch) + arriving) * emissions[cell, state]
+            total += forward[state]
+        if total < 1e-200:
+            forward /= total
+            total, logged = 1.0, logged + np.log(total)
+    return logged + np.log(total)

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from brimstone.core.workers import Workers
 from brimstone.library.facts import between_groups
 from brimstone.qc.curves import Curve, study_curves
 from brimstone.qc.findings import Check, Finding, Kind, merge_alike
+from brimstone.qc.identity import read_identity
 from brimstone.qc.label_checks import outlier_finding, swap_findings
 from brimstone.qc.labels import find_outliers, find_raised_floors, find_swaps
 from brimstone.qc.library_checks import conversion_finding, floor_finding, library_findings
@@ -26,6 +28,7 @@ class StudyQuality:
     curves: dict[str, Curve]
     findings: list[Finding]  # warnings first
     checks: list[Check]
+    identities: dict[str, dict[str, Any]]  # by sample, for those with genotypes
 
     def warnings_of(self, name: str) -> list[Finding]:
         return [it for it in self.findings if it.is_warning and name in it.samples]
@@ -40,12 +43,18 @@ class StudyQuality:
 def assess_study(run: RunResults, view: StudyView, workers: Workers) -> StudyQuality:
     survey = survey_study(view, workers)
     samples = read_qualities(run, view.cohort.context, survey)
+    findings = check_samples(run.record, samples, survey.tiles)
+    identity = read_identity(run)
+    identities = identity.verdicts() if identity else {}
+    findings += merge_alike(identity.findings()) if identity else []
+    told = [it["can_tell"] for it in identities.values()]
     return StudyQuality(
         samples,
         survey.tiles,
         study_curves(samples, survey, view.site_name),
-        check_samples(run.record, samples, survey.tiles),
-        list(_checks_made(samples, survey.tiles)),
+        sorted(findings, key=lambda finding: not finding.is_warning),
+        [*_checks_made(samples, survey.tiles), Check("donors", len(told) > 1 and all(told))],
+        identities,
     )
 
 

@@ -28,6 +28,7 @@ def write_run_summary(results: Results, path: Path) -> None:
             **sample.measures,
             "read_fates": sample.fates,
             "profile": sample.profile,
+            "identity": quality.identities.get(sample.name),
             "controls": [
                 {"contig": contig, "context": context, "level": it.level, "calls": it.total}
                 for (contig, context), it in sample.controls.items()

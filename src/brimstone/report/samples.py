@@ -1,11 +1,12 @@
 """The samples for the page: tables that the template prints, and data that the script draws."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from brimstone.core.wording import listed
 from brimstone.plots.style import legend_of
 from brimstone.qc.mbias import bias_levels, shown_origins
 from brimstone.qc.measures import MEASURES, SampleQuality
@@ -34,13 +35,14 @@ class Table(NamedTuple):
 
 
 def sample_tables(results: Results) -> dict[str, Table]:
-    """Of the measures, the libraries' profiles and the spike-ins, where any sample has them."""
+    """Of the measures, the libraries' profiles, the donors and the spike-ins, if any are known."""
     quality = results.quality
     colours = {at: colour for colour, own in legend_of(results.view).values() for at in own}
     ordered = {at: quality.samples[at] for at in quality.worst_first}
     makers = {
         "measures": _measures(results, ordered),
         "profiles": _profiles(ordered),
+        "donors": _donors(results, ordered),
         "controls": _controls(ordered),
     }
     tables = {}
@@ -83,6 +85,30 @@ def _profiles(samples: Mapping[int, SampleQuality]) -> _Columns:
         [(usual, _)] = Counter(filter(None, values)).most_common(1)
         cells = [Cell(value, is_flagged=value != usual) for value in values]
         yield Heading(fact[:1].upper() + fact[1:], is_text=True), cells
+
+
+def _donors(results: Results, samples: Mapping[int, SampleQuality]) -> _Columns:
+    verdicts = [results.quality.identities.get(it.name) for it in samples.values()]
+
+    def cells(word: Callable[[dict[str, Any]], str]) -> list[Cell]:
+        return [Cell(word(it) if it else "") for it in verdicts]
+
+    def sharing(it: dict[str, Any]) -> str:
+        return listed(it["same_donor"]) or ("no other sample" if it["can_tell"] else "can't tell")
+
+    mixed = {True: "yes", False: "no", None: "can't tell"}
+    yield Heading("Same donor as", is_text=True), cells(sharing)
+    yield Heading("Mixes two donors", is_text=True), cells(lambda it: mixed[it["is_mixed"]])
+    meaning = "Log10 odds of one donor with the most alike sample. Under 0 speaks for two."
+    yield (
+        Heading("Best score", meaning),
+        [_number(it["best_score"] if it else None, ".1f") for it in verdicts],
+    )
+    meaning = "Those in the part of the genome that is compared"
+    yield (
+        Heading("Variants", meaning),
+        [_number(it["variants"] if it else None, ",d") for it in verdicts],
+    )
 
 
 def _controls(samples: Mapping[int, SampleQuality]) -> _Columns:
