@@ -45,12 +45,15 @@ def main(folder: Path, studies: list[tuple[int, ...]]) -> None:
             browser.send("Performance.enable", timeDomain="threadTicks")
             browser.open(run.report.absolute())
             seconds = browser.evaluate("performance.now()") / 1000
-            metrics = {it["name"]: it["value"] for it in browser.send("Performance.getMetrics")["metrics"]}
+            metrics = {
+                it["name"]: it["value"] for it in browser.send("Performance.getMetrics")["metrics"]
+            }
             said = browser.visible("#dmr-status, #listing-note")
             browser.close()
         print(
-            f"{dmrs:,} DMRs, {samples} samples, depth {depth}: {run.report.stat().st_size / 1e6:.1f} MB",
-            f"built in {cost.seconds:.1f} s ({cost.cpu_seconds:.1f} s of CPU, {cost.peak_gb:.2f} GB)",
+            f"{dmrs:,} DMRs, {samples} samples, depth {depth}",
+            f"{run.report.stat().st_size / 1e6:.1f} MB, built in {cost.seconds:.1f} s",
+            f"({cost.cpu_seconds:.1f} s of CPU, {cost.peak_gb:.2f} GB)",
             f"opened in {seconds:.2f} s ({metrics['ProcessTime']:.2f} s of CPU)",
             *said,
             sep="\n  ",

@@ -613,6 +613,7 @@ def plot_reads(
     region: str | int | tuple[str, int, int] = 1,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
     sample: str | None = None,
     reference: StrPath | None = None,
     variants: StrPath | None = None,

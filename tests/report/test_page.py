@@ -10,9 +10,13 @@ import polars as pl
 import pytest
 
 from brimstone.call.summary import CallSummary
+from brimstone.core.workers import Workers
+from brimstone.report.arrangement import arrange_samples
 from brimstone.report.page import write_report
+from brimstone.report.results import open_results
 from brimstone.simulate.study import simulate_study
 from brimstone.study.record import RunRecord
+from brimstone.study.results import RunResults
 from brimstone.workflow.notebook import load_study
 from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
@@ -196,6 +200,25 @@ def test_a_trend_names_its_variable(run_counts):
     text = text_of(run_counts(with_ages, variable="age"))
     assert "higher with more age" in text
     assert "a linear trend with age in 6 samples" in text
+
+
+def test_a_formula_and_tiles_are_told_with_the_global_difference(run_counts):
+    def with_diets(sheet):
+        return sheet.with_columns(diet=pl.Series(["fat", "lean"] * 3))
+
+    run = run_counts(with_diets, design="~ diet * group", test="diet:group", tiles=2000)
+    for phrase in "The effect of diet:group", "in the model ~ diet * group", "tiles of 2,000 bases":
+        assert phrase in text_of(run)
+    with open_results(RunResults.read(run), Workers(1)) as results:
+        groups = arrange_samples(results.outcomes[0])["groups"]
+    sizes = {it["label"]: len(it["members"]) for it in groups}
+    assert sizes == {"fat:case": 1, "fat:control": 2, "lean:case": 2, "lean:control": 1}
+
+
+def test_the_global_difference_is_in_the_page_and_the_summary(reads_run):
+    estimate = summary_of(reads_run)["comparison"]["global_difference"]
+    assert estimate["low"] < estimate["difference"] < estimate["high"]
+    assert f"{abs(estimate['difference']):.3f} over all sites" in text_of(reads_run)
 
 
 def test_a_bsmooth_run_tells_its_settings(run_counts):

@@ -190,7 +190,7 @@ def profile(source: Path, features: Path | None, **options: Any) -> None:
 @command.command()
 @click.argument("source", type=PATH)
 @click.argument("region", default="1")
-@output_option("The figure to write: .png, .svg or .pdf.")
+@_figure_options
 @option("--sample", str, "NAME", "The run's sample to draw.")
 @option("--reference", PATH, "FASTA", "The genome.", "the run's")
 @option("--variants", PATH, "VCF", "The sample's genotypes.", "found in the reads")

@@ -25,6 +25,17 @@ class SheetColumn(NamedTuple):
     key: dict[str, str]  # the colours of the labels, or of three numbers
     is_scale: bool = False
 
+    @property
+    def numbers(self) -> list[float | None]:
+        """Each sample's value, if the column holds numbers."""
+        values = _as_numbers(self.cells)
+        return values.to_list() if values.is_not_null().any() else []
+
+
+def _as_numbers(cells: list[str]) -> pl.Series:
+    values = pl.Series(cells, dtype=pl.String).str.replace(",", ".").cast(float, strict=False)
+    return values.set(~values.is_finite().fill_null(False), None)
+
 
 def headers_of(view: StudyView) -> list[str]:
     return list(dict.fromkeys(header for name in view.samples for header in view.columns[name]))
@@ -40,12 +51,12 @@ def sheet_column(view: StudyView, name: str, scale: str | None = None) -> SheetC
         raise OptionError(f"The sheet has no column {name} to colour by. It has {known}.")
     cells = [view.columns[sample].get(header, "") for sample in view.samples]
     labels = sorted(set(cells) - {"", "NA"}, key=natural_order)
-    numbers = pl.Series(labels, dtype=pl.String).str.replace(",", ".").cast(float, strict=False)
+    numbers = _as_numbers(labels)
 
     def shades_at(shares: Floats) -> list[str]:
         return list(map(to_hex, colormaps[scale or "viridis"](0.2 + 0.75 * shares)))
 
-    if len(labels) > _MOST_NUMBERED_LABELS and numbers.is_finite().sum() == len(labels):
+    if len(labels) > _MOST_NUMBERED_LABELS and not numbers.has_nulls():
         low, high = np.min(numbers.to_numpy()), np.max(numbers.to_numpy())
         shades = dict(
             zip(labels, shades_at((numbers.to_numpy() - low) / (high - low)), strict=True)

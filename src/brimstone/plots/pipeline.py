@@ -6,7 +6,7 @@ counts. The further options of the plots of counts are `samples` (names of sampl
 `context`, `reference` and `layout` as in `find_dmrs`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -18,17 +18,17 @@ from matplotlib.figure import Figure
 
 from brimstone.call.summary import CallSummary
 from brimstone.core.errors import InputError, OptionError
-from brimstone.core.files import StrPath, check_output
+from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary
 from brimstone.core.wording import bases, listed
 from brimstone.core.workers import Workers
 from brimstone.counts.region_levels import sum_regions
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions
-from brimstone.formats.tables import write_table
 from brimstone.plots.columns import sheet_column
 from brimstone.plots.heatmap import ORDERS, arrange, draw_heatmap, strips_of
 from brimstone.plots.mbias import draw_mbias, mbias_table
+from brimstone.plots.outputs import Outputs
 from brimstone.plots.pca import component_table, draw_components
 from brimstone.plots.profiles import ANCHORS, Profile, draw_profiles, mean_profiles, profile_table
 from brimstone.plots.region import Panel, default_flank, draw_region
@@ -43,7 +43,6 @@ from brimstone.plots.sources import (
     record_of,
     significant_dmrs,
 )
-from brimstone.plots.style import check_figure_path, save_figure
 from brimstone.plots.volcano import draw_volcano, volcano_table
 from brimstone.qc.mbias import SPLITS
 from brimstone.qc.similarity import principal_components
@@ -55,29 +54,6 @@ from brimstone.study.view import Place, Source, StudyView, locate
 
 WIDEST_REGION = 20_000_000
 MOST_HEATMAP_ROWS, MOST_MBIAS_ROWS, MOST_GENE_NAMES = 5000, 24, 25
-
-
-class _Outputs:
-    """Checks the paths before any work, and then writes to them."""
-
-    def __init__(self, figure: StrPath | None, numbers: StrPath | None, *inputs: object) -> None:
-        self.figure, self.numbers = figure, numbers
-        paths = [Path(it) for it in inputs if isinstance(it, str | PathLike)]
-        for run in [ResultsFolder(it) for it in paths if it.is_dir()]:
-            paths += run.dmrs, run.blocks
-        if figure is not None:
-            check_output(check_figure_path(figure), paths)
-        if numbers is not None and check_output(numbers, paths) == Path(figure or ""):
-            raise OptionError(
-                "--numbers names the figure's own file. Name a table, such as plot.tsv."
-            )
-
-    def write(self, figure: Figure, table: Callable[[], pl.DataFrame]) -> Figure:
-        if self.numbers is not None:
-            write_table(table(), self.numbers)
-        if self.figure is not None:
-            save_figure(figure, self.figure)
-        return figure
 
 
 def plot_region(
@@ -98,7 +74,7 @@ def plot_region(
     `bsmooth` draws BSmooth's curves, not running means; by default, for a run of that method.
     Each context gets a panel, and ranks count the DMRs of the first.
     """
-    outputs = _Outputs(output, numbers, source, *options.values())
+    outputs = Outputs(output, numbers, source, *options.values())
     if flank is not None and flank < 0:
         raise OptionError("--flank can't be negative.")
     workers = Workers.local(threads)
@@ -134,7 +110,7 @@ def plot_heatmap(
 
     `order` is "clustered" or "groups". `columns` are those of the sheet to show above the samples.
     """
-    outputs = _Outputs(output, numbers, source, *options.values())
+    outputs = Outputs(output, numbers, source, *options.values())
     if not 1 <= top <= MOST_HEATMAP_ROWS:
         raise OptionError(f"--top must be from 1 to {MOST_HEATMAP_ROWS:,}.")
     if order not in ORDERS:
@@ -165,7 +141,7 @@ def plot_profile(
     Each of `types`, such as "transposon", gets a column of panels, and each context a row.
     `anchor` is "body", which scales them to one length, or "start", "centre" or "end".
     """
-    outputs = _Outputs(output, numbers, source, features, *options.values())
+    outputs = Outputs(output, numbers, source, features, *options.values())
     anchor, types = anchor.replace("center", "centre"), as_names(types)
     if anchor not in ANCHORS:
         raise OptionError(f"--anchor must be one of: {', '.join(ANCHORS)}.")
@@ -204,7 +180,7 @@ def plot_pca(
     **options: Any,
 ) -> Figure:
     """The samples' first two principal components, coloured by a column of the sheet."""
-    outputs = _Outputs(output, numbers, source, *options.values())
+    outputs = Outputs(output, numbers, source, *options.values())
     workers = Workers.local(threads)
     with open_views(source, workers, **options) as [view]:
         column = sheet_column(view, colour)
@@ -233,7 +209,7 @@ def plot_volcano(
 
     `source` is the folder of a run, or a table of DMRs. `by` is "qvalue", "pvalue" or "score".
     """
-    outputs = _Outputs(output, numbers, source, dmrs, genes)
+    outputs = Outputs(output, numbers, source, dmrs, genes)
     if not 0 <= label <= MOST_GENE_NAMES:
         raise OptionError(f"--label must be from 0 to {MOST_GENE_NAMES}.")
     regions, record = _table_of(source if dmrs is None else dmrs)
@@ -273,7 +249,7 @@ def plot_mbias(
     `source` is the folder of a run, or the JSON summary that `call` wrote. There is a curve for
     each "context", or for CpGs in each "lane" or each "length" of read.
     """
-    outputs = _Outputs(output, numbers, source)
+    outputs = Outputs(output, numbers, source)
     if by not in SPLITS:
         raise OptionError(f"--by must be one of: {', '.join(SPLITS)}.")
     paths, groups = {Path(source).stem: Path(source)}, {}

@@ -19,7 +19,8 @@ from brimstone.formats.bam.read import shared_threads
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.genome.reference import load_reference
-from brimstone.plots.style import FAINT, INK, check_figure_path, new_figure, save_figure, styled
+from brimstone.plots.outputs import Outputs
+from brimstone.plots.style import FAINT, INK, new_figure, styled
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet
@@ -35,6 +36,7 @@ def plot_reads(
     region: Place = 1,
     *,
     output: StrPath | None = None,
+    numbers: StrPath | None = None,
     sample: str | None = None,
     reference: StrPath | None = None,
     variants: StrPath | None = None,
@@ -45,8 +47,7 @@ def plot_reads(
     `source` is a file of alignments, which needs `reference`, or a run's folder, which needs
     `sample`. `variants` is a VCF of the sample's genotypes.
     """
-    if output:
-        check_figure_path(output)
+    outputs = Outputs(output, numbers, source, reference, variants)
     if Path(source).is_dir():
         files, reference = _alignments_in(ResultsFolder(Path(source)), sample, reference)
         with open_view(source, Workers.local(threads)) as view:
@@ -63,10 +64,11 @@ def plot_reads(
     with scratch_folder() as scratch, shared_threads(Workers.local(threads).count) as workers:
         fragments = sort_fragments(genome, files, CallSettings(), vcf, workers, scratch, span)
         title = f"{sample or files[0].name}, {chrom}:{span[1] + 1:,}-{span[2]:,}"
-        figure = _draw(_calls_in(fragments, *span), title)
-    if output:
-        save_figure(figure, output)
-    return figure
+        calls = _calls_in(fragments, *span)
+    table = calls.select(chrom=pl.lit(chrom), start="position").hstack(
+        calls.drop("position", "block")
+    )
+    return outputs.write(_draw(calls, title), lambda: table)
 
 
 def _alignments_in(

@@ -106,14 +106,16 @@ def top_for(highest: float) -> float:
 
 
 def name_points(axes: Axes, points: Floats, names: Sequence[str]) -> None:
-    """Names go on the side of the centre, and move down a line while they would collide."""
+    """Names go towards the centre unless a point is there, and down while they would collide."""
     to_axes = axes.transData + axes.transAxes.inverted()
     letter, line = np.array([0.062, 0.135]) * axes.figure.dpi / axes.bbox.size
     places = to_axes.transform(points.reshape(-1, 2)).tolist()
     taken: list[tuple[float, float, float]] = []
     for (x, y), name in sorted(zip(places, names, strict=True), key=lambda it: -it[0][1]):
-        side = 1 if x < 0.5 else -1
-        first, last = sorted((x, x + side * letter * (len(name) + 2)))
+        side, reach = (1 if x < 0.5 else -1), letter * (len(name) + 2)
+        if any(0 < side * (a - x) < reach and abs(b - y) < line for a, b in places):
+            side = -side
+        first, last = sorted((x, x + side * reach))
         at = min([y, *(above - line for a, b, above in taken if a < last and first < b)])
         taken.append((first, last, at))
         beside, align = x + 1.6 * side * letter, "left" if side > 0 else "right"

@@ -17,7 +17,6 @@ from brimstone.plots.style import (
     new_figure,
     shorten,
     styled,
-    top_for,
 )
 
 MEASURES = {"qvalue": "\N{MINUS SIGN}log10 q", "pvalue": "\N{MINUS SIGN}log10 p", "score": "Score"}
@@ -84,7 +83,8 @@ def _draw_panel(axes: Axes, points: pl.DataFrame, by: str, label: int) -> None:
             )  # fmt: skip
     if by == "qvalue":
         axes.axhline(-np.log10(SIGNIFICANCE), color=MUTED, lw=0.7, ls="--")
-    widest = 1.05 * top_for(np.abs(points["difference"].to_numpy()).max())
+    widest = 1.15 * np.abs(points["difference"].to_numpy()).max(initial=0.01)
+    axes.locator_params(nbins=6)
     axes.set(xlim=(-widest, widest), ylim=(min(axes.get_ylim()[0], 0), 1.06 * axes.get_ylim()[1]))
     axes.legend(
         loc="lower left",

@@ -11,17 +11,15 @@ from brimstone.core.files import atomic_output
 from brimstone.core.summaries import write_summary
 from brimstone.qc.measures import MEASURES
 from brimstone.qc.study import StudyQuality
-from brimstone.report.results import Results
+from brimstone.report.results import Outcome, Results
 
+_DIAGNOSTICS = ("global_difference", "hidden_factors", "power")
 _GENERAL = ("mapping_rate", "duplicate_rate", "conversion", "depth", "breadth_5x", "level_CG")
 
 
 def write_run_summary(results: Results, path: Path) -> None:
     record, quality = results.record, results.quality
-    comparisons = [
-        asdict(it.comparison) | {"global_difference": it.global_difference, "dmrs": it.counts}
-        for it in results.outcomes
-    ]
+    comparisons = list(map(_comparison, results.outcomes))
     samples = {
         sample.name: {
             "group": sample.group,
@@ -52,6 +50,12 @@ def write_run_summary(results: Results, path: Path) -> None:
         "checked": [check.subject for check in quality.checks if check.is_made],
     }
     write_summary(content, path)
+
+
+def _comparison(outcome: Outcome) -> dict[str, Any]:
+    told = asdict(outcome.comparison)
+    fitted = told.pop("fitted")  # The rest of it is the method's own business.
+    return told | {name: fitted.get(name) for name in _DIAGNOSTICS} | {"dmrs": outcome.counts}
 
 
 def write_multiqc(quality: StudyQuality, folder: Path) -> None:

@@ -11,8 +11,8 @@ import polars as pl
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
 from brimstone.dmr.regions import significant
-from brimstone.formats.sheets import column_key
 from brimstone.genome.overlaps import overlapping_pairs
+from brimstone.report.arrangement import arrange_samples
 from brimstone.report.packing import pack_integers, pack_json
 from brimstone.report.points import (
     PLOTS_AT_ONCE,
@@ -187,7 +187,7 @@ def _content(
         "genes": None if genes is None else _genes_near(windows, genes),
         "contigs": _contigs(outcome, rows),
         "samples": [results.view.samples.index(name) for name in outcome.samples],
-        **_arrangement(outcome),
+        **arrange_samples(outcome),
     }
 
 
@@ -237,25 +237,3 @@ def _contigs(outcome: Outcome, rows: pl.DataFrame) -> list[tuple[str, int]]:
     for chrom in cohort.contigs[:_DRAWN_CONTIGS]:
         lengths[chrom] = max(cohort.extent(chrom), lengths.get(chrom, 0))
     return [(it, lengths[it]) for it in dict.fromkeys([*cohort.contigs, *lengths]) if it in lengths]
-
-
-def _arrangement(outcome: Outcome) -> dict[str, Any]:
-    """Which samples are joined in the plot of levels, and where a trend puts each."""
-    comparison = outcome.comparison
-    cells = {
-        sample.name: {column_key(header): cell for header, cell in sample.columns.items()}
-        for sample in outcome.run.record.samples
-    }
-
-    def column(name: str | None) -> list[str]:
-        return [cells[it].get(column_key(name), "") for it in outcome.samples] if name else []
-
-    joined_by = comparison.paired or comparison.settings.get("cluster")
-    pairs: dict[str, list[int]] = {}
-    for at, value in enumerate(column(joined_by)):
-        pairs.setdefault(f"{joined_by} {value}", []).append(at)
-    cells_of_trend = pl.Series(column(comparison.variable), dtype=pl.String)
-    values = cells_of_trend.str.replace(",", ".").cast(pl.Float64, strict=False)
-    is_trend = comparison.variable and not values.has_nulls()
-    trend = {"name": comparison.variable, "values": values.to_list()} if is_trend else None
-    return {"pairs": list(pairs.items()), "trend": trend}

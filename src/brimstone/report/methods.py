@@ -71,7 +71,7 @@ _METHODS_IN_WORDS = {
 }
 _GIVEN_REGIONS_IN_WORDS = (
     "brimstone's own method: each given region is tested against the variation between samples, "
-    "and the Benjamini-Hochberg procedure gives the q-values"
+    "decoy contrasts calibrate the p-values, and the Benjamini-Hochberg procedure gives the q-values"
 )
 
 
@@ -187,6 +187,8 @@ def _comparisons(outcomes: Sequence[Outcome]) -> Iterator[str]:
     )
     if regions := first.settings.get("regions"):
         method = f"{_GIVEN_REGIONS_IN_WORDS}; the regions were {in_words(regions)}"
+    elif width := first.settings.get("tiles"):
+        method = f"{_GIVEN_REGIONS_IN_WORDS}; the regions were tiles of {width:,} bases"
     own = ", ".join(remaining(first.settings, COMPARISON, METHODS[first.method].settings))
     yield (
         f"Differentially methylated regions (DMRs) of {listed(list(sites))} were found with "
@@ -194,6 +196,8 @@ def _comparisons(outcomes: Sequence[Outcome]) -> Iterator[str]:
     )
     yield from dict.fromkeys(map(_design, outcomes))
     yield from _sentence(list(clauses(first.settings, COMPARISON)))
+    if any(it.comparison.fitted.get("hidden_factors") for it in outcomes):
+        yield "Structure among the samples that the design omits was estimated and allowed for."
     if cut := outcomes[0].cut:
         within = ", within each comparison and context," if len(outcomes) > 1 else ""
         yield f"Regions with a q-value of at most {cut}{within} were taken as DMRs."
@@ -204,7 +208,12 @@ def _comparisons(outcomes: Sequence[Outcome]) -> Iterator[str]:
 def _design(outcome: Outcome) -> str:
     comparison, sizes = outcome.comparison, outcome.group_sizes
     groups = {group: f"{group} (n = {size})" for group, size in sizes.items()}
-    if comparison.variable:
+    if formula := comparison.settings.get("design"):
+        term = comparison.settings["test"] or comparison.label
+        test = f"{term} in the model {formula}, over {sizes.total()} samples"
+        if comparison.case:
+            test += f" ({comparison.case} against {comparison.control})"
+    elif comparison.variable:
         test = f"a linear trend with {comparison.variable} in {sizes.total()} samples"
     elif comparison.case:
         test = f"{groups[comparison.case]} against {groups[comparison.control]}"
@@ -214,7 +223,9 @@ def _design(outcome: Outcome) -> str:
     adjusted = (
         f", adjusting for {listed(comparison.covariates, 99)}" if comparison.covariates else ""
     )
-    return f"The test was of {test}{paired}{adjusted}."
+    cluster = comparison.settings.get("cluster")
+    related = f", with samples that share a {cluster} taken as related" if cluster else ""
+    return f"The test was of {test}{paired}{adjusted}{related}."
 
 
 def _annotation(record: RunRecord) -> Iterator[str]:

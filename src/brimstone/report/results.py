@@ -39,17 +39,18 @@ class Outcome:
 
     @property
     def is_unreplicated(self) -> bool:
-        return not self.comparison.variable and max(self.group_sizes.values(), default=0) == 1
+        is_model = self.comparison.variable or self.comparison.settings.get("design")
+        return not is_model and max(self.group_sizes.values(), default=0) == 1
 
     @property
     def title(self) -> str:
         comparison = self.comparison
-        if term := comparison.settings.get("test"):
-            return f"The effect of {term}"
         if comparison.case:
             return f"{comparison.case} against {comparison.control}"
         if comparison.variable:
             return f"Methylation against {comparison.variable}"
+        if comparison.settings.get("design"):
+            return f"The effect of {comparison.label}"
         return f"Differences among {listed(list(map(str, self.group_sizes)))}"
 
     @property
@@ -64,7 +65,9 @@ class Outcome:
         if self.comparison.variable:
             return f"with more {self.comparison.variable}"
         return (
-            "with the tested term" if self.comparison.settings.get("test") else "than the control"
+            f"by {self.comparison.label}"
+            if self.comparison.settings.get("design")
+            else "than the control"
         )
 
     @cached_property

@@ -77,7 +77,7 @@ TOLD_IN_SENTENCES = {
     *("aligner", "library", "trim", "trim_quality", "protocol", "duplicates", "auto_mask"),
     *("chemistry", "conversion_filter"),
     *("method", "contrast", "paired", "covariate", "variable", "context", "contexts"),
-    *("reference", "regions", "genes", "controls"),
+    *("reference", "regions", "genes", "controls", "design", "test", "cluster", "tiles"),
 }
 # These name or lay out files, or bound resources. Counts and DMRs are the same without them.
 IRRELEVANT = {

@@ -134,9 +134,7 @@ export class DmrSection {
     for (const field of [q, feature]) field.closest("label").hidden = field.disabled;
     direction.options[1].text = `Higher ${listing.where}`;
     direction.options[2].text = `Lower ${listing.where}`;
-    byId("levels-caption").textContent = listing.pairs.length
-      ? "Lines join pairs."
-      : "Of all its reads.";
+    byId("levels-joined").hidden = !listing.pairs.length;
     byId("listing-note").textContent = listing.note;
     this.listing = listing;
     this.contigKeys = new Set(listing.contigs.map(([name]) => contigKey(name)));

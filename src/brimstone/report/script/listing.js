@@ -25,14 +25,10 @@ export class Listing {
     Object.assign(this, content, { id, packedLevels: levels });
     this.values = Object.fromEntries(content.table);
     this.rows = range(this.values.start.length);
-    this.samples = content.samples.map((number) => study.samples[number]);
-    // Each group with the places of its members in `samples`.
-    this.groups = study.legend
-      .map(({ label, colour }) => {
-        const isMember = (at) => this.samples[at].label === label;
-        return { label, colour, members: range(this.samples.length).filter(isMember) };
-      })
-      .filter(({ members }) => members.length);
+    this.samples = content.samples.map((number, at) => {
+      const { colour } = content.groups.find(({ members }) => members.includes(at));
+      return { ...study.samples[number], colour };
+    });
     this.keys = new Map([...new Set(this.values.chrom)].map((name) => [name, contigKey(name)]));
   }
 

@@ -23,4 +23,7 @@ if (byId("dmrs")) await new DmrSection(loaded).refresh();
 startSamples(loaded);
 startHovering();
 byId("copy-methods").addEventListener("click", copyMethods);
+addEventListener("beforeprint", () => {
+  for (const notes of document.querySelectorAll("#answer details")) notes.open = true;
+});
 document.body.ariaBusy = false;

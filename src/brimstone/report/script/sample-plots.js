@@ -34,11 +34,16 @@ export function drawCurve(width, study, curve) {
   return chart;
 }
 
-// Names go on the side of the centre, and move down a line while they would collide.
+// Names go towards the centre unless a point is there, and move down while they would collide.
 function namePoints(chart, points) {
   const placed = [];
   for (const { x, y, name } of points.toSorted((one, other) => one.y - other.y)) {
-    const side = x < (chart.left + chart.right) / 2 ? 1 : -1;
+    const inward = x < (chart.left + chart.right) / 2 ? 1 : -1;
+    const isInTheWay = (other) => {
+      const ahead = inward * (other.x - x);
+      return ahead > 0 && ahead < 18 + textWidth(name) && Math.abs(other.y - y) < 10;
+    };
+    const side = points.some(isInTheWay) ? -inward : inward;
     const [from, to] = extent([x, x + side * (12 + textWidth(name))]);
     const above = placed.filter((other) => other.from < to && from < other.to);
     const at = Math.max(y, ...above.map((other) => other.at + LINE - 3));
