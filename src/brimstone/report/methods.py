@@ -71,7 +71,7 @@ _METHODS_IN_WORDS = {
 }
 _GIVEN_REGIONS_IN_WORDS = (
     "brimstone's own method: each given region is tested against the variation between samples, "
-    "decoy contrasts calibrate the p-values, and the Benjamini-Hochberg procedure gives the q-values"
+    "decoy contrasts calibrate the p-values, and the Benjamini-Hochberg procedure gives q-values"
 )
 
 
