@@ -1,8 +1,11 @@
+import subprocess
+
 import polars as pl
 import pytest
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.workflow.convert import convert_counts
+from tests.test_manual import code_in
 
 COV = "chr1\t10\t10\t75\t3\t1\nchr1\t11\t11\t0\t0\t2\nchr1\t30\t30\t50\t4\t4\n"
 MATRIX = [("chr1", 9, 11, 3, 6, 1, 5), ("chr1", 29, 31, 4, 8, 0, 0)]
@@ -48,3 +51,16 @@ def test_a_refusal_changes_nothing(source, output, options, cause, folder):
     with pytest.raises((InputError, OptionError), match=cause):
         convert_counts(folder / source, output=folder / output, **options)
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_the_manuals_recipe_gives_a_bsseq_object(folder, program):
+    (folder / "samples.csv").write_text("sample,group,counts\n01,x,a.cov\nb-2,y,b.dss\n")
+    convert_counts(folder / "samples.csv", output=folder / "matrix.tsv.gz")
+    tell = 'cat(start(bs), getCoverage(bs, type = "M"), getCoverage(bs), sampleNames(bs), bs$group)'
+    (folder / "recipe.R").write_text(code_in("formats.md", "r") + tell)
+    done = subprocess.run(
+        [program("Rscript"), "recipe.R"], cwd=folder, capture_output=True, text=True
+    )
+    if "no package called" in done.stderr:
+        pytest.skip("R lacks bsseq")
+    assert done.stdout == "10 30 3 4 1 0 6 8 5 0 01 b-2 x y", done.stderr

@@ -16,18 +16,23 @@ from brimstone.counts.region_levels import sum_regions
 from brimstone.counts.stored_file import Ranges
 from brimstone.genome.contexts import site_width
 from brimstone.genome.loci import contig_of, position_of
+from brimstone.genome.reference import LONGEST_CONTIG
 
-_MOST_DMRS = 20_000  # of more, a random part gets stand-ins
-_MOST_STAND_INS, _MOST_FOR_ONE = 100_000, 200
-# Random places that are tried for each stand-in. Given regions are few, and more alike.
-_RUNS_TRIED, _ROWS_TRIED = 50, 10
+_MOST_DMRS = 10_000  # of more, a random part gets stand-ins
+_MOST_STAND_INS, _MOST_FOR_ONE = 50_000, 200
+# Random places that are tried for each stand-in. More give closer matches, but a small study must
+# leave some hundreds of runs to choose from, or the DMR would stand in for itself.
+_RUNS_TRIED, _RUNS_TO_CHOOSE_FROM, _ROWS_TRIED = (50, 500), 400, 10
+_RUNS_AT_ONCE = 1 << 20
 _PLACE = ["chrom", "start", "end"]
 
 
 def among_sites(dmrs: pl.DataFrame, cohort: Cohort, workers: Workers) -> pl.DataFrame:
     """Stand-ins for DMRs that were sought everywhere."""
     models, each = _models(dmrs, cohort, workers)
-    rate = _RUNS_TRIED * each * models.height / max(int(cohort.contig_totals()["sites"].sum()), 1)
+    of_all_samples = max(int(cohort.contig_totals()["sites"].sum()), 1)
+    tried = np.clip(of_all_samples / len(cohort.samples) / _RUNS_TO_CHOOSE_FROM, *_RUNS_TRIED)
+    rate = tried * each * models.height / of_all_samples
     try_runs = partial(_try_runs, cohort, models, rate, each)
     found = workers.track("Drawing the background", try_runs, list(enumerate(cohort.windows())))
     return reduce(lambda best, more: _best(pl.concat([best, more]), each), found).select(_PLACE)
@@ -64,23 +69,30 @@ def _try_runs(
     for _, coverage in columns:
         reads += coverage
         samples += coverage > 0
-    rng = np.random.default_rng(number)
-    first = np.repeat(np.arange(locus.size), rng.poisson(rate * samples))
-    model = rng.integers(models.height, size=first.size)
-    last = first + models["sites"].to_numpy()[model] - 1
-    fits = (last < locus.size) & (
-        contig_of(locus.take(last, mode="clip")) == contig_of(locus[first])
-    )
-    first, last, model = first[fits], last[fits], model[fits]
     before = np.cumulative_sum(reads, include_initial=True)
-    runs = {
-        "chrom": pl.Series(ranges.chroms).gather(contig_of(locus[first])),
-        "start": position_of(locus[first]),
-        "end": position_of(locus[last]) + site_width(cohort.context),
-        "sites": last + 1 - first,
-        "reads": before[last + 1] - before[first],
-    }
-    return _best(_with_unlikeness(pl.DataFrame(runs), models, model), each)
+    sites, length = models["sites"].to_numpy(), (models["end"] - models["start"]).to_numpy()
+    rng, width = np.random.default_rng(number), site_width(cohort.context)
+    rounds, kept = int(rate * samples.sum() / _RUNS_AT_ONCE) + 1, []
+    for round_number in range(rounds):
+        first = np.repeat(np.arange(locus.size), rng.poisson(rate / rounds * samples))
+        model = rng.integers(models.height, size=first.size)
+        last = first + sites[model] - 1
+        span = locus.take(last, mode="clip") + width - locus[first]
+        fits = (last < locus.size) & (span <= LONGEST_CONTIG)  # Else it leaves the contig.
+        # Of those that are far off in length, a few serve the DMRs that have no close match.
+        fits &= (np.abs(span - length[model]) <= 0.1 * length[model]) | (
+            first % 30 == round_number % 30
+        )
+        first, last, model = first[fits], last[fits], model[fits]
+        runs = {
+            "chrom": pl.Series(ranges.chroms).gather(contig_of(locus[first])),
+            "start": position_of(locus[first]),
+            "end": position_of(locus[last]) + width,
+            "sites": sites[model],
+            "reads": before[last + 1] - before[first],
+        }
+        kept.append(_with_unlikeness(pl.DataFrame(runs), models, model))
+    return _best(pl.concat(kept), each)
 
 
 def _with_unlikeness(tried: pl.DataFrame, models: pl.DataFrame, model: Int64s) -> pl.DataFrame:
