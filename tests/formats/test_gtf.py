@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 
+import polars as pl
 import pytest
 
 from brimstone.core.errors import InputError
@@ -188,3 +189,10 @@ def test_the_genes_of_transposons_are_not_genes(write):
 def test_features_of_any_kind(write, text, types):
     features = read_features(write("enhancers.txt", text))
     assert (features["type"].to_list(), features["start", "end"].row(0)) == (types, (5, 9))
+
+
+def test_which_types_are_transposons():
+    transposons = ["LTR/Gypsy", "DNA", "SINE?", "Mutator_TIR_transposon", "TAIR10_TEs", "te"]
+    others = ["cell_line", "DNA_binding_site", "Simple_repeat", "sites", "transposon_fragment"]
+    types = pl.DataFrame({"type": transposons + others})
+    assert types.filter(gtf.IS_TRANSPOSON)["type"].to_list() == transposons

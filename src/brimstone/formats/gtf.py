@@ -22,12 +22,13 @@ GENE_COLUMNS = (
     *("gene", "gene_id", "transcript", "exon_starts", "exon_ends"),
 )
 FEATURE_COLUMNS = ("chrom", "start", "end", "strand", "type", "name")
+PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
 # The types of the Sequence Ontology, TAIR, EDTA and RepeatMasker, and what people call such files.
 IS_TRANSPOSON = pl.col("type").str.contains(
-    r"(?i)transpos|mobile_|helitron|(^|[^a-z])(tes?|line|sine|ltr|mite|tir|dna|rc)([^a-z]|$)"
-) & ~pl.col("type").str.contains("(?i)fragment|_match")
+    r"(?i:transpos(on|able)|mobile_|helitron|gypsy|copia|mudr|^tes?$)"
+    r"|(^|_)TEs?(_|$)|^(LINE|SINE|LTR|MITE|TIR|DNA|RC)(\?|/|$)"
+) & ~pl.col("type").str.contains("(?i)fragment")
 
-PROMOTER = (2000, 500)  # bases before and after a transcription start site (TSS)
 _GFF_FIELDS = ("chrom", "source", "type", "start", "end", "score", "strand", "phase", "attributes")
 _GENEPRED_FIELDS = (
     *("transcript", "chrom", "strand", "start", "end"),

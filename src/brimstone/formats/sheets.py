@@ -116,7 +116,7 @@ def read_columns(
             for number, cell in enumerate(header):
                 if cell and (name := others.get(column_key(cell))) and name not in header:
                     header[number] = name
-            if set(required) <= set(header) and len(header) > 1:
+            if set(required) <= set(header) and sum(map(bool, header)) + ("" in others) > 1:
                 return _gather(path, header, line, list(rows), others.get(""))
     raise InputError(
         path,

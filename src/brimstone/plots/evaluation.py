@@ -188,8 +188,9 @@ def _against_random(
     axes.bar_label(bars, ["*" if it else "" for it in qvalue <= 0.05], padding=2)
     if has_random:
         axes.barh(rows + 0.2, random, 0.4, color=MUTED, label="Matched places")
-        axes.legend(loc="best")
-    axes.set_yticks(rows, [it if len(it) <= 24 else f"{it[:23]}…" for it in names])
+        if not axes.figure.legends:
+            axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside lower left", ncols=2)
+    axes.set_yticks(rows, [it if len(it) <= 24 else f"{it[:8]}…{it[-15:]}" for it in names])
     axes.invert_yaxis()
     axes.margins(x=0.08)
 
