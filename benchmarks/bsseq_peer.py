@@ -17,7 +17,7 @@ import polars as pl
 
 from benchmarks.timing import BRIMSTONE, Cost, measure, peer
 from brimstone.core.files import scratch_folder
-from brimstone.counts.cohort import open_cohort
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.find import analyse_study
 from brimstone.smooth.curve import fit_curve

@@ -2,7 +2,7 @@
 
 import pysam
 
-from brimstone.counts.cohort import open_cohort
+from brimstone.counts.opening import open_cohort
 
 # Saito et al. count millions of 87-base reads on the 151 Mb of chrX that are known.
 READ_LENGTH, CHRX_BASES = 87, 151e6

@@ -8,7 +8,7 @@ from brimstone.annotate.pipeline import annotate_dmrs, summarise
 from brimstone.annotate.settings import AnnotationSettings
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import open_cohort
+from brimstone.counts.opening import open_cohort
 from brimstone.workflow.convert import convert_counts
 from brimstone.workflow.levels import measure_regions
 from brimstone.workflow.run import run_study

@@ -9,10 +9,10 @@ from brimstone.core.errors import InputError, OptionError
 from brimstone.core.workers import Workers
 from brimstone.counts import cohort as cohort_module
 from brimstone.counts import pairing, store
-from brimstone.counts.cohort import open_cohort
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import read_sites
 from brimstone.counts.importing import import_counts, list_count_files
+from brimstone.counts.opening import open_cohort
 from brimstone.genome.reference import load_reference
 from tests.counts.foreign import (
     Site,

@@ -6,9 +6,9 @@ import pytest
 from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.counts import cohort as cohorts
-from brimstone.counts.cohort import open_cohort, open_cohorts
 from brimstone.counts.exporters.tracks import write_group_tracks
 from brimstone.counts.importing import import_counts, list_count_files
+from brimstone.counts.opening import open_cohort, open_cohorts
 from brimstone.counts.region_levels import region_levels
 from brimstone.counts.store import open_store
 from tests.counts.foreign import Site, counts, make_sites, merged, read, save, table

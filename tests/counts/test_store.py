@@ -30,7 +30,7 @@ def test_format_1_is_read():
         Site("chr1", 7, "+", "CHG", 0, 70_000),
         Site("chrM", 2, "-", "CHH", 1, 8),
     ]
-    assert open_store(FORMAT_1).totals[0].tolist() == [[1, 5, 6], [1, 0, 70_000], [0, 0, 0]]
+    assert open_store(FORMAT_1).totals[0, :3].tolist() == [[1, 5, 6], [1, 0, 70_000], [0, 0, 0]]
 
 
 def test_any_range_matches_a_filter(stored, sites):
@@ -66,7 +66,7 @@ def test_other_programs_see_plain_columns_and_provenance(stored, sites):
 @pytest.mark.parametrize(
     ("metadata", "cause"),
     [
-        ({"brimstone": '{"format": 2, "brimstone": "9.0"}'}, "9.0.*Upgrade"),
+        ({"brimstone": '{"format": 99, "brimstone": "9.0"}'}, "9.0.*Upgrade"),
         ({}, "not one sample's"),
     ],
 )

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from brimstone.core.errors import OptionError
-from brimstone.counts.cohort import open_cohort
+from brimstone.counts.opening import open_cohort
 from brimstone.evaluate.placements import read_origins
 from brimstone.formats.bed import overlap_bases
 from brimstone.simulate.counts import plan_experiment, simulate_counts

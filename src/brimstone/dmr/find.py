@@ -11,7 +11,8 @@ from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say
 from brimstone.core.wording import counted
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Cohort, open_cohorts
+from brimstone.counts.cohort import Cohort
+from brimstone.counts.opening import open_cohorts
 from brimstone.dmr.comparisons import PlannedComparison, join_results, plan_comparisons
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings

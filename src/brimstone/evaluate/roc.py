@@ -7,7 +7,8 @@ from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
-from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.counts.cohort import Cohort
+from brimstone.counts.opening import open_cohort
 from brimstone.evaluate.dmrs import lengths, matching_pairs, running_count
 from brimstone.evaluate.scores import Evaluation
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions

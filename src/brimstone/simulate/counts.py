@@ -10,8 +10,8 @@ from brimstone.core.arrays import Float32s, UInt32s
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import open_cohort
 from brimstone.counts.exporters.writers import write_sites
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.sites import SiteBlock, SiteCounts
 from brimstone.genome.contexts import CG, CONTEXT_NAMES
 from brimstone.genome.reference import load_reference

@@ -16,7 +16,8 @@ from brimstone.core.files import StrPath, check_output, scratch_folder
 from brimstone.core.progress import say, warn
 from brimstone.core.workers import Workers
 from brimstone.counts.batches import grouped
-from brimstone.counts.cohort import Cohort, Partition, open_cohort
+from brimstone.counts.cohort import Cohort, Partition
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.sites import SiteCounts
 from brimstone.counts.strands import union
 from brimstone.formats.bed import read_intervals, rename_contigs

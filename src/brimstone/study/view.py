@@ -14,7 +14,8 @@ from brimstone.core.files import StrPath, scratch_folder
 from brimstone.core.progress import warn
 from brimstone.core.wording import counted, listed
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.counts.cohort import Cohort
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.sites import SiteCounts
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions

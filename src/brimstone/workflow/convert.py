@@ -11,11 +11,11 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_input, check_output, open_input, scratch_folder
 from brimstone.core.progress import progress, say
 from brimstone.core.workers import Workers
-from brimstone.counts.cohort import open_cohort
 from brimstone.counts.exporters.matrix import write_matrix
 from brimstone.counts.exporters.output_formats import choose_format, default_contexts
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import SiteReader
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.sites import SiteBlock
 from brimstone.counts.store import is_parquet
 from brimstone.counts.strands import merge_strands

@@ -19,8 +19,9 @@ from brimstone.annotate.settings import Annotations
 from brimstone.core.files import atomic_output, scratch_folder
 from brimstone.core.progress import tell
 from brimstone.core.summaries import read_summary, write_summary
-from brimstone.counts.cohort import Cohort, open_cohort
+from brimstone.counts.cohort import Cohort
 from brimstone.counts.exclusions import read_exclusions
+from brimstone.counts.opening import open_cohort
 from brimstone.counts.region_levels import region_levels
 from brimstone.dmr.comparisons import PlannedComparison
 from brimstone.dmr.find import compare_study
