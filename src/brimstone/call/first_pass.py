@@ -6,6 +6,7 @@ sampled fragments what the main pass will do once that is decided.
 
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -107,5 +108,6 @@ def _check_gpc(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
 
 
 def _genome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
-    sampled.feed(profile, GenomeCheck(sampled.sample))
+    """A quick look. The main pass checks every contig."""
+    replace(sampled, windows=sampled.windows[::4]).feed(profile, GenomeCheck(sampled.sample))
     return profile

@@ -186,13 +186,10 @@ def _count(calls: Table, filled: UInt8s, reads: UInt32s, fates: Int64s) -> None:
     for index, call in enumerate(calls):
         site, base, own = call["site"], call["base"], call["own"]
         fates[call["fate"]] += own
-        if not call["usable"]:
-            continue
-        sure = call["quality"] >= SURE_QUALITY
-        if own:
-            reads[site, min(call["state"], OTHER)] += 1
-            reads[site, FILLED] += filled[index] * (call["state"] < OTHER)
-        if (base == C) | (base == T):
-            reads[site, OPPOSITE_C + (base == T)] += sure and not own
-        else:
-            reads[site, A_OR_G] += sure and base != N
+        # States are as good as random, so sums are quicker than branches.
+        usable, is_c_or_t = call["usable"], (base == C) | (base == T)
+        sure, shows_state = usable & (call["quality"] >= SURE_QUALITY), call["state"] < OTHER
+        reads[site, min(call["state"], OTHER)] += usable & own
+        reads[site, FILLED] += filled[index] * (usable & own & shows_state)
+        column = OPPOSITE_C + (base == T) if is_c_or_t else A_OR_G
+        reads[site, column] += sure & (base != N) & ~(is_c_or_t & own)

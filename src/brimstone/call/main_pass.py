@@ -25,8 +25,8 @@ from brimstone.library.profile import LibraryProfile
 
 NON_CPG = (CHG, CHH)
 # There are twenty times as many other cytosines as CpGs. For bias and conversion, they are read in
-# the first windows, in small ones, on controls, and otherwise in one fragment of so many.
-_WINDOWS_IN_FULL, _SMALL_WINDOW, _ONE_FRAGMENT_IN = 2, 4096, 32
+# small windows and on controls, and otherwise in a falling share of the fragments.
+_SMALL_WINDOW, _LEAST_SHARE = 4096, 1 / 128
 
 
 class Caller:
@@ -61,10 +61,10 @@ class Caller:
         listed = kept | (fates == TOO_SHORT) | (fates == LOW_MAPQ)  # BSmooth tallies their calls.
         written = self.calls(fragments, listed, contexts, opposite)
         cpgs = written if contexts == (CG,) else self.calls(fragments, kept, (CG,))
-        early = fragments.window.number < _WINDOWS_IN_FULL
-        small = weights(fragments.rows["length"][kept]).sum() < _SMALL_WINDOW
-        if not (fragments.on_control or early or small):
-            kept &= fragments.rows["name"] >> 24 & _ONE_FRAGMENT_IN - 1 == 0
+        reads = weights(fragments.rows["length"]) @ kept
+        if reads > _SMALL_WINDOW and not fragments.on_control:
+            share = max(_SMALL_WINDOW / reads / (1 + fragments.window.number / 2), _LEAST_SHARE)
+            kept &= fragments.rows["name"] >> 24 & 0xFFFF < share * 0x10000
         kept &= not self.profile.cpgs_only
         return Called(fragments, written, (cpgs, self.calls(fragments, kept, NON_CPG)))
 
@@ -76,7 +76,7 @@ def feed_sinks(
     sample, settings = caller.sample, caller.sample.settings
 
     def sift(window: Window) -> tuple[Fragments, Molecules]:
-        fragments = pair_reads(sample, window)
+        fragments = pair_reads(sample, window, caller.profile.has_umis)
         if not caller.profile.strand_tags:
             forget_strand_tags(fragments.rows)
         orient_fragments(caller.decoder, fragments)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Bools, Floats, Int8s, Int64s, UInt8s, UInt32s
+from brimstone.core.kernels import lean_kernel
 from brimstone.genome.contexts import BOTTOM, CG, GCH, TOP
 
 # The cytosine's own strand gives the first three, which are a call's states. Of the others, which
@@ -48,11 +49,17 @@ class Counts(NamedTuple):
 
     def levels(self) -> Int64s:
         """Methylated and unmethylated calls, by context."""
-        sums = [np.bincount(self.context, self.reads[:, state], GCH + 1) for state in range(2)]
-        sums[UNMETHYLATED] -= (
-            np.bincount(self.context, self.reads[:, FILLED], GCH + 1) // FILLED_UNIT
-        )
-        return np.column_stack(sums).clip(0).astype(np.int64)
+        sums = np.zeros((GCH + 1, len(COLUMNS)), np.int64)
+        _add_by_context(self.context, self.reads, sums)
+        sums[:, UNMETHYLATED] -= sums[:, FILLED] // FILLED_UNIT
+        return sums[:, : UNMETHYLATED + 1].clip(0)
+
+
+@lean_kernel
+def _add_by_context(contexts: UInt8s, reads: UInt32s, sums: Int64s) -> None:
+    for site, context in enumerate(contexts):
+        for column in (METHYLATED, UNMETHYLATED, FILLED):
+            sums[context, column] += reads[site, column]
 
 
 class Ledger:

@@ -1,6 +1,6 @@
 """What calling saw and did in one sample, as plain data that is stored as JSON."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from brimstone.core.files import StrPath
@@ -143,7 +143,8 @@ class CallSummary:
         )
 
     def write(self, path: StrPath) -> None:
-        write_summary(asdict(self), path)
+        curves = [vars(curve) for curve in self.bias]  # asdict would copy them number by number.
+        write_summary(asdict(replace(self, bias=[])) | {"bias": curves}, path)
 
     @classmethod
     def read(cls, path: StrPath) -> "CallSummary":

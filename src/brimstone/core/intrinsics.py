@@ -66,3 +66,18 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         )
 
     return types.void(array, types.int64), emit
+
+
+@intrinsic
+def call_address(_: Any, address: Any, words: Any) -> Any:
+    """Call the C function at an address with a tuple of words, and give its `int`.
+
+    Numba can call ctypes functions, but can't cache a kernel that does.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = cgutils.unpack_tuple(builder, values[1])
+        function = ir.FunctionType(_INT, [argument.type for argument in arguments])
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
+
+    return types.int32(types.int64, words), emit

@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
-from bs4 import UnicodeDammit
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath, open_input
+
+if TYPE_CHECKING:
+    from bs4 import UnicodeDammit
 
 LARGEST_TABLE = 1 << 30
 _SEPARATORS = "\t,;| "
@@ -75,8 +77,10 @@ def read_text(path: StrPath, most_bytes: int = LARGEST_TABLE) -> str:
     return decoded(content).unicode_markup or ""
 
 
-def decoded(content: bytes) -> UnicodeDammit:
+def decoded(content: bytes) -> "UnicodeDammit":
     """Text by its byte-order mark, or else as UTF-8, or else in Windows' Western code page."""
+    from bs4 import UnicodeDammit  # slow to import
+
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
 
 

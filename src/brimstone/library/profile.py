@@ -24,6 +24,7 @@ class LibraryProfile:
     copies: float = 1.0  # with fixed ends and no UMIs: the reads of each molecule, if they are many
     targeted: bool = False  # a shotgun library that was captured
     saturated: bool = False  # one so deep that separate molecules often share their ends
+    has_umis: bool = True  # or what look like them. If not, no name is searched for one.
     use_umis: bool = False
     # By read group, origin and distance.
     masks: Bools = field(default_factory=lambda: np.zeros((0, 0, 0), np.bool_))

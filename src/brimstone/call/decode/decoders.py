@@ -36,10 +36,10 @@ DECODERS: dict[str, Callable[[LibraryProfile], Decoder]] = {
 }
 
 
-def pair_reads(sample: Sample, window: Window) -> Fragments:
+def pair_reads(sample: Sample, window: Window, with_umis: bool = True) -> Fragments:
     """What can be known without the chemistry: the reads, their read groups and their mates."""
     contigs, contig = sample.contigs, window.first_contig
-    reads = decode_reads(window.parts, contigs.lengths, sample.bams)
+    reads = decode_reads(window.parts, contigs.lengths, sample.bams, with_umis)
     sample.read_groups.assign(reads.rows)
     pair_mates(reads.rows)
     genome, on_control = contigs.bases(contig), contig in contigs.controls

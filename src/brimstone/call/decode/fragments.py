@@ -17,8 +17,19 @@ _EMPTY = -1
 
 def leading_rows(rows: Table, usable: Bools | None = None) -> Int64s:
     """The row of one usable read of each fragment: read 1, if it is usable."""
-    kept, mate = rows["fate"] == KEPT if usable is None else usable, rows["mate"]
-    return np.flatnonzero(kept & ~((rows["second"] == 1) & (mate != NO_MATE) & kept[mate]))
+    leaders = np.empty(rows.size, np.int64)
+    usable = rows["fate"] == KEPT if usable is None else usable
+    return leaders[: _find_leaders(rows, usable, leaders)]
+
+
+@lean_kernel
+def _find_leaders(rows: Table, usable: Bools, leaders: Int64s) -> int:
+    count = 0
+    for row, read in enumerate(rows):
+        follows = (read["second"] == 1) & (read["mate"] != NO_MATE)
+        leaders[count] = row
+        count += usable[row] & ~(follows & usable[read["mate"]])
+    return count
 
 
 def drop_fragments(rows: Table, leaders: Int64s, fate: int) -> None:
@@ -28,7 +39,7 @@ def drop_fragments(rows: Table, leaders: Int64s, fate: int) -> None:
 
 
 def pair_mates(rows: Table) -> None:
-    _pair_mates(rows, np.full(4 << rows.size.bit_length(), _EMPTY, np.int32))
+    _pair_mates(rows, np.full(2 << rows.size.bit_length(), _EMPTY, np.int32))
 
 
 @lean_kernel

@@ -25,7 +25,7 @@ from brimstone.formats.bam.cigar import (
     SKIP,
     SOFT_CLIP,
 )
-from brimstone.formats.bam.read import COPY_AGAIN
+from brimstone.formats.bam.inflate import COPY_AGAIN
 from brimstone.formats.bam.records import (
     CONTIG,
     FAILED_QC,
@@ -59,7 +59,9 @@ CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
 
 
-def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header]) -> Reads:
+def decode_reads(
+    parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header], with_umis: bool
+) -> Reads:
     rows = np.zeros(sum(part.offset.size for part in parts), READ)
     data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
     reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))
@@ -67,18 +69,18 @@ def decode_reads(parts: list[Records], contig_lengths: Int64s, bams: Sequence[He
     for part in parts:
         first_row = filled[0]
         words = as_words(part.data)
-        filled = _decode(part.data, words, part.offset, contig_lengths, reads, filled)
+        filled = _decode(
+            part.data, words, part.offset, contig_lengths, reads, filled, len(bams) > 1, with_umis
+        )
         if filled[0] - first_row < part.offset.size:
             record = part.data[part.offset[filled[0] - first_row] :]
             name = record[NAME : NAME + int(record[NAME_SIZE]) - 1].tobytes()
             raise InputError(
-                bams[rows["file"][filled[0]] % len(bams)].source,
+                bams[rows["file"][filled[0]]].source,
                 "the record's tags are malformed, or its CIGAR doesn't fit its bases",
                 COPY_AGAIN,
                 place=f"read {name.decode(errors='replace')!r}",
             )
-    if len(bams) == 1:
-        rows["file"] = 0  # A lone file's records are not marked.
     return Reads(reads.data[: filled[1] + len(PADDING)], rows, reads.blocks[: filled[2]])
 
 
@@ -96,6 +98,8 @@ def _decode(
     lengths: Int64s,
     reads: Reads,
     filled: tuple[int, int, int],
+    has_files: bool,
+    with_umis: bool,
 ) -> tuple[int, int, int]:
     """Add records to the rows, bytes and blocks `filled` so far. Stops at a malformed record."""
     data, rows, blocks = reads
@@ -106,6 +110,7 @@ def _decode(
             prefetch(source, line + _BYTES_AHEAD)
         read = rows[row]
         _read_fixed_fields(words, record, read)
+        read["file"] = uint16_at(words, record + FILE_NUMBER) if has_files else 0
         if read["fate"] == KEPT:
             cigar = record + NAME + source[record + NAME_SIZE]
             sequence = cigar + 4 * uint16_at(words, record + OPERATIONS)
@@ -116,7 +121,7 @@ def _decode(
             read["first_block"] = block
             if not read_tags(source, words, tags, end, read):
                 break
-            if not read["umi_in_tag"]:
+            if with_umis and not read["umi_in_tag"]:
                 umi_start, umi_end = find_umi(source, record + NAME, cigar - 1)
                 read["umi"], read["umi_size"] = pack_umi(source, umi_start, umi_end)
             cigar_end = sequence
@@ -139,7 +144,7 @@ def _decode(
 def _read_fixed_fields(words: Int64s, record: int, read: Row) -> None:
     flag, length = uint16_at(words, record + FLAG), int32_at(words, record + LENGTH)
     read["flag"], read["length"], read["fate"] = flag, length, _first_fate(flag, length)
-    read["file"], read["mapq"] = uint16_at(words, record + FILE_NUMBER), words[record + MAPQ] & 0xFF
+    read["mapq"] = words[record + MAPQ] & 0xFF
     read["start"] = read["end"] = locus_at(words, record + CONTIG)
     read["mate_locus"], read["mate"] = mate_locus_at(words, record), NO_MATE
     read["second"] = flag & (PAIRED | SECOND_MATE) == PAIRED | SECOND_MATE
@@ -157,7 +162,7 @@ def _first_fate(flag: int, length: int) -> int:
     return KEPT if length else NO_BASES
 
 
-@lean_kernel
+@inner_kernel
 def _walk_cigar(
     words: Int64s, cigar: int, cigar_end: int, contig_end: int, row: int, read: Row, blocks: Table
 ) -> bool:

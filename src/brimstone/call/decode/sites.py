@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.call.fragment_calls import Fragments, Sites, Table
+from brimstone.call.input.windows import END
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.kernels import lean_kernel
 from brimstone.genome.bases import C, G, N
@@ -37,23 +38,36 @@ def _contexts_of_five(with_gpc: bool) -> UInt8s:
 
 def find_covered(fragments: Fragments, chosen: Bools, contexts: tuple[int, ...]) -> Coverage:
     blocks, bases, shifts = fragments.reads.blocks, fragments.genome, fragments.shifts
-    order = np.flatnonzero(chosen[blocks["read"]])
-    order = order[np.argsort(blocks["locus"][order], kind="stable")]
-    room = int(blocks["length"][order].sum()) + 1
-    if order.size:
-        span = blocks["locus"][order[-1]] - blocks["locus"][order[0]] + blocks["length"].max()
-        room = min(room, span + 1)
+    readers = np.flatnonzero(chosen)
+    order, starts = np.empty((2, blocks.size), np.int64)
+    count, room = _list_blocks(fragments.rows, blocks, readers, order, starts)
+    order = order[np.argsort(starts[:count], kind="stable")]
     loci, fives = np.empty(room, np.int64), np.empty(room, np.int16)
     first, end = np.zeros((2, blocks.size), np.int64)
     count = _scan(blocks, order, bases, shifts, _fives_in(contexts), loci, fives, first, end)
     strand = np.where(fives[:count] >> 6 & 7 == C, TOP, BOTTOM).astype(np.int8)
     sites = Sites(loci[:count].copy(), strand, _contexts_of_five(GCH in contexts)[fives[:count]])
-    return Coverage(np.flatnonzero(chosen), sites, first, end)
+    return Coverage(readers, sites, first, end)
 
 
 @cache
 def _fives_in(contexts: tuple[int, ...]) -> Bools:
     return np.isin(_contexts_of_five(GCH in contexts), contexts)
+
+
+@lean_kernel
+def _list_blocks(
+    rows: Table, blocks: Table, readers: Int64s, order: Int64s, starts: Int64s
+) -> tuple[int, int]:
+    """The number of the readers' blocks, and more than the number of bases that they cover."""
+    count, bases, first, last = 0, 0, END, 0
+    for row in readers:
+        for index in range(rows[row]["first_block"], rows[row]["end_block"]):
+            start, length = blocks[index]["locus"], blocks[index]["length"]
+            order[count], starts[count] = index, start
+            count, bases = count + 1, bases + length
+            first, last = min(first, start), max(last, start + length)
+    return count, min(bases, max(last - first, 0)) + 1
 
 
 @lean_kernel

@@ -49,10 +49,14 @@ _MEANINGS = {
 _LONGEST = 7  # in bytes, with the zero that ends a text
 
 # A table with no collisions, by the tag's bytes as a number.
-_WORDS = [int.from_bytes(it.replace(":", "").encode(), "little") for it in _MEANINGS]
-_SLOTS = next(it for it in count(len(_WORDS)) if len({word % it for word in _WORDS}) == len(_WORDS))
+STRAND_TAGS = [int.from_bytes(it.replace(":", "").encode(), "little") for it in _MEANINGS]
+_SLOTS = next(
+    it
+    for it in count(len(STRAND_TAGS))
+    if len({word % it for word in STRAND_TAGS}) == len(STRAND_TAGS)
+)
 _TABLE = np.zeros((_SLOTS, 2), np.int64)
-_TABLE[np.array(_WORDS) % _SLOTS] = list(zip(_WORDS, _MEANINGS.values(), strict=True))
+_TABLE[np.array(STRAND_TAGS) % _SLOTS] = list(zip(STRAND_TAGS, _MEANINGS.values(), strict=True))
 
 
 @inner_kernel

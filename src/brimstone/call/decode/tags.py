@@ -3,10 +3,11 @@
 import numpy as np
 
 from brimstone.call.decode.names import hash_bytes
-from brimstone.call.decode.strand_tags import meaning_of, note_strand
+from brimstone.call.decode.strand_tags import STRAND_TAGS, meaning_of, note_strand
 from brimstone.call.fragment_calls import NO_TAG
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.intrinsics import trailing_zeros
+from brimstone.core.kernels import inner_kernel
 from brimstone.library.umis import pack_umi
 
 NO_SCORE = -(2**31)
@@ -22,6 +23,12 @@ _ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLBC", b"MlBC", b"CGBI"))
 _SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
 _CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
 _TRUE_MATE, _TWO = _word(b"YMA"), ord("2")  # ours, where the flags name the other mate
+_IS_READ = np.zeros(1 << 16, np.bool_)  # by a tag's name
+_IS_READ[np.array([*STRAND_TAGS, _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM, _TRUE_MATE]) & 0xFFFF] = (
+    True
+)
+_IS_READ[np.array([_ML, _DRAFT_ML, _LONG_CIGAR, _CLIPS]) & 0xFFFF] = True
+_IS_READ[[_SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX]] = True
 
 _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
 _SIZES = np.zeros(256, np.uint8)
@@ -30,7 +37,7 @@ _IS_INTEGER = np.isin(np.arange(256), list(b"cCsSiI"))
 _LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
 
 
-@lean_kernel
+@inner_kernel
 def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) -> bool:
     """Note in a READ what its tags say. False if they are malformed."""
     meanings = clips = 0
@@ -41,6 +48,9 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
         following = _skip_tag(data, words, tag, end)
         if following > end:
             return False
+        if not _IS_READ[words[tag] & 0xFFFF]:
+            tag = following
+            continue
         head, name, value = words[tag] & 0xFFFFFFFF, words[tag] & 0xFFFFFF, tag + 3
         said = meaning_of(words[tag], following - tag)
         if said:
@@ -93,11 +103,12 @@ def _skip_tag(data: UInt8s, words: Int64s, tag: int, end: int) -> int:
     kind, value = data[tag + 2], tag + 3
     if kind in (_TEXT, _HEX):
         # Eight letters at a time, until a word holds a zero byte.
-        while value < end and not (words[value] - _LOW_BITS) & ~words[value] & _HIGH_BITS:
+        while value < end:
+            zeros = (words[value] - _LOW_BITS) & ~words[value] & _HIGH_BITS
+            if zeros:
+                return value + trailing_zeros(zeros) // 8 + 1
             value += 8
-        while value < end and data[value]:
-            value += 1
-        return value + 1
+        return end + 1
     if kind == _ARRAY and _SIZES[data[value]]:
         return value + 5 + _SIZES[data[value]] * (words[value] >> 8 & 0xFFFFFFFF)
     return value + _SIZES[kind] if _SIZES[kind] else end + 1

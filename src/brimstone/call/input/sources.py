@@ -58,8 +58,8 @@ def open_sample(
         if not isinstance(seen, Header):
             return seen
         if isinstance(seen, BamFile):
-            if is_sorted(seen):
-                return SortedBam(seen, max(BLOCKS_AT_ONCE // len(inputs), 1))
+            if is_sorted(as_it_is := SortedBam(seen, max(BLOCKS_AT_ONCE // len(inputs), 1))):
+                return as_it_is
             with progress(f"Sorting {seen.source.name}", seen.source.stat().st_size) as advance:
                 stream = seen.records(workers, _BLOCKS_TO_SORT, advance)
                 return sort_records(seen, stream, scratch / f"sorted-{number}", workers, memory)

@@ -40,6 +40,12 @@ def weights(lengths: np.ndarray) -> Int64s:
     return np.where(lengths > LONGEST_READ, lengths // _BASES_A_RECORD, 1)
 
 
+def _weighted_loci(records: Records) -> Int64s:
+    """Each record's locus, as often as it counts."""
+    is_short = records.length.max(initial=0) <= LONGEST_READ
+    return records.locus if is_short else records.locus.repeat(weights(records.length))
+
+
 class Window(NamedTuple):
     """Records with anchors from `start` up to `end`: all of them, or one share of a pile."""
 
@@ -118,7 +124,7 @@ class Windows:
         while self._reached() < boundary and self._held(self._reached() + 1) <= WINDOW_RECORDS:
             self._read_more()
         held = [records for stream in self._streams for records in stream.held]
-        loci = [records.locus.repeat(weights(records.length)) for records in held]
+        loci = [_weighted_loci(records) for records in held]
         self._end = boundary
         if sum(map(len, loci)) > WINDOW_RECORDS:
             last = np.partition(np.concatenate(loci), WINDOW_RECORDS)[WINDOW_RECORDS]
@@ -175,6 +181,9 @@ class Windows:
         path.unlink()
 
     def _anchored(self, records: Records) -> Records:
+        loci = records.locus
+        if not loci.size or (self._start + MATE_REACH <= loci[0] and loci[-1] < self._end):
+            return records
         behind = records.locus - records.mate_locus
         follows = (records.mate_locus != NOWHERE) & (behind > 0) & (behind <= MATE_REACH)
         anchor = np.where(follows, records.mate_locus, records.locus)
@@ -186,7 +195,7 @@ class Windows:
 
     def _held(self, before: int) -> int:
         held = (records for stream in self._streams for records in stream.held)
-        return sum(int(weights(it.length[: it.locus.searchsorted(before)]).sum()) for it in held)
+        return sum(int(_weighted_loci(records).searchsorted(before)) for records in held)
 
     def _reached(self) -> int:
         return min(stream.reached for stream in self._streams)

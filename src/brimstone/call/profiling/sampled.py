@@ -26,8 +26,10 @@ class Sampled:
 
     def leaders(self) -> Table:
         """A read of each usable fragment of the genome."""
-        rows = (it.rows for it in self.windows if not it.on_control)
-        return np.concatenate([np.empty(0, READ), *(it[leading_rows(it)] for it in rows)])
+        rows = [it.rows for it in self.windows if not it.on_control]
+        whole = np.dtype((np.void, READ.itemsize))  # NumPy would copy field by field.
+        leaders = (it.view(whole).take(leading_rows(it)) for it in rows)
+        return np.concatenate([np.empty(0, whole), *leaders]).view(READ)
 
     def feed(self, profile: LibraryProfile, *sinks: Sink) -> None:
         caller = Caller(self.sample, profile)

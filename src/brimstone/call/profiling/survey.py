@@ -58,7 +58,7 @@ def survey_sample(
 def _open_part(path: Path, genomes: list[Path], scratch: Path) -> SortedRecords:
     """A sorted BAM can be sampled all along. Of any other file, the first records must do."""
     header = read_header(path)
-    if isinstance(header, BamFile) and is_sorted(header):
+    if isinstance(header, BamFile) and is_sorted(SortedBam(header)):
         return SortedBam(header, _BLOCKS_AT_ONCE)
     with closing(_records(header, genomes, scratch / "genome")) as stream:
         return sort_records(header, _first(stream), scratch / "sorted", Workers(1), _MEMORY)

@@ -1,5 +1,7 @@
 """The step that decides whether the UMIs are real, and then drops the sample's duplicates."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from brimstone.call.filters.duplicates import drop_duplicates
@@ -16,6 +18,7 @@ def find_umis(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
         profile = profile.decide("use_umis", False, GIVEN)
     elif tagged.size == 0:
         profile = profile.decide("use_umis", False, "no read has one")
+        profile = replace(profile, has_umis=False)
     else:
         umis, groups = tagged["molecule"] ^ tagged["ends"], tagged["group"] ^ tagged["file"]
         is_index, is_clear = is_sample_index(umis, tagged["ends"], groups)

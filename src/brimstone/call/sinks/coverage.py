@@ -17,7 +17,7 @@ from brimstone.genome.loci import CONTIG_SHIFT
 
 # The genome is tiled by offset. A tile is on target if its middle is, and of no use if it has an N.
 _TILE = 100
-_ONE_READ_IN, _SMALL_WINDOW = 8, 4096
+_ONE_READ_IN, _SMALL_WINDOW = 16, 4096
 _FEWEST_EXPECTED = 20
 _BASES_AT_ONCE = 1 << 26
 
@@ -52,7 +52,8 @@ class Composition(Sink):
         if fragments.on_control:
             return reads
         step = _ONE_READ_IN if rows.size > _SMALL_WINDOW else 1
-        chosen = (rows["fate"] == KEPT) & (rows["name"] >> 16 & step - 1 == 0)
+        chosen = np.flatnonzero(rows["name"] >> 16 & step - 1 == 0)
+        chosen = chosen[rows["fate"][chosen] == KEPT]
         middle = (rows["start"][chosen] + rows["end"][chosen]) // 2
         shift = fragments.shifts[middle >> CONTIG_SHIFT]
         tiles = (middle + shift) // _TILE

@@ -4,20 +4,21 @@ from collections import Counter
 
 import numpy as np
 
-from brimstone.call.decode.fragments import leading_rows
 from brimstone.call.fates import COPY, FATE_NAMES, KEPT, NOT_IN_FASTA, OFF_TARGET
-from brimstone.call.fragment_calls import FragmentCalls
+from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table
 from brimstone.call.input.contigs import SAME_FASTA
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.sink import Called, Sink
 from brimstone.call.site_counts import OTHER
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
+from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.contexts import EVERY_CONTEXT
 from brimstone.genome.loci import CONTIG_SHIFT
 
 # Against an unrelated sequence, half of the cytosines read as neither C nor T.
 _UNLIKE_SHARE, _FEWEST_SITES = 0.25, 50
+_LONGEST_UMI = 255
 
 
 class ReadTallies(Sink):
@@ -29,18 +30,16 @@ class ReadTallies(Sink):
 
     def digest(self, called: Called) -> "ReadTallies":
         part, rows = ReadTallies(), called.fragments.rows
-        fates = rows["fate"].astype(np.intp)
-        part.reads = np.bincount(fates, minlength=len(FATE_NAMES))
-        part.bases = np.bincount(fates, rows["length"], len(FATE_NAMES)).astype(np.int64)
-        part.skipped.update(_count_each(rows["start"][fates == NOT_IN_FASTA] >> CONTIG_SHIFT))
+        umis = np.zeros((2, _LONGEST_UMI + 1), np.int64)
+        _tally_reads(rows, part.reads, part.bases, umis)
+        if part.reads[NOT_IN_FASTA]:
+            skipped = rows["start"][rows["fate"] == NOT_IN_FASTA]
+            part.skipped.update(_count_each(skipped >> CONTIG_SHIFT))
         if not called.fragments.on_control:
             part.on_target[:] = part.reads[OFF_TARGET], part.reads[KEPT] + part.reads[COPY:].sum()
-        if rows["umi_size"].any():
-            leaders = rows[leading_rows(rows, (fates == KEPT) | (fates >= COPY))]
-            for where, in_tag in (("the RX tag", True), ("the name", False)):
-                sizes = leaders["umi_size"][leaders["umi_in_tag"] == in_tag]
-                for size, count in _count_each(sizes[sizes > 0]).items():
-                    part.umis[f"{size} letters in {where}"] = count
+        for in_tag, size in np.argwhere(umis).tolist():
+            where = "the RX tag" if in_tag else "the name"
+            part.umis[f"{size} letters in {where}"] = int(umis[in_tag, size])
         return part
 
     def add(self, part: "ReadTallies") -> None:
@@ -61,11 +60,12 @@ class Levels(Sink):
         self.controls = {contig: np.zeros(shape, np.int64) for contig in sample.contigs.controls}
 
     def digest(self, called: Called) -> tuple[int, Int64s, int]:
+        fates = called.fragments.rows["fate"][: None if called.fragments.on_control else 0]
         cpgs, others = (survey.sums()[0].levels() for survey in called.surveys)
         return (
             called.fragments.window.first_contig,
             cpgs + others,
-            int(np.sum(called.fragments.rows["fate"] == KEPT)),
+            int(np.sum(fates == KEPT)),
         )
 
     def add(self, part: tuple[int, Int64s, int]) -> None:
@@ -102,6 +102,22 @@ class GenomeCheck(Sink):
                 f"cytosines of {contigs.reference.fasta}",
                 SAME_FASTA,
             )
+
+
+@lean_kernel
+def _tally_reads(rows: Table, reads: Int64s, bases: Int64s, umis: Int64s) -> None:
+    """`umis` counts fragments, duplicates too: by whether the UMI is in a tag, and by its size."""
+    for read in rows:
+        reads[read["fate"]] += 1
+        bases[read["fate"]] += read["length"]
+        if read["umi_size"] and _was_usable(read):
+            follows = read["second"] and read["mate"] != NO_MATE and _was_usable(rows[read["mate"]])
+            umis[int(read["umi_in_tag"]), min(read["umi_size"], _LONGEST_UMI)] += not follows
+
+
+@inner_kernel
+def _was_usable(read: Row) -> bool:
+    return read["fate"] == KEPT or read["fate"] >= COPY
 
 
 def _unlike_and_covered(survey: FragmentCalls) -> tuple[dict[int, int], dict[int, int]]:

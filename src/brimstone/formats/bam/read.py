@@ -1,7 +1,5 @@
 """Reads a BAM file as buffers of records, inflating its blocks on all threads."""
 
-import os
-import struct
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,20 +9,17 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from isal import igzip_lib
 
 from brimstone.core.arrays import UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.workers import Workers
+from brimstone.formats.bam.inflate import BLOCK_BYTES, COPY_AGAIN, find_blocks, inflate, read_blocks
 from brimstone.formats.bam.records import PADDING, Records, find_records
 from brimstone.formats.bam.stream import Header
 
 BLOCKS_AT_ONCE = 64
-_BLOCK_HEAD = struct.Struct("<4s6x6sH")
-_BLOCK_MARKS = (b"\x1f\x8b\x08\x04", b"\x06\x00BC\x02\x00")
-_BLOCK_BYTES = 1 << 16
-COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
+_ROOM = 1 << 12  # before a buffer, for the record that the last one cut
 KEEP_MM_TAGS = (
     "To keep MM tags, align with: dorado aligner genome.fa reads.bam > aligned.bam, or with: "
     "samtools fastq -T MM,ML,MN reads.bam | minimap2 -a -y -Y -x map-ont genome.fa - > aligned.sam "
@@ -43,9 +38,11 @@ class BamFile(Header):
         """Yield the records of up to so many blocks at a time, telling `advance` the bytes read."""
         with self.source.open("rb") as stream:
             stream.seek(self.first_block)
-            runs = _read_blocks(stream, self.source, blocks, advance)
-            buffers = workers.map(partial(_inflate, self.source), runs)
-            yield from frame_records(buffers, len(self.contigs), self.source, self.first_record)
+            runs = read_blocks(stream, self.source, blocks, advance)
+            buffers = workers.map(partial(inflate, self.source, room=_ROOM), runs)
+            yield from frame_records(
+                buffers, len(self.contigs), self.source, self.first_record, _ROOM
+            )
 
 
 @contextmanager
@@ -63,11 +60,10 @@ def is_bam(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as stream:
-        head = stream.read(_BLOCK_HEAD.size)
-        if len(head) < _BLOCK_HEAD.size or _BLOCK_HEAD.unpack(head)[:2] != _BLOCK_MARKS:
-            return False
-        stream.seek(0)
-        return _inflate(path, next(_read_blocks(stream, path, 1)))[:4].tobytes() == b"BAM\1"
+        first = find_blocks(
+            np.frombuffer(bytearray(stream.read(BLOCK_BYTES) + PADDING), np.uint8), 1
+        )
+    return first.ends.size > 0 and inflate(path, first)[:4].tobytes() == b"BAM\1"
 
 
 def open_bam(path: Path) -> BamFile:
@@ -118,12 +114,19 @@ def _check_aligned(path: Path, contigs: int) -> None:
 
 
 def frame_records(
-    buffers: Iterable[UInt8s], contigs: int, path: Path, skip: int = 0
+    buffers: Iterable[UInt8s], contigs: int, path: Path, skip: int = 0, room: int = 0
 ) -> Iterator[Records]:
-    """Find the records in a run of padded buffers, which may cut a record anywhere."""
+    """Find the records in a run of padded buffers, which may cut a record anywhere.
+
+    Each starts with `room` spare bytes, which spare a copy of it.
+    """
     seen, unfinished = 0, np.empty(0, np.uint8)
     for buffer in buffers:
-        data = (np.concatenate([unfinished, buffer]) if unfinished.size else buffer)[skip:]
+        if unfinished.size <= room:
+            data = buffer[room - unfinished.size + skip :]
+            data[: unfinished.size] = unfinished
+        else:
+            data = np.concatenate([unfinished, buffer[room:]])
         records, end, damaged = find_records(data, contigs)
         seen += records.offset.size
         if damaged:
@@ -138,7 +141,7 @@ def frame_records(
 
 class _HeaderReader:
     def __init__(self, stream: IO[bytes], path: Path) -> None:
-        self.stream, self.path, self.blocks = stream, path, _read_blocks(stream, path, 1)
+        self.stream, self.path, self.blocks = stream, path, read_blocks(stream, path, 1)
         self.block, self.block_start, self.used = b"", 0, 0
 
     def take(self, size: int) -> bytearray:
@@ -148,43 +151,8 @@ class _HeaderReader:
                 self.block_start, self.used = self.stream.tell(), 0
                 if (block := next(self.blocks, None)) is None:
                     raise InputError(self.path, "the BAM's header is damaged", COPY_AGAIN)
-                self.block = _inflate(self.path, block)[: -len(PADDING)].tobytes()
+                self.block = inflate(self.path, block)[: -len(PADDING)].tobytes()
             piece = self.block[self.used : self.used + size - len(taken)]
             self.used += len(piece)
             taken += piece
         return taken
-
-
-def _read_blocks(
-    stream: IO[bytes], path: Path, blocks: int, advance: Callable[[float], None] = lambda _: None
-) -> Iterator[list[memoryview]]:
-    """Yield runs of up to so many whole blocks, and leave the stream at the end of each."""
-    wanted = _BLOCK_BYTES
-    while packed := stream.read(wanted):
-        run: list[memoryview] = []
-        used = 0
-        while len(run) < blocks and used + _BLOCK_HEAD.size <= len(packed):
-            *marks, last_byte = _BLOCK_HEAD.unpack_from(packed, used)
-            end = used + last_byte + 1
-            size = int.from_bytes(packed[end - 4 : end], "little")
-            if end > len(packed) or tuple(marks) != _BLOCK_MARKS or size > _BLOCK_BYTES:
-                break
-            run.append(memoryview(packed)[used:end])
-            used = end
-        start = stream.seek(used - len(packed), os.SEEK_CUR)
-        if not used:
-            place = f"byte {start:,}"
-            raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
-        advance(used)
-        wanted = max(used * blocks // len(run), _BLOCK_BYTES)
-        yield run
-
-
-def _inflate(path: Path, blocks: list[memoryview]) -> UInt8s:
-    """Inflate and check blocks, and join them in a padded buffer."""
-    gzip, room = igzip_lib.DECOMP_GZIP, _BLOCK_BYTES + 1
-    try:
-        parts = [igzip_lib.decompress(block, gzip, bufsize=room) for block in blocks]
-    except igzip_lib.IsalError as error:  # type: ignore[misc]
-        raise InputError(path, f"the compressed data are damaged ({error})", COPY_AGAIN) from error
-    return np.frombuffer(bytearray().join([*parts, PADDING]), np.uint8)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.loci import CONTIG_SHIFT
 
@@ -16,6 +17,8 @@ PAIRED, PROPER, UNMAPPED, MATE_UNMAPPED, REVERSE = 0x1, 0x2, 0x4, 0x8, 0x10
 SECOND_MATE, SECONDARY, FAILED_QC, DUPLICATE, SUPPLEMENTARY = 0x80, 0x100, 0x200, 0x400, 0x800
 
 NOWHERE = -1
+_USUAL_RECORD = 150  # bytes, or more
+_RECORDS_AHEAD, _LINES_AHEAD = 4, 4
 LAST = np.iinfo(np.int64).max  # where records with no position sort
 LARGEST_RECORD = 1 << 26
 PADDING = bytes(8)  # ends every buffer, so that a whole word can be read at its last byte
@@ -43,9 +46,12 @@ def as_words(data: UInt8s) -> Int64s:
 
 def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
     """The whole records that a buffer starts with, where they end, and whether damage follows."""
-    columns = np.empty((data.size // NAME, len(Records._fields) - 1), np.int64)
-    count, end, damaged = _find_records(as_words(data), contigs, columns)
-    return Records(data, *columns[:count].T.copy()), end, damaged
+    for smallest in (_USUAL_RECORD, NAME):  # Room that is not needed would still cost time.
+        columns = np.empty((len(Records._fields) - 1, data.size // smallest + 1), np.int64)
+        count, end, damaged = _find_records(as_words(data), contigs, columns)
+        if count < columns.shape[1]:
+            break
+    return Records(data, *columns[:, :count].copy()), end, damaged
 
 
 def copy_records(records: Records) -> UInt8s:
@@ -103,8 +109,10 @@ def copy_bytes(source: UInt8s, start: int, end: int, target: UInt8s, at: int) ->
 @lean_kernel
 def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, int, bool]:
     count, record, end = 0, 0, len(words) - 1
-    while record + NAME <= end:
+    while record + NAME <= end and count < columns.shape[1]:
         size = 4 + int32_at(words, record)
+        for line in range(_LINES_AHEAD):  # Records have much the same size.
+            prefetch(words, record + _RECORDS_AHEAD * size + 64 * (line - 1))
         name_size, length = words[record + NAME_SIZE] & 0xFF, int32_at(words, record + LENGTH)
         operations = uint16_at(words, record + OPERATIONS)
         before_tags = NAME + name_size + 4 * operations + (length + 1) // 2 + length
@@ -119,12 +127,12 @@ def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, in
             return count, record, True
         if record + size > end:
             break
-        columns[count, 0] = record
-        columns[count, 1] = size
-        columns[count, 2] = locus_at(words, record + CONTIG)
-        columns[count, 3] = mate_locus_at(words, record)
-        columns[count, 4] = length
-        columns[count, 5] = operations
+        columns[0, count] = record
+        columns[1, count] = size
+        columns[2, count] = locus_at(words, record + CONTIG)
+        columns[3, count] = mate_locus_at(words, record)
+        columns[4, count] = length
+        columns[5, count] = operations
         count += 1
         record += size
     return count, record, False

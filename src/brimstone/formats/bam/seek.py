@@ -2,9 +2,10 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from isal import igzip_lib
@@ -39,13 +40,18 @@ class SortedBam:
         return bam.records(workers, self.blocks, lambda _: None)
 
     def landmarks(self) -> Int64s:
+        return self._found
+
+    @cached_property
+    def _found(self) -> Int64s:
         return _landmarks(self.header)
 
 
-def is_sorted(bam: BamFile) -> bool:
+def is_sorted(source: SortedBam) -> bool:
     """A small file is read through. A large one must say so, and its landmarks must agree."""
+    bam = source.header
     if bam.source.stat().st_size > _SMALL_FILE:
-        return bam.claims_order and bool(np.all(np.diff(_landmarks(bam)) >= 0))
+        return bam.claims_order and bool(np.all(np.diff(source.landmarks()) >= 0))
     with closing(bam.records(Workers(1), BLOCKS_AT_ONCE, lambda _: None)) as stream:
         loci = [records.locus[records.locus != NOWHERE] for records in stream]
     return bool(np.all(np.diff(np.concatenate(loci)) >= 0))
@@ -96,13 +102,17 @@ def _first_record(bam: BamFile, offset: int) -> tuple[int, BamFile]:
 
 def _guess_record(data: UInt8s, contigs: int) -> tuple[int, int] | None:
     """The start and locus of the first record from which sound records run to the buffer's end."""
-    fields = as_words(data).astype(np.int32)
-    size, contig, mate = (fields[at:][: fields.size - NAME] for at in (0, CONTIG, MATE_CONTIG))
-    if fields.size <= NAME:
-        return None
-    likely = (size >= NAME - 4) & (size < data.size) & (np.minimum(contig, mate) >= -1)
-    for start in np.flatnonzero(likely & (np.maximum(contig, mate) < contigs)).tolist():
+    for start in _likely_starts(data, contigs):
         records, _, damaged = find_records(data[start:], contigs)
         if records.locus.size > 1 and not damaged:
             return start, int(records.locus[0])
     return None
+
+
+def _likely_starts(data: UInt8s, contigs: int) -> Iterator[int]:
+    yield 0  # htslib starts each block with a record.
+    fields = as_words(data).astype(np.int32)
+    if fields.size > NAME:
+        size, contig, mate = (fields[at:][: fields.size - NAME] for at in (0, CONTIG, MATE_CONTIG))
+        likely = (size >= NAME - 4) & (size < data.size) & (np.minimum(contig, mate) >= -1)
+        yield from np.flatnonzero(likely & (np.maximum(contig, mate) < contigs)).tolist()

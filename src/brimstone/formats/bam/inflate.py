@@ -1,0 +1,113 @@
+"""Inflates runs of BGZF blocks straight into one buffer, with no Python between the blocks.
+
+libdeflate is a third faster at this than ISA-L. Its Python wrapper would allocate and copy each
+block, so the kernel calls the C function that the wrapper's library exports.
+"""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from deflate import _deflate
+
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.errors import InputError
+from brimstone.core.intrinsics import call_address
+from brimstone.core.kernels import lean_kernel
+from brimstone.formats.bam.records import PADDING, as_words, int32_at, uint16_at
+
+COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
+BLOCK_BYTES = 1 << 16
+_HEAD_BYTES, _TAIL_BYTES = 18, 8
+_GZIP_MARK = int.from_bytes(b"\x1f\x8b\x08\x04", "little")
+_BGZF_MARK = int.from_bytes(b"\x06\x00BC\x02\x00", "little")
+
+_LIBRARY = ctypes.CDLL(_deflate.__file__)
+_LIBRARY.libdeflate_alloc_decompressor.restype = ctypes.c_void_p
+_LIBRARY.libdeflate_free_decompressor.argtypes = [ctypes.c_void_p]
+_DECOMPRESS = ctypes.cast(_LIBRARY.libdeflate_gzip_decompress, ctypes.c_void_p).value or 0
+
+
+class Blocks(NamedTuple):
+    packed: UInt8s
+    ends: Int64s  # of each block: in `packed`, and once inflated
+
+
+def find_blocks(packed: UInt8s, most: int) -> Blocks:
+    """The whole blocks that a padded buffer starts with."""
+    ends = np.empty((most, 2), np.int64)
+    return Blocks(packed, ends[: _find_blocks(as_words(packed), ends)])
+
+
+def read_blocks(
+    stream: IO[bytes], path: Path, most: int, advance: Callable[[float], None] = lambda _: None
+) -> Iterator[Blocks]:
+    """Yield runs of whole blocks, and leave the stream at the end of each."""
+    wanted = BLOCK_BYTES
+    while True:
+        packed = np.empty(wanted + len(PADDING), np.uint8)
+        if not (size := stream.readinto(packed[:wanted])):  # type: ignore[attr-defined]
+            return
+        blocks = find_blocks(packed[: size + len(PADDING)], most)
+        used = int(blocks.ends[-1, 0]) if blocks.ends.size else 0
+        start = stream.seek(used - size, os.SEEK_CUR)
+        if not used:
+            place = f"byte {start:,}"
+            raise InputError(path, "the BAM is truncated or damaged", COPY_AGAIN, place=place)
+        advance(used)
+        wanted = max(used * most // len(blocks.ends), BLOCK_BYTES)
+        yield blocks
+
+
+def inflate(path: Path, blocks: Blocks, room: int = 0) -> UInt8s:
+    """The blocks' checked content in a padded buffer, after so many spare bytes."""
+    data = np.empty(room + blocks.ends[-1, 1] + len(PADDING), np.uint8)
+    data[-len(PADDING) :] = 0
+    if not (state := _LIBRARY.libdeflate_alloc_decompressor()):
+        raise MemoryError
+    is_sound = _inflate(_DECOMPRESS, state, *blocks, data[room:])
+    _LIBRARY.libdeflate_free_decompressor(state)
+    if not is_sound:
+        raise InputError(path, "the compressed data are damaged", COPY_AGAIN)
+    return data
+
+
+@lean_kernel
+def _find_blocks(words: Int64s, ends: Int64s) -> int:
+    count = start = inflated = 0
+    while count < len(ends) and start + _HEAD_BYTES < len(words):
+        end = start + uint16_at(words, start + _HEAD_BYTES - 2) + 1
+        marks = int32_at(words, start), words[start + 10] & (1 << 48) - 1
+        fits = start + _HEAD_BYTES + _TAIL_BYTES <= end < len(words)
+        if marks != (_GZIP_MARK, _BGZF_MARK) or not fits:
+            break
+        if not 0 <= int32_at(words, end - 4) <= BLOCK_BYTES:
+            break
+        start, inflated = end, inflated + int32_at(words, end - 4)
+        ends[count, 0], ends[count, 1] = start, inflated
+        count += 1
+    return count
+
+
+@lean_kernel
+def _inflate(decompress: int, state: int, packed: UInt8s, ends: Int64s, data: UInt8s) -> bool:
+    """libdeflate fails unless a block has just the size and the checksum that it states."""
+    source, target = np.int64(packed.ctypes.data), np.int64(data.ctypes.data)
+    start = filled = 0
+    for block in range(len(ends)):
+        end, full = ends[block, 0], ends[block, 1]
+        arguments = (
+            state,
+            source + start,
+            end - start,
+            target + filled,
+            full - filled,
+            np.int64(0),
+        )
+        if call_address(decompress, arguments):
+            return False
+        start, filled = end, full
+    return True
