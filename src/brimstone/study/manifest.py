@@ -91,8 +91,7 @@ class Manifest:
         with self._writing:
             if keep_previous and any(it.parent == self.folder.root for it in displaced):
                 self._keep_previous(self.folder.places_aside(present))
-            for place in filter(os.path.lexists, displaced):
-                self._clear(place)
+            self._clear([it for it in displaced if os.path.lexists(it)])
             for place, path in staged.items():
                 if not os.path.lexists(place):
                     self._move_in(path, place, entries[place])
@@ -122,15 +121,17 @@ class Manifest:
         is_whole = place.is_file() and place.stat().st_size == entry.size
         return known.sha256 == entry.sha256 and is_whole and self.is_ours(place)
 
-    def _clear(self, place: Path) -> None:
-        """Delete a file of ours. Keep any other, which may have come while the run was going."""
-        if self.is_ours(place):
+    def _clear(self, places: Collection[Path]) -> None:
+        """Delete the files of ours. Keep any other, which may have come while the run was going."""
+        others = [it for it in places if not self.is_ours(it)]
+        for place in {*places} - {*others}:
             place.unlink()
-            return
-        name = self.folder.name_of(place) if place.is_relative_to(self.folder.root) else place.name
-        (aside := self._unused_folder() / name).parent.mkdir(parents=True)
-        shutil.move(place, aside)
-        say(f"{place} may not be as brimstone wrote it, so it is kept as {aside}.")
+        shelter = self._unused_folder() if others else self.folder.previous
+        for place in others:
+            aside = shelter / self.folder.name_of(place).lstrip("/")
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(place, aside)
+            say(f"{place} may not be as brimstone wrote it, so it is kept as {aside}.")
 
     def _keep_previous(self, places: Mapping[Path, Path]) -> None:
         """Nothing is deleted: what `previous` held moves on into a numbered folder."""
