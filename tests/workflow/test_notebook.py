@@ -45,7 +45,7 @@ def test_a_runs_study_asks_what_the_run_asked_unless_it_is_told_otherwise(run, c
     Path("unwanted.bed").write_text("chr1\t0\t30000\n")
     run(contrast=("control", "case"), min_difference=0.1, exclude="unwanted.bed")
     loaded = brimstone.load_study("results")
-    assert loaded.find_dmrs().equals(loaded.dmrs)
+    assert loaded.find_dmrs().equals(loaded.dmrs.drop("variant"))
     assert "Comparing control" in capsys.readouterr().err
     swapped = loaded.find_dmrs(contrast=("case", "control"))
     assert swapped["difference"][0] == pytest.approx(-loaded.dmrs["difference"][0], abs=0.01)

@@ -76,7 +76,12 @@ def test_a_new_contrast_redoes_only_the_comparison_and_keeps_the_old_one(run):
 
 def test_a_calling_option_realigns_nothing(run):
     steps = run(min_base_quality=30, memory=1 << 30)
-    assert {it.split()[0] for it in steps[: -len(COMPARED)]} == {*PROFILED, "call", "export"}
+    assert {it.split()[0] for it in steps[: -len(COMPARED)]} == {
+        *PROFILED,
+        "call",
+        "export",
+        "identify",
+    }
     assert run(min_base_quality=30) == []
 
 
@@ -107,7 +112,7 @@ def test_changed_reads_redo_that_sample_alone(run):
         lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
         path.write_bytes(gzip.compress(b"".join(lines[:-400])))
     own = [f"{action} case2" for action in ("align", "call", "export")]
-    assert run() == ["survey case2", "profile", *own, *COMPARED]
+    assert run() == ["survey case2", "profile", *own, "identify", *COMPARED]
 
 
 def test_a_deleted_result_is_made_again(run, study):
@@ -171,7 +176,8 @@ def test_reads_alignments_and_counts_mix_and_one_more_sample_adds_only_its_steps
         orient="row",
     )
     edit_sheet(lambda sheet: pl.concat([sheet, more], how="diagonal"))
-    assert run() == ["survey a", "profile", "call a", "export a", "import b", "export b", *COMPARED]
+    own = ["call a", "export a", "import b", "export b"]
+    assert run() == ["survey a", "profile", *own, "identify", *COMPARED]
     for new, old in (("a", "case1"), ("b", "control1")):
         stores = (pl.read_parquet(f"results/counts/{name}.parquet") for name in (new, old))
         assert next(stores).equals(next(stores))

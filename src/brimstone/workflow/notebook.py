@@ -170,10 +170,13 @@ def _read_source(source: Path, reading: Mapping[str, Any]) -> tuple[Study, dict[
     options = record.comparison.settings | {"sites": None}
     if not (record.reference and Path(record.reference).exists()):
         options["reference"] = None
-    if not (options.get("design") or options.get("variable")):
-        # Named outright, so that the signs hold even if a release chooses the control otherwise.
-        pairs = [(it.case, it.control) for it in record.comparisons if it.case]
-        options["contrast"] = list(dict.fromkeys(pairs))
+    # Groups are named outright, so that signs hold even if a release picks another control.
+    is_of_groups = not (options.get("design") or options.get("variable"))
+    pairs = (
+        (it.case, it.control) if it.case and is_of_groups else it.settings["contrast"]
+        for it in record.comparisons
+    )
+    options["contrast"] = list(dict.fromkeys(map(tuple, filter(None, pairs))))
     return study, options | dict(reading)
 
 

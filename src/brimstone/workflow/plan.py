@@ -29,9 +29,7 @@ from brimstone.workflow.steps.tracks import TrackSteps
 def plan_steps(study: Study, settings: RunSettings, folder: ResultsFolder) -> list[Step]:
     """Every step of the run, in order. Nothing is written, and only the sheet is read in full."""
     samples = study.samples
-    compares = any(sample.group for sample in samples) or bool(
-        {"variable", "design"} & settings.given
-    )
+    compares = bool(settings.dmr.variable or settings.dmr.design) or any(it.group for it in samples)
     settings.refuse_unused(
         aligns=any(sample.fastqs for sample in samples),
         calls=not all(sample.counts for sample in samples),

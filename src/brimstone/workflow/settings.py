@@ -22,16 +22,8 @@ _ANNOTATION_OPTIONS = {"genes", "islands", "features", "gene_sets"}
 _FILE_OPTIONS = ("reference", "controls", "targets", "known_variants", *_ANNOTATION_OPTIONS)
 _FILE_OR_WORD_OPTIONS = ("regions", "exclude")
 # These shape or name one output file of a single step, where a run has many.
-_SINGLE_STEP_OPTIONS = {
-    "vcf",
-    "genotypes",
-    "sample",
-    "contexts",
-    "format",
-    "evidence",
-    "evidence_sites",
-    "bsf_levels",
-}
+_SIDE_TABLES = ("vcf", "genotypes", "evidence", "evidence_sites", "bsf_levels")
+_SINGLE_STEP_OPTIONS = {"sample", "contexts", "format", *_SIDE_TABLES}
 _ALIGN_OPTIONS = {it.name for it in fields(AlignSettings)} - _SINGLE_STEP_OPTIONS
 _READS_OPTIONS = {*_ALIGN_OPTIONS, "alignments"}
 _CALL_OPTIONS = {"no_filters", *(it.name for it in fields(CallSettings))} - _SINGLE_STEP_OPTIONS
@@ -97,6 +89,8 @@ class RunSettings:
 
 def _absolute(name: str, value: Any) -> Any:
     if name not in (*_FILE_OPTIONS, *_FILE_OR_WORD_OPTIONS):
+        return value
+    if name == "regions" and value in PARTS_OF_GENES:
         return value
     if isinstance(value, tuple | list):
         return tuple(_absolute(name, it) for it in value)

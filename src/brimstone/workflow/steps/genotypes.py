@@ -118,4 +118,5 @@ def _alleles_step(
         settings=called.settings,
         inputs=called.inputs,
         after=called.after,
+        reads=called.reads,
     )
