@@ -28,7 +28,8 @@ _AT_OTHERS_VARIANTS = (
     _OF_ONE_POPULATION,
     *(((carried, 0, 1 - carried),) * 2 for carried in (0, 0.2, 0.6)),
 )
-_SWITCH = 1e-4  # for each variant, that the balance changes
+_STRETCHES = 20  # of one balance, that a tumour's genome may have
+_MOST_SWITCH = 0.03  # for each site
 _ODD_SITES = (0.01, 0.06)  # in collapsed repeats and beside indels, with any share of reads
 _DEEPEST = 40  # Further reads would weigh small biases as evidence.
 # A cell is a depth and the reads of the commoner allele. Mismapped reads and errors imitate the
@@ -65,11 +66,12 @@ def _fits(
     depth = np.minimum(reads, _DEEPEST)
     cells = _CELL_OF[depth, np.rint(with_allele * depth / np.maximum(reads, 1)).astype(np.int64)]
     cells = cells[cells >= 0]
+    switch = min(_STRETCHES / max(cells.size, 1), _MOST_SWITCH)
 
     def best(share: float) -> float:
         models = product(others if share else others[:1], (error / 3, 2 * error))
         tables = (table for it in models for table in _emissions(share, *it))
-        return max(log_likelihood(table, cells, _SWITCH) for table in tables)
+        return max(log_likelihood(table, cells, switch) for table in tables)
 
     return np.array([best(share) for share in _SHARES]) - best(0), cells.size
 
