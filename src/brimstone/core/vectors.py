@@ -12,8 +12,10 @@ from numba.extending import intrinsic
 
 from brimstone.core.intrinsics import address_of
 
+VECTOR_BYTES = 64
+
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
-_BYTES = ir.VectorType(_BYTE, 64)
+_BYTES = ir.VectorType(_BYTE, VECTOR_BYTES)
 
 
 def spread(builder: Any, number: Any, kind: Any) -> Any:
@@ -37,25 +39,30 @@ def unequal_bytes(_: Any, left: Any, start: Any, right: Any, right_start: Any) -
     return types.int64(left, types.int64, right, types.int64), emit
 
 
-@intrinsic
-def bytes_with(_: Any, array: Any, start: Any, bits: Any) -> Any:
-    """Which bytes have any of these bits."""
-
+def _against_a_number(array: Any, compare: Any) -> tuple[Any, Any]:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         loaded = _load(context, builder, array, *values[:2])
-        masked = builder.and_(loaded, spread(builder, values[2], _BYTES))
-        return builder.bitcast(builder.icmp_unsigned("!=", masked, _BYTES(None)), _WORD)
+        return builder.bitcast(compare(builder, loaded, spread(builder, values[2], _BYTES)), _WORD)
 
     return types.int64(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def bytes_equal(_: Any, array: Any, start: Any, value: Any) -> Any:
+    return _against_a_number(array, lambda builder, *both: builder.icmp_unsigned("==", *both))
 
 
 @intrinsic
 def bytes_from(_: Any, array: Any, start: Any, least: Any) -> Any:
     """Which bytes are at least so large."""
+    return _against_a_number(array, lambda builder, *both: builder.icmp_unsigned(">=", *both))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = _load(context, builder, array, *values[:2])
-        large = builder.icmp_unsigned(">=", loaded, spread(builder, values[2], _BYTES))
-        return builder.bitcast(large, _WORD)
 
-    return types.int64(array, types.int64, types.int64), emit
+@intrinsic
+def bytes_with(_: Any, array: Any, start: Any, bits: Any) -> Any:
+    """Which bytes have any of these bits."""
+
+    def compare(builder: Any, *both: Any) -> Any:
+        return builder.icmp_unsigned("!=", builder.and_(*both), _BYTES(None))
+
+    return _against_a_number(array, compare)

@@ -10,7 +10,9 @@ import numpy as np
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.files import StrPath
+from brimstone.core.intrinsics import popcount, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.vectors import VECTOR_BYTES, bytes_equal
 from brimstone.formats.fastq_slices import LINES_PER_RECORD, NEWLINE, Slice, read_slices
 from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import CODES, N
@@ -193,10 +195,8 @@ def _header(text: bytes, record: int) -> str:
 
 def find_lines(text: UInt8s) -> Int64s:
     """The start and end of each line of each record, without its line break."""
-    breaks = np.flatnonzero(text == NEWLINE)
-    lines = np.zeros((breaks.size, 2), np.int64)
-    lines[1:, 0] = breaks[:-1] + 1
-    lines[:, 1] = breaks - (text[breaks - 1] == _RETURN)
+    lines = np.empty((_mark_lines(text, np.empty((0, 2), np.int64)), 2), np.int64)
+    _mark_lines(text, lines)
     return lines.reshape(-1, LINES_PER_RECORD, 2)
 
 
@@ -212,6 +212,30 @@ def empty_batch(lines: Int64s, records: Int64s) -> ReadBatch:
         qualities=np.empty(offsets[-1], np.uint8),
         offsets=offsets,
     )
+
+
+@lean_kernel
+def _mark_lines(text: UInt8s, lines: Int64s) -> int:
+    """Count the lines, and fill in their starts and ends if there is room."""
+    count = start = 0
+    for first in range(0, len(text), VECTOR_BYTES):
+        breaks = 0
+        if first + VECTOR_BYTES <= len(text):
+            breaks = bytes_equal(text, first, NEWLINE)
+        else:
+            for bit, character in enumerate(text[first:]):
+                breaks |= (character == NEWLINE) << bit
+        if len(lines) == 0:
+            count += popcount(breaks)
+            continue
+        while breaks:
+            end = first + trailing_zeros(breaks)
+            lines[count, 0], lines[count, 1] = (
+                start,
+                end - (end > start and text[end - 1] == _RETURN),
+            )
+            count, start, breaks = count + 1, end + 1, breaks & breaks - 1
+    return count
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ import numpy as np
 from brimstone.core.arrays import Bools, Int32s, Int64s, UInt8s
 from brimstone.core.intrinsics import funnel_shift, popcount, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.core.vectors import bytes_with
+from brimstone.core.vectors import VECTOR_BYTES, bytes_with
 from brimstone.formats.read_batch import LONGEST_READ, ReadBatch
 from brimstone.genome.bases import A, C, G, encode
 
@@ -19,7 +19,6 @@ SURE_OVERLAP = 12  # with an adapter or a mate; a shorter one often arises by ch
 NO_ADAPTER = 1 << 30  # beyond any read
 
 _POLY_G_MISMATCH = 3
-_WORD = 64
 
 
 def adapter_patterns(adapter: str) -> Int64s:
@@ -73,7 +72,10 @@ def find_adapters(
 
     A match of any length counts, and for both mates, if they overlap exactly up to it.
     """
-    starts, padded = np.full_like(ends, NO_ADAPTER), np.zeros(LONGEST_READ + 2 * _WORD, np.uint8)
+    starts, padded = (
+        np.full_like(ends, NO_ADAPTER),
+        np.zeros(LONGEST_READ + 2 * VECTOR_BYTES, np.uint8),
+    )
     _find_adapters(batch, ends, is_copy, patterns, least_overlap, padded, starts)
     return starts
 
@@ -92,7 +94,7 @@ def _find_adapters(
         pattern, end = patterns[read % batch.mates, 1 if is_copy[read] else 0], ends[read]
         for i, base in enumerate(batch.bases[batch.offsets[read] :][:end]):
             bases[i] = base
-        for first in range(0, end, _WORD):
+        for first in range(0, end, VECTOR_BYTES):
             similar = _similar_starts(bases, first, end, pattern)
             while similar:
                 insert = first + trailing_zeros(similar)
@@ -125,10 +127,10 @@ def _similar_starts(bases: UInt8s, first: int, end: int, pattern: Int64s) -> int
         bytes_with(bases, first, 2),
         _ones(end - first),
     )
-    later = first + _WORD
+    later = first + VECTOR_BYTES
     next_low, next_high = bytes_with(bases, later, 1), bytes_with(bases, later, 2)
     similar, next_present = 0, _ones(end - later)
-    for shift in range(_WORD):
+    for shift in range(VECTOR_BYTES):
         differing = funnel_shift(next_low, low, shift) ^ adapter_low
         differing |= (funnel_shift(next_high, high, shift) ^ adapter_high) & strict
         compared = funnel_shift(next_present, present, shift) & window
@@ -139,7 +141,7 @@ def _similar_starts(bases: UInt8s, first: int, end: int, pattern: Int64s) -> int
 
 @inner_kernel
 def _ones(count: int) -> int:
-    return -1 if count >= _WORD else (1 << max(count, 0)) - 1
+    return -1 if count >= VECTOR_BYTES else (1 << max(count, 0)) - 1
 
 
 @lean_kernel

@@ -15,7 +15,7 @@ from brimstone.align.records.output import put_decimal, put_integer, tag_head
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.intrinsics import prefetch, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.core.vectors import unequal_bytes
+from brimstone.core.vectors import VECTOR_BYTES, unequal_bytes
 from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
 from brimstone.formats.bam.records import (
     FLAG,
@@ -47,7 +47,6 @@ _CODE_PAIRS = (_CODES[:, None] | _CODES << 8).ravel()
 # bases in any of our aligners), and for the rest.
 _BYTES_PER_BASE, _BYTES_PER_OPERATION, _FIXED_BYTES = 3, 2 * LONGEST_READ, 32
 _RECORDS_AHEAD = 4
-_WORD = 64
 
 
 class _Scratch(NamedTuple):
@@ -62,7 +61,7 @@ def add_calls(records: Records, genomes: GenomeBases, header: Header) -> Records
     gaps = np.maximum(records.operations - 1, 0).sum()
     room = records.size.sum() + _FIXED_BYTES * records.size.size + _BYTES_PER_OPERATION * gaps
     out = np.empty(room + _BYTES_PER_BASE * records.length.sum() + len(PADDING), np.uint8)
-    pairs = np.zeros(LONGEST_READ // 2 + _WORD, np.uint16)
+    pairs = np.zeros(LONGEST_READ // 2 + VECTOR_BYTES, np.uint16)
     ends = np.zeros(records.size.size + 1, np.int64)
     scratch = _Scratch(pairs, pairs.view(np.uint8))
     libraries = libraries_in_header({"RG": header.read_groups})
@@ -168,9 +167,9 @@ def _put_differences(out: UInt8s, at: int, bases: UInt8s, cigar: Int64s, genome:
     for operation in cigar:
         code, length = operation & CODE_MASK, (operation & 0xFFFFFFFF) >> LENGTH_SHIFT
         if code == MATCH:
-            for first in range(0, length, _WORD):
+            for first in range(0, length, VECTOR_BYTES):
                 differing = unequal_bytes(bases, first, genome, first)
-                differing &= -1 if length - first >= _WORD else (1 << length - first) - 1
+                differing &= -1 if length - first >= VECTOR_BYTES else (1 << length - first) - 1
                 while differing:
                     place = first + trailing_zeros(differing)
                     differing &= differing - 1
