@@ -25,7 +25,7 @@ from brimstone.formats.bam.stream import Header, SortedRecords
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genome.reference import Reference
 
-SAMPLE_BASES = 48_000_000  # A read counts as at least _SHORTEST of them.
+SAMPLE_BASES = 32_000_000  # A read counts as at least _SHORTEST of them.
 _SHORTEST, _STRETCHES = 125, 16
 _WORTH_REREADING = 1.5
 _BLOCKS_TO_SORT = 16  # at a time

@@ -11,8 +11,8 @@ from brimstone.core.arrays import Int64s
 from brimstone.formats.bam.stream import Header
 from brimstone.library.profile import GIVEN, LibraryProfile
 
-# One read in a hundred may be forced onto the wrong strand. A misread tag is wrong for half.
-_MOST_CONTRADICTED, _FEWEST_READS = 0.2, 20
+# A misread tag is wrong for half. Fewer were forced onto the wrong strand, which a filter finds.
+_MOST_CONTRADICTED, _FEWEST_READS = 1 / 3, 20
 _ONE_WINDOW_IN = 4
 _TOP_OF_BISMARK = 42
 
