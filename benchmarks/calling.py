@@ -1,6 +1,6 @@
 """Speed, memory and accuracy of `brimstone call` beside MethylDackel.
 
-    python -m benchmarks.calling FOLDER [--reads 6000000] [--threads 2]
+    python -m benchmarks.calling FOLDER [--reads 6000000] [--threads 2] [--earlier PROGRAM]
 
 The simulated library is 20x, with end repair, variants and duplicates. It is kept in FOLDER.
 """
@@ -38,7 +38,8 @@ def prepare(folder: Path, reads: int, threads: int) -> tuple[Path, Path]:
 @click.option("--reads", default=6_000_000)
 @click.option("--threads", default=2)
 @click.option("--repeats", default=3, help="Runs of each caller; the fastest is reported.")
-def main(folder: Path, reads: int, threads: int, repeats: int) -> None:
+@click.option("--earlier", help="The brimstone program of an earlier release, to time as well.")
+def main(folder: Path, reads: int, threads: int, repeats: int, earlier: str | None) -> None:
     folder /= str(reads)
     fasta, bam = prepare(folder, reads, threads)
     ours, prefix = folder / "brimstone.cov", folder / "methyldackel"
@@ -49,6 +50,9 @@ def main(folder: Path, reads: int, threads: int, repeats: int) -> None:
             [peer("MethylDackel"), "extract", "-@", threads, "-o", prefix, fasta, bam],
         ),
     }
+    if earlier:
+        counts = folder / "earlier.cov"
+        callers["earlier"] = (counts, [earlier, "call", fasta, bam, "-o", counts, "-t", threads])
     print("caller\tseconds\tcpu_seconds\tpeak_gb\tbias\trmse\twrong_at_variants")
     rounds = [{name: measure(*it[1]) for name, it in callers.items()} for _ in range(repeats)]
     for name, (counts, _) in callers.items():

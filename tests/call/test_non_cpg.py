@@ -121,6 +121,11 @@ def test_a_good_control_silences_neither_the_genome_nor_another_control(spiked):
     assert (leaf.conversion_source, len(leaf.warnings)) == ("chloroplast", 2)
 
 
+def test_a_lambda_with_methylated_cpgs_is_no_failed_conversion(spiked):
+    summary = spiked(mammal, phage_lambda=lambda it, at: 0.95 * (it.context(at) == "CG"))
+    assert (summary.conversion, summary.warnings) == (1, [])
+
+
 @pytest.mark.parametrize(("level", "warns"), [(0.96, False), (0.7, True)])
 def test_a_methylated_control_that_reads_low_warns(spiked, level, warns):
     summary = spiked(mammal, pUC19=lambda it, at: level * (it.context(at) == "CG"))

@@ -17,6 +17,7 @@ Levels = dict[str, Calls]
 _NON_CPG = CONTEXT_NAMES[1:]
 _FEWEST_CONTROL_CALLS = 200
 _CLEARLY_WORSE = 0.01
+_METHYLATED_CPGS = 0.2  # above the other contexts
 _MANY_ESCAPES = 0.02
 _LOW_METHYLATED_CONTROL = 0.9  # pUC19 reads 0.95 to 0.98 in a sound library.
 
@@ -64,21 +65,24 @@ def _rates(
     controls: dict[str, Levels], levels: Levels, profile: LibraryProfile
 ) -> dict[str, float]:
     """By source, in order of trust. Beside a control, the genome counts only if it is even."""
-    # How to know a control, and the contexts in which it has no methylation.
-    unmethylated_in = (
-        (is_unmethylated_control, CONTEXT_NAMES),
-        (is_methylated_control, _NON_CPG),
-        (lambda name: is_chloroplast(name, controls), CONTEXT_NAMES),
+    kinds = (
+        is_unmethylated_control,
+        is_methylated_control,
+        lambda it: is_chloroplast(it, controls),
     )
-    sources = {
-        name: calls
-        for recognises, contexts in unmethylated_in
-        for name, control in controls.items()
-        if recognises(name) and (calls := _sum(control, contexts)).total >= _FEWEST_CONTROL_CALLS
-    }
+    named = [name for recognises in kinds for name in controls if recognises(name)]
+    sources = {name: _unmethylated(name, controls[name]) for name in named}
+    sources = {name: it for name, it in sources.items() if it.total >= _FEWEST_CONTROL_CALLS}
     if (genome := _sum(levels, _NON_CPG)).total and (profile.even_non_cpg or not sources):
         sources[NON_CPG_SITES] = genome
     return {name: calls.unmethylated / calls.total for name, calls in sources.items()}
+
+
+def _unmethylated(name: str, control: Levels) -> Calls:
+    """A control's calls where it has no methylation. Some kits methylate lambda's CpGs."""
+    others = _sum(control, _NON_CPG)
+    has_cpgs = (control["CG"].level or 0) - (others.level or 0) > _METHYLATED_CPGS
+    return others if has_cpgs or is_methylated_control(name) else _sum(control, CONTEXT_NAMES)
 
 
 def _sum(levels: Levels, contexts: tuple[str, ...]) -> Calls:
