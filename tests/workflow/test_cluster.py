@@ -41,7 +41,7 @@ def test_a_cluster_gives_the_local_results_although_a_worker_is_killed(
     killed = []
 
     def kill_on_first_alignment(key, start, finish, *_, **__):
-        if finish == "memory" and "align_part" in str(key) and not killed:
+        if finish == "memory" and "align_chunk" in str(key) and not killed:
             killed.append(key)
             os.kill(victim, signal.SIGKILL)
 

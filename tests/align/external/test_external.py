@@ -22,7 +22,7 @@ from tests.align.helpers import (
 
 PROGRAMS = {"bowtie2": "bowtie2", "last": "lastal"}
 RNG = random.Random(1)
-UNIQUE, TWICE, INVERTED = (random_dna(RNG, length) for length in (3000, 200, 200))
+UNIQUE, TWICE, INVERTED, OWN = (random_dna(RNG, length) for length in (3000, 200, 200, 2000))
 
 
 @pytest.fixture(scope="module", params=PROGRAMS)
@@ -39,7 +39,7 @@ def genome(tmp_path_factory):
     simulate_genome(fasta, 40_000)
     with fasta.open("a") as more:
         more.write(f">gap\n{'N' * 99}\n>made\nNN{UNIQUE}{TWICE}{INVERTED}NNN\n")
-        more.write(f">again\n{TWICE}{reverse_complement(INVERTED)}\n")
+        more.write(f">again\n{OWN}{TWICE}{reverse_complement(INVERTED)}\n")
     return fasta
 
 
