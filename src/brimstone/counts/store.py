@@ -270,7 +270,7 @@ class Store:
             row, position, *columns = (column.to_numpy() for column in query.collect())
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise InputError(self.path, "the store is damaged", _MAKE_AGAIN) from error
-        return SiteBlock("", self._keys(row + np.int64(first), position), *columns)
+        return SiteBlock("", self._keys(row.astype(np.int64) + first, position), *columns)
 
 
 def is_parquet(path: Path) -> bool:

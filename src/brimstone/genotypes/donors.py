@@ -115,7 +115,7 @@ class _Panel:
         calls = calls.join(sites.with_row_index("site"), on=["offset", "alt"])
 
         def matrix(chosen: pl.Expr) -> sparse.csr_array:
-            sample, site = calls.filter(chosen).select("sample", "site").to_numpy().T
+            sample, site = calls.filter(chosen).select("sample", "site").cast(pl.Int64).to_numpy().T
             shape = len(tables), sites.height
             return sparse.csr_array((np.ones(site.size), (sample, site)), shape)
 

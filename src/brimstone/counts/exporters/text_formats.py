@@ -108,7 +108,7 @@ def _trinucleotides(sites: pl.DataFrame, reference: Reference | None) -> pl.Seri
         return by_context
     runs = sites["chrom"].rle().struct.unnest()
     numbers = np.array([reference.contig_numbers.get(name, -1) for name in runs["value"]])
-    contig = np.repeat(numbers, runs["len"].to_numpy())
+    contig = np.repeat(numbers, runs["len"].cast(pl.Int64).to_numpy())
     offset = np.where(contig < 0, 2, reference.starts[contig] + sites["start"].to_numpy())
     is_bottom = sites.select(_IS_BOTTOM).to_series().to_numpy()
     step = np.where(is_bottom, BOTTOM, 1)

@@ -141,7 +141,7 @@ class RowDecoder:
         if len(self.contigs) > known:
             unfit = fields["chrom"].str.contains(r"^$|[\x00-\x1f\x7f\ufffd\ufeff]").to_numpy()
             self._refuse(fields, unfit, "{chrom!r} is not the name of a contig")
-        return np.repeat(np.array(numbers, np.int64), runs["len"].to_numpy())
+        return np.repeat(np.array(numbers, np.int64), runs["len"].cast(pl.Int64).to_numpy())
 
     def _positions(self, fields: pl.DataFrame) -> Int64s:
         start, origin = fields["start"].to_numpy(), self.layout.origin

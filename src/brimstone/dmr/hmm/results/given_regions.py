@@ -86,8 +86,10 @@ def judge_regions(
 
     cut = pl.concat(part.cut for part in parts)
     places = cut.unique(maintain_order=True)
-    owners = cut.join(places.with_row_index(), _PLACE, maintain_order="left")["index"].to_numpy()
-    joined = Measures.add_up([part.pieces for part in parts], owners, len(places))
+    owners = cut.join(places.with_row_index(), _PLACE, maintain_order="left")["index"].cast(
+        pl.Int64
+    )
+    joined = Measures.add_up([part.pieces for part in parts], owners.to_numpy(), len(places))
     table = pl.concat(
         [*(it.table for it in parts), places.hstack(describe(joined, model, "given"))]
     )
