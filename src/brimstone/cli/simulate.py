@@ -67,6 +67,7 @@ _group_options = stack(
     flag("--paired", "Each case shares a donor with a control."),
     option("--batch", float, "SD", "An effect of two batches, in logits.", 0),
     flag("--outlier", "The last case varies four times as much."),
+    flag("--treatment", "Treat half of each group. The DMRs are then in treated cases alone."),
 )
 _read_options = stack(
     choice("--chemistry", CHEMISTRIES, "How reads show methylation", "bisulfite"),

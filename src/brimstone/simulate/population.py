@@ -31,6 +31,7 @@ class Individual(NamedTuple):
     donor: str  # the two samples of a pair have one
     batch: str
     depth: float
+    is_treated: bool = False
 
 
 class SimulatedStudy(NamedTuple):
@@ -59,6 +60,12 @@ class Population:
         self.variable = choose_spans(
             sites, settings.variable_regions, settings.dmr_length, settings.dmr_sites, free, rng
         )
+        # For the group and then the treatment: what a sample gains without it, and with it.
+        self.main_effects = []
+        for _ in range(2 * settings.treatment):
+            levels = control.copy(), control.copy()
+            plant_dmrs(sites, *levels, free, settings, rng)
+            self.main_effects.append([it - control for it in levels])
         self.group_levels = dict(zip(GROUPS, (control, case), strict=True))
         self.dmrs = describe(sites, dmrs, control, case)
         self.blocks = describe(sites, blocks, control, case)
@@ -67,6 +74,10 @@ class Population:
     def levels(self, individual: Individual) -> Float32s:
         """One sample's true levels, as sites by strand."""
         settings, shared = self.settings, self.group_levels[individual.group]
+        if settings.treatment:
+            has = individual.group == "case", individual.is_treated
+            gains = (effect[it] for effect, it in zip(self.main_effects, has, strict=True))
+            shared = sum(gains, self.group_levels[GROUPS[all(has)]]).clip(0, 1)
         variation = settings.variation
         if individual.group == "case":
             variation *= settings.case_variation
@@ -87,12 +98,14 @@ class Population:
     def write(self, folder: Path, **files: Sequence[str | None]) -> None:
         """Write the truth, and a sample sheet with a column for each kind of file."""
         sheet = pl.DataFrame(self.individuals, orient="row").rename({"name": "sample"})
+        treatment = pl.when("is_treated").then(pl.lit("treated")).otherwise(pl.lit("untreated"))
         sheet = sheet.select(
             "sample",
             "group",
             *(pl.Series(kind, names, pl.String) for kind, names in files.items()),
             *([pl.col("donor").alias("pair")] if self.settings.paired else []),
             *(["batch"] if self.settings.batch else []),
+            *([treatment.alias("treatment")] if self.settings.treatment else []),
         )
         sheet.write_csv(folder / "samples.csv")
         _write_bed(self.dmrs, folder / TRUTH)
@@ -128,6 +141,7 @@ def _individuals(settings: GroupSettings, rng: Generator) -> list[Individual]:
             donor=f"donor{number}" if settings.paired else f"donor of {group}{number}",
             batch=f"batch{2 - number % 2}",
             depth=next(shuffled),
+            is_treated=settings.treatment and 2 * number > size,
         )
         for group, size in zip(GROUPS, settings.samples, strict=True)
         for number in range(1, size + 1)

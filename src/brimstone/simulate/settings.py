@@ -67,6 +67,7 @@ class GroupSettings:
     paired: bool = False
     batch: float = 0
     outlier: bool = False
+    treatment: bool = False  # a second factor. The DMRs are then its interaction with the group.
 
     def __post_init__(self) -> None:
         check_choice(self, "dmr_kind", DMR_KINDS)
@@ -80,6 +81,8 @@ class GroupSettings:
         for name in ("dmr_length", "difference"):
             if getattr(self, name)[0] > getattr(self, name)[1]:
                 raise OptionError(f"{option_name(name)} takes the smaller value first.")
+        if self.treatment and (min(self.samples) < 2 or self.dmr_kind != "shifted"):
+            raise OptionError("--treatment needs two or more --samples a group, and shifted DMRs.")
         if self.paired and self.samples[0] != self.samples[1]:
             raise OptionError("--paired needs as many cases as controls. Change --samples.")
 
