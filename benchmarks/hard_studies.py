@@ -14,7 +14,6 @@ from scipy.special import expit, logit
 
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.sites import SiteBlock
-from brimstone.dmr.regions import significant
 from brimstone.genome.contexts import CG, POOLED
 from brimstone.study.samples import Sample, Study
 
@@ -87,11 +86,13 @@ class Loci:
             counts = (it[seen].astype(np.uint32) for it in (hits, reads - hits))
             block = SiteBlock("chr1", position[seen], *kinds, *counts)
             path = write_sites([block], folder / f"s{k:03}.parquet", contexts=["CG"])
-            samples.append(Sample(path.stem, cells.pop("group", None), counts=(path,), columns=cells))
+            samples.append(
+                Sample(path.stem, cells.pop("group", None), counts=(path,), columns=cells)
+            )
         return Study(folder / "samples.csv", tuple(samples))
 
-    def tally(self, regions: pl.DataFrame) -> Tally:
-        calls = significant(regions)
+    def tally(self, regions: pl.DataFrame, limit: float = 0.05) -> Tally:
+        calls = regions.filter(pl.col("qvalue") <= limit)
         loci = calls["start"].to_numpy() // SPACING
         is_true = self.truth[loci] * calls["difference"].to_numpy() > 0
         found, planted = len(set(loci[is_true])), np.count_nonzero(self.truth)

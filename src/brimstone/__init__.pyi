@@ -823,6 +823,7 @@ def simulate_counts(
     paired: bool | None = None,
     batch: float | None = None,
     outlier: bool | None = None,
+    treatment: bool | None = None,
 ) -> SimulatedStudy:
     """Write each sample's counts, samples.csv and truth.bed in the folder `output`.
 
@@ -911,6 +912,7 @@ def simulate_study(
     paired: bool | None = None,
     batch: float | None = None,
     outlier: bool | None = None,
+    treatment: bool | None = None,
     chemistry: str | None = None,
     library: str | None = None,
     strands: str | None = None,

@@ -170,3 +170,12 @@ def test_no_earlier_truth_is_left_beside_new_data(tmp_path):
     simulate_counts(tmp_path, length=700_000, blocks=1)
     simulate_counts(tmp_path, length=700_000)
     assert not (tmp_path / "truth.blocks.bed").exists()
+
+
+def test_a_treatment_gives_main_effects_and_an_interaction_at_the_dmrs_alone():
+    options = {"treatment": True, "samples": (2, 2), "variation": 0, "length": 500_000, "dmrs": 10}
+    population = plan_experiment(**options).population
+    assert [it.is_treated for it in population.individuals] == [False, True] * 2
+    plain, treated, case, both = (population.levels(it)[:, 0] for it in population.individuals)
+    assert (abs(both - case - treated + plain) > 0.1).sum() == population.dmrs["sites"].sum()
+    assert min((abs(it - plain) > 0.1).sum() for it in (treated, case)) >= 50

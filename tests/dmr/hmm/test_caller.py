@@ -2,11 +2,14 @@
 
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.bsseq_peer import load_counts
+from benchmarks.dmr_real_noise import plant, write_study
 from brimstone.call.pipeline import call_methylation
 from brimstone.core.errors import BrimstoneError
 from brimstone.dmr.find import analyse_study
@@ -252,6 +255,100 @@ def test_sex_chromosomes_are_left_out_where_the_groups_differ_in_sex(study, male
     assert "chrX" in analyse_study(made, keep_sex_chromosomes=True).regions["chrom"]
 
 
+def test_sex_chromosomes_are_found_by_depth_under_any_name(study):
+    levels, depth = flat(3300), np.full((3300, 6), 20.0)
+    levels[2500:2520, 3:] = 0.2
+    depth[2000:3000, :3], depth[3000:] = 10, [10, 10, 10, 0.2, 0.2, 0.2]
+    chrom = np.repeat(["CM01", "CM02", "CM23", "CM24"], [1000, 1000, 1000, 300])
+    result = analyse_study(study(levels, depth=depth, chrom=chrom))
+    assert "differ in sex: CM23 and CM24" in result.notes[0]
+    assert spans(result.regions) == []
+    depth[2000:3000, :3] = 30  # A trisomy is no sex.
+    assert spans(analyse_study(study(levels, depth=depth, chrom=chrom)).regions) == near(
+        (2500, 2520)
+    )
+
+
+def test_a_few_very_deep_sites_drive_nothing(study):
+    levels, depth = flat(), np.full((2000, 6), 20.0)
+    levels[500:510, 3:], depth[500:510] = 0.3, 20_000
+    made = study(levels, depth=depth)
+    result = analyse_study(made)
+    assert spans(result.regions) == []
+    assert abs(result.global_difference.difference) < 0.01
+    assert any("10 sites" in note and "too deep" in note for note in result.notes)
+    assert spans(analyse_study(made, max_coverage=50_000).regions) == near((500, 510))
+
+
+def test_the_targets_of_a_panel_are_not_too_deep(study):
+    levels, depth = flat(4000), np.full((4000, 6), 1.0)
+    levels[500:520, 3:], depth[480:540] = 0.3, 200
+    assert spans(analyse_study(study(levels, depth=depth)).regions) == near((500, 520))
+
+
+def test_limits_on_sites_coverage_and_samples(study):
+    levels, depth = flat(), np.full((2000, 6), 30.0)
+    short, shallow, patchy = (300, 305), (800, 830), (1400, 1430)
+    for first, stop in (short, shallow, patchy):
+        levels[first:stop, 3:] = 0.1
+    depth[slice(*shallow)], depth[1390:1440, 5] = 5, 0
+    made = study(levels, depth=depth)
+    table = significant(analyse_study(made).regions).sort("start")
+    assert spans(table) == near(short, shallow, patchy)
+    assert table.select("samples_a", "samples_b").rows() == [(3, 3), (3, 3), (3, 2)]
+    assert spans(analyse_study(made, min_sites=10).regions) == near(shallow, patchy)
+    assert spans(analyse_study(made, min_coverage=15).regions) == near(short, patchy)
+    assert spans(analyse_study(made, min_samples=3).regions) == near(short, shallow)
+
+
+def test_cpgs_whose_strands_contradict_each_other_are_left_out(tmp_path):
+    """Controls read a filled-in cytosine on the bottom strand, which the cases don't cover."""
+    rng, samples = np.random.default_rng(1), []
+    for k, group in enumerate("aaabbb"):
+        reads = rng.poisson(15, (1000, 2))
+        hits = rng.binomial(reads, 0.9)
+        hits[300:304, 1], reads[300:304, 1] = 0, 25 * (group == "a")
+        hits[600:620] = rng.binomial(reads[600:620], 0.9 if group == "a" else 0.4)
+        at = SPACING * np.arange(1, 1001)[:, None] + [1, 2]
+        rows = {"at": at.ravel(), "strand": ["+", "-"] * 1000, "m": hits.ravel()}
+        table = pl.DataFrame(
+            {"chrom": "1", **rows, "u": (reads - hits).ravel(), "a": "CG", "b": "CGA"}
+        )
+        table.write_csv(path := tmp_path / f"{k}.txt", separator="\t", include_header=False)
+        samples.append(Sample(f"s{k}", group, counts=(path,)))
+    result = analyse_study(Study(tmp_path, tuple(samples)))
+    assert spans(result.regions) == near((600, 620))
+    assert any("4 sites whose two strands" in note for note in result.notes)
+
+
+def test_tiles_promoters_and_genes_leave_out_what_has_no_data(study, tmp_path, monkeypatch):
+    levels, depth = flat(), np.full((2000, 6), 20.0)
+    levels[499:519, 3:], depth[999:1199] = 0.2, 0
+    made = study(levels, depth=depth)
+    monkeypatch.setattr(shards, "_MOST_SITES", 510)
+    tiles = analyse_study(made, tiles=2000)
+    assert significant(tiles.regions).select("start", "end", "sites").rows() == [(50000, 52000, 20)]
+    assert (tiles.regions.height, tiles.regions["sites"].sum()) == (91, 1800)
+    assert "10 of 101 tiles have too few data" in tiles.notes[-1]
+
+    transcripts = [("A", 52001, 60000, "+"), ("A", 52001, 70000, "+"), ("B", 5001, 9000, "-")]
+    transcripts += [("C", 110001, 112000, "+")]
+    row = '1\t.\texon\t{2}\t{3}\t.\t{4}\t.\tgene_id "{1}"; transcript_id "t{0}";\n'.format
+    (genes := tmp_path / "g.gtf").write_text(
+        "".join(row(k, *it) for k, it in enumerate(transcripts))
+    )
+    promoters = analyse_study(made, regions="promoters", genes=genes)
+    places = promoters.regions.select("name", "start", "end").rows()
+    assert places == [("A", 50000, 52501), ("B", 8499, 11000)]
+    assert significant(promoters.regions)["name"].to_list() == ["A"]
+    assert "1 of 3 promoters" in promoters.notes[-1]
+    bodies = analyse_study(made, regions="genes", genes=genes).regions.sort("name")
+    assert bodies.select("name", "start", "end").rows() == [("A", 52000, 70000), ("B", 5000, 9000)]
+    for options in ({"regions": "genes"}, {"genes": genes}, {"tiles": 100, "regions": genes}):
+        with pytest.raises(BrimstoneError, match="--regions"):
+            analyse_study(made, **options)
+
+
 def test_the_error_rate_holds_with_a_more_variable_group(tmp_path):
     options = {"case_variation": 2, "depth_spread": 3, "variable_regions": 100, "dmrs": 100}
     made = simulate_counts(tmp_path / "study", format="store", length=6_000_000, **options)
@@ -277,19 +374,37 @@ def test_real_cell_lines_have_blocks_with_dmrs_inside(real_data):
     assert regions["in_block"].sum() > 500 < (~regions["in_block"]).sum()
 
 
-def test_real_tumours_show_their_known_loss_and_their_normals_nothing(real_data, tmp_path):
+def test_a_real_mutant_loses_methylation_outside_cpgs(real_data, tmp_path):
+    files = {it: real_data / "arabidopsis" / f"{it}.CX_report.txt.gz" for it in ("WT", "met1")}
+    samples = tuple(Sample(name, name, counts=(path,)) for name, path in files.items())
+    result = analyse_study(Study(tmp_path, samples), context="CHH")
+    losses = significant(result.regions).filter(direction="hypo")
+    assert losses.filter(pl.col("start") < 130_030, pl.col("end") > 129_935).height
+    assert (result.global_difference.difference < 0, result.global_difference.low) == (True, None)
+
+
+def test_two_real_factors_at_one_locus(real_data):
+    sheet = real_data / "ra-bank1" / "samples.csv"
+    cells = significant(analyse_study(sheet, design="~ group + cell", test="cell").regions)
+    assert cells["difference"].abs().max() > 0.05
+    both = analyse_study(sheet, design="~ group * cell", tiles=1000).regions
+    assert {"level_RA:T", "level_healthy:monocyte"} <= set(both.columns)
+    assert both["pvalue"].is_between(0, 1).all()
+
+
+def test_dmrs_planted_among_real_tumours_and_normals_are_found(real_data, tmp_path):
     reference = shutil.copy(real_data / "colon" / "reference.fa", tmp_path)
     samples = []
-    for group in ("NORM", "CRC"):
-        for patient in "1234":
-            bam = real_data / "colon" / f"{group}{patient}.bismark.bam"
-            store = call_methylation(reference, bam, output=tmp_path / f"{bam.stem}.parquet")
-            samples.append(Sample(bam.stem, group, counts=(store,), columns={"patient": patient}))
-    # Only two of the four tumours have the loss, which counts against it more within pairs.
-    for top, options in ((10, {}), (15, {"paired": "patient"})):
-        regions = analyse_study(Study(tmp_path, tuple(samples)), **options).regions
-        known = regions.head(top).filter(pl.col("start") < 448_345, pl.col("end") > 447_991)
-        assert known["direction"].to_list() == ["hypo"]
+    for group, patient in product(("NORM", "CRC"), "1234"):
+        bam = real_data / "colon" / f"{group}{patient}.bismark.bam"
+        store = call_methylation(reference, bam, output=tmp_path / f"{bam.stem}.parquet")
+        samples.append(Sample(bam.stem, group, counts=(store,)))
+    (counts,) = load_counts(Study(tmp_path, tuple(samples)))
+    planted, truth = plant(counts, case := np.tile([False, True], 4), seed=0)
+    regions = analyse_study(write_study(planted, case, tmp_path / "planted")).regions
+    summary = evaluate_dmrs(regions, truth).summary
+    assert summary["q05_recall"] >= 0.6
+    assert summary["q05_fdr"] <= 0.15
     for split in ("aabb", "abab", "abba"):
         normals = [replace(it, group=group) for it, group in zip(samples[:4], split, strict=True)]
-        assert significant(analyse_study(Study(tmp_path, tuple(normals))).regions).height <= 1
+        assert significant(analyse_study(Study(tmp_path, tuple(normals))).regions).is_empty()

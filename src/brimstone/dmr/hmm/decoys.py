@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from brimstone.core.arrays import Floats, Int64s
+from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.dmr.hmm.regression import Contrast, Fit, regress
 from brimstone.study.design import Design
 
@@ -17,6 +17,7 @@ _DRAWS, _MOST_DECOYS = 512, 36  # The draws miss no relabelling of a study that 
 # A decoy may share this much of its variance with the real contrast, or lose it to covariates,
 # beyond the least that the design allows.
 _IMPURITY_ALLOWED = 0.2
+_MOST_SHARED = 0.49
 _WITHIN = 0.9  # the share of a term's variance from which it is tested inside clusters alone
 
 Question = tuple[Contrast, ...]  # one contrast, or one for each group in an overall test
@@ -52,7 +53,8 @@ class Questions:
     def against_control(self) -> list[Contrast]:
         """A contrast for each of the design's effects, such as a group minus the control."""
         tested = self.design.tested
-        return [self._contrast(np.delete(tested, k, axis=1), it) for k, it in enumerate(tested.T)]
+        found = [self._contrast(np.delete(tested, k, axis=1), it) for k, it in enumerate(tested.T)]
+        return found if len(found) > 1 else [found[0]._replace(sides=self.real()[0].sides)]
 
     def decoys(self) -> list[Family]:
         """Always the same ones; none without replication. In pairs the two families are one."""
@@ -97,6 +99,24 @@ class Questions:
 def in_turn(family: Family, count: int, shard: int) -> Family:
     """The decoys of one shard. The next shard goes on where this one stops."""
     return [family[(shard * count + k) % len(family)] for k in range(min(count, len(family)))]
+
+
+def is_fair(decoy: Contrast, real: Question, weights: Floats) -> Bools:
+    """In which regions a decoy is one. Where samples are missing it may be the real contrast."""
+    shared, is_asked = np.zeros(len(weights)), np.zeros(len(weights), bool)
+    for contrast in real:
+        signal = np.tile(contrast.columns[-1], (len(weights), 1))
+        whole, fit = regress(signal, weights, contrast).information, regress(signal, weights, decoy)
+        shared = np.maximum(shared, fit.estimate**2 * fit.information / (whole + 1e-9))
+        is_asked |= whole > 0
+    return is_asked & (shared < _MOST_SHARED)
+
+
+def fair_share(family: Family, real: Question, weights: Floats) -> float:
+    """Of the regions that the real question can be asked of, the share that a decoy can."""
+    asked = np.any([regress(weights, weights, it).information > 0 for it in real], axis=0)
+    fair = np.mean([is_fair(it, real, weights).sum() for question in family for it in question])
+    return float((fair + 1) / (asked.sum() + 1))
 
 
 def _oriented(tested: Floats) -> Floats:
@@ -154,7 +174,7 @@ def _purest(drawn: Family, real: Question) -> Family:
         fit = Fit(*np.stack([regress(targets, ones, contrast) for contrast in question], axis=1))
         shared = (fit.estimate**2 * fit.information / precision).max()
         lost = abs(1 - fit.information[:, 0] / precision).max()
-        if fit.df.min() >= 1 and shared < 0.49 and lost < 0.59:
+        if fit.df.min() >= 1 and shared < _MOST_SHARED and lost < 0.59:
             rated.append((shared + lost, question))
     allowed = min((impurity for impurity, _ in rated), default=0) + _IMPURITY_ALLOWED + 1e-9
     pure = [question for impurity, question in rated if impurity <= allowed]

@@ -12,6 +12,7 @@ _TAIL_PRIOR_REGIONS = 10
 # Bayes factors exceed x under the null with a chance of at most 1 / x, so a log Bayes factor's
 # tail falls by e for each unit. Decoys may show that it falls more slowly, never faster.
 _LEAST_TAIL_SCALE = 1.0
+_DOUBT = 0.4
 _LEAST_KEPT = 1.0  # Decoys' lower -log p values can't matter, and are most of them.
 
 
@@ -56,6 +57,11 @@ def false_by_decoys(scores: Floats, null: Floats, decoys: float) -> Floats:
     # Averaged over the doubt about its scale, the exponential becomes this heavier tail.
     modelled = len(tail) * (1 + np.maximum(scores - tail[0], 0) / spread) ** -known
     return np.maximum(counted, modelled) / decoys
+
+
+def with_doubt(false: Floats, decoys: int) -> Floats:
+    """Raised by a part of its standard error, which matters where a design has few decoys."""
+    return false + _DOUBT * np.minimum(np.sqrt(false / decoys), false)
 
 
 def false_by_bound(scores: Floats, tests: float) -> Floats:

@@ -10,7 +10,7 @@ from brimstone.dmr.axis import Runs
 from brimstone.dmr.diagnostics import HiddenFactor
 from brimstone.dmr.hmm.background import Background, Bins, fit_background
 from brimstone.dmr.hmm.bayes_factor import TYPICAL_SITES, WINDOW_SITES, Variability
-from brimstone.dmr.hmm.decoys import Family, Question, Questions
+from brimstone.dmr.hmm.decoys import Family, Question, Questions, fair_share
 from brimstone.dmr.hmm.hmm import Chain, Track, fit_chain, make_track
 from brimstone.dmr.hmm.noise import Noise, fit_noise
 from brimstone.dmr.hmm.regression import Contrast, regress
@@ -48,6 +48,7 @@ class Model:
     question: Question
     effects: list[Contrast]  # what is reported: each group against the control
     decoys: list[Family]
+    fair_shares: list[float]  # of each family
 
     def fitted(self) -> dict[str, Any]:
         """What was learnt, as plain data. Samples are in the order of `samples`."""
@@ -85,6 +86,11 @@ def fit_model(stretch: Stretch, design: Design, context: str, max_gap: int) -> M
     flat = Bins(stretch, background, weights, noise).flattened(question)
     tracks = [site_track(stretch, flat, flat, weights, contrast)[1] for contrast in question]
     start = _first_chain(_least_effect(stretch, noise, question[0]))
+    decoys, few = (
+        questions.decoys(),
+        typical.take(np.arange(0, len(typical.first), len(typical.first) // 500 + 1)),
+    )
+    precision = noise.summarise(stretch, values, weights, few).precision
     return Model(
         design=design,
         hidden=hidden,
@@ -95,7 +101,8 @@ def fit_model(stretch: Stretch, design: Design, context: str, max_gap: int) -> M
         chain=fit_chain(start, Track(*np.concatenate(tracks, axis=1))),
         question=question,
         effects=questions.against_control(),
-        decoys=questions.decoys(),
+        decoys=decoys,
+        fair_shares=[fair_share(family, question, precision) for family in decoys],
     )
 
 

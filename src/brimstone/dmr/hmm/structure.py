@@ -23,6 +23,7 @@ _LEAST_CORRELATION = 0.25  # between the two sides' views of a factor
 _MOST_FACTORS = 5
 _MOST_CONFOUNDED = 0.5  # A factor that shares more variance with the tested term may be its effect.
 _LEAST_LIKENESS = 0.15  # by which correlation inside clusters exceeds that between them
+_CLEAR_GAP = 3.6  # times the scatter of the correlations; an even gradient gives about 3
 # The most that a window weighs, in typical ones. Factors may be rare and strong.
 _FACTOR_WEIGHT, _CLUSTER_WEIGHT = 20.0, 4.0
 
@@ -154,7 +155,7 @@ class _Residuals:
 def _plain_clusters(likeness: Floats) -> Bools | None:
     """Which samples are together, if a gap parts clusters, as none does along a gradient."""
     together, gap, scatter = _best_cut(likeness)
-    return together if gap > max(_LEAST_LIKENESS, 2.5 * scatter) else None
+    return together if gap > max(_LEAST_LIKENESS, _CLEAR_GAP * scatter) else None
 
 
 def _best_cut(likeness: Floats) -> tuple[Bools, float, float]:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.dmr.axis import Runs
 from brimstone.dmr.hmm.bayes_factor import Posterior, interaction_by_scale
-from brimstone.dmr.hmm.decoys import Question, in_turn
+from brimstone.dmr.hmm.decoys import Question, in_turn, is_fair
 from brimstone.dmr.hmm.fdr import DecoyScores
 from brimstone.dmr.hmm.hmm import Chain
 from brimstone.dmr.hmm.model import Model
@@ -21,7 +21,8 @@ from brimstone.dmr.regions import by_group
 
 _STEPS = np.sinh(np.linspace(-2.5, 2.5, 41))  # standard errors from the estimate
 _PRIOR_WIDTH = 0.4  # of each of the chain's effects, in logs, which fills the gaps between them
-_EDGE_GAIN = 4.0  # what choosing its edges adds to a region's squared z
+# Choosing its edges adds about so much to a region's squared z, and leaves it less certain.
+_EDGE_GAIN, _EDGE_DOUBT = 3.0, 1.2
 
 
 class Measures(NamedTuple):
@@ -108,7 +109,8 @@ def describe(measures: Measures, model: Model, kind: str) -> pl.DataFrame:
         information = np.array([it.information for it in by_reads])[furthest, regions]
         z_squared = np.maximum(posterior.mean**2 * information, 2 * _EDGE_GAIN)
         inner = posterior._replace(
-            estimate=posterior.estimate * np.sqrt(1 - _EDGE_GAIN / z_squared)
+            estimate=posterior.estimate * np.sqrt(1 - _EDGE_GAIN / z_squared),
+            variance=posterior.variance * _EDGE_DOUBT,
         )
         names = ("difference", "difference_low", "difference_high")
         effect = dict(zip(names, _credible(inner, model.chain), strict=True))
@@ -135,9 +137,7 @@ def _credible(posterior: Posterior, chain: Chain | None) -> tuple[Floats, Floats
         sign = np.where(posterior.mean < 0, -1, 1)
         size = np.maximum(sign * grid, abs(chain.effect[1:]).min() / 2)
         prior = sum(
-            (sign * effect > 0)
-            * share
-            * np.exp(-((np.log(size / abs(effect)) / _PRIOR_WIDTH) ** 2) / 2)
+            share * np.exp(-((np.log(size / abs(effect)) / _PRIOR_WIDTH) ** 2) / 2)
             for effect, share in zip(chain.effect[1:], chain.entry[1:], strict=True)
         )
         log_mass += np.log(prior / size * (sign * grid > 0) + 1e-300)
@@ -164,7 +164,10 @@ def pvalues(measures: Measures, model: Model, question: Question) -> Floats:
             if model.design.is_interaction:
                 levels = raw._replace(value=measures.mean(measures.level))
                 posterior = posterior.at_most(fit.estimate - interaction_by_scale(levels, contrast))
-        each.append(np.where(fit.information > 0, posterior.pvalues(), np.nan))
+        is_tested = fit.information > 0
+        if question is not model.question:
+            is_tested &= is_fair(contrast, model.question, raw.precision)
+        each.append(np.where(is_tested, posterior.pvalues(), np.nan))
     return np.minimum(len(each) * np.fmin.reduce(each), 1)
 
 

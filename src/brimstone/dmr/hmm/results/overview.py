@@ -81,6 +81,7 @@ class Typical(NamedTuple):
 
     windows: Summary
     sites: int
+    is_broad: bool  # whether the loci are enough to speak of a genome
     by_conversion: float  # the genome-wide difference that unmethylated windows would imply
 
     @classmethod
@@ -96,12 +97,12 @@ class Typical(NamedTuple):
         values, weights = model.background.removed(stretch), model.noise.weights(stretch)
         windows = model.noise.summarise(stretch, values, weights, runs)
         sites = int(np.median(runs.sites)) if len(levels) else 0
-        return cls(windows, sites, by_conversion)
+        return cls(windows, sites, stretch.breadth > 0.3, by_conversion)
 
 
 def power(typical: Typical, model: Model, least_score: float) -> Power | None:
     """Add a difference to windows, towards the middle, until most reach `least_score`."""
-    if not typical.sites:
+    if not typical.is_broad or not typical.sites:
         return None
     windows, contrast, design = typical.windows, model.effects[-1], model.design
     sites = np.full(len(windows.level), typical.sites)
@@ -118,7 +119,7 @@ def power(typical: Typical, model: Model, least_score: float) -> Power | None:
         return bool((score(posterior, effects, shares) >= least_score).mean() >= _POWER)
 
     def smallest(times: int) -> float | None:
-        low, high = model.chain.floor / times, 1.0
+        low, high = model.chain.floor, 1.0
         for _ in range(8):
             middle = np.sqrt(low * high)
             low, high = (low, middle) if is_found(middle, times) else (middle, high)
@@ -178,7 +179,12 @@ def notes_on_sites(totals: Totals) -> list[str]:
 
 
 def note_on_global(found: GlobalDifference | None, typical: Typical) -> list[str]:
-    if not found or abs(found.difference) < _WORTH_SAYING or (found.pvalue or 0) > 0.05:
+    if (
+        not typical.is_broad
+        or not found
+        or abs(found.difference) < _WORTH_SAYING
+        or (found.pvalue or 0) > 0.05
+    ):
         return []
     interval = f" (95% interval {found.low:+.3f} to {found.high:+.3f})" if found.pvalue else ""
     note = (

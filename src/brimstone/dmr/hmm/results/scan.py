@@ -18,6 +18,7 @@ from brimstone.dmr.hmm.fdr import (
     false_by_decoys,
     local_rates,
     region_qvalues,
+    with_doubt,
     with_margin,
 )
 from brimstone.dmr.hmm.model import Model
@@ -59,11 +60,11 @@ def scan(loader: Loader, shards: list[Shard], model: Model, workers: Workers) ->
     tests = sum(found.sites for found in findings) * len(model.question) / TYPICAL_SITES
 
     def false_above(scores: Floats, null: list[list[Floats]]) -> Floats:
-        families = zip(model.decoys, zip(*null, strict=True), strict=True)
-        counts = [
-            false_by_decoys(scores, np.concatenate(parts), min(decoys, len(family)))
-            for family, parts in families
-        ]
+        counts = []
+        for k, family in enumerate(model.decoys):
+            found = np.concatenate([of_shard[k] for of_shard in null])
+            trials = min(decoys, len(family)) * model.fair_shares[k]
+            counts.append(with_doubt(false_by_decoys(scores, found, trials), len(family)))
         return np.max([false_by_bound(scores, 1 if counts else tests), *counts], axis=0)
 
     def ranked(table: pl.DataFrame, null: list[list[Floats]]) -> pl.DataFrame:
