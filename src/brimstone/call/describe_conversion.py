@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
-from brimstone.call.fates import FATE_NAMES, UNCONVERTED
-from brimstone.call.summary import COUNTED, NON_CPG_SITES, POOR_CONVERSION, Calls, CallSummary
+from brimstone.call.summary import (
+    NON_CPG_SITES,
+    POOR_CONVERSION,
+    Calls,
+    CallSummary,
+    over_conversion_warning,
+)
 from brimstone.genome.contexts import CONTEXT_NAMES
 from brimstone.genome.contig_names import (
     is_chloroplast,
@@ -18,8 +23,6 @@ _NON_CPG = CONTEXT_NAMES[1:]
 _FEWEST_CONTROL_CALLS = 200
 _CLEARLY_WORSE = 0.01
 _METHYLATED_CPGS = 0.2  # above the other contexts
-_MANY_ESCAPES = 0.02
-_LOW_METHYLATED_CONTROL = 0.9  # pUC19 reads 0.95 to 0.98 in a sound library.
 
 
 def conversion_rate(
@@ -44,21 +47,9 @@ def conversion_warnings(summary: CallSummary, profile: LibraryProfile) -> Iterat
             "spike-in can convert well where the sample's DNA doesn't: check its purity and its "
             "denaturing."
         )
-    escaped = summary.reads.get(FATE_NAMES[UNCONVERTED], 0)
-    if (share := escaped / max(escaped + summary.reads[COUNTED], 1)) >= _MANY_ESCAPES:
-        yield (
-            f"Conversion failed in whole molecules, so {share:.1%} of the reads were left out. "
-            "The rest can be used. For the next library, check that the DNA is fully denatured."
-        )
-    for name, control in summary.controls.items():
-        cpgs = control["CG"]
-        is_low = cpgs.methylated < _LOW_METHYLATED_CONTROL * cpgs.total
-        if is_methylated_control(name) and cpgs.total >= _FEWEST_CONTROL_CALLS and is_low:
-            yield (
-                f"Over-conversion: the methylated control {name} reads only {cpgs.level:.1%} at "
-                "CpGs, so levels may read too low, unless you added it unmethylated. In EM-seq "
-                "check the oxidation step, and with bisulfite shorten the treatment."
-            )
+    yield from filter(None, [summary.escape_warning])
+    controls = summary.controls.items()
+    yield from filter(None, (over_conversion_warning(name, it["CG"]) for name, it in controls))
 
 
 def _rates(

@@ -5,11 +5,14 @@ from typing import Any
 
 from brimstone.core.files import StrPath
 from brimstone.core.summaries import read_summary, write_summary
+from brimstone.genome.contig_names import is_methylated_control
 from brimstone.library.chemistries import BISULFITE, CONVERT_METHYLATED
 
 COUNTED = "counted"  # the fate of the reads and calls that no filter took
 NON_CPG_SITES = "non-CpG sites"  # the source of a conversion rate that no control gave
 POOR_CONVERSION = 0.98
+_MANY_ESCAPES = 0.02
+_LEAST_PROTECTED, _FEWEST_CONTROL_CPGS = 0.9, 100
 POOR_TAPS_CONVERSION = 0.9  # The kits reach 0.95, and no control is methylated throughout.
 
 # The ends that distances are measured from. A fragment starts at the 5' end of its converted
@@ -37,6 +40,19 @@ class Calls:
     @property
     def level(self) -> float | None:
         return self.methylated / self.total if self.total else None
+
+
+def over_conversion_warning(contig: str, cpgs: Calls) -> str | None:
+    """Given the CpG calls of a control in a bisulfite or EM-seq library."""
+    is_telling = is_methylated_control(contig) and cpgs.total >= _FEWEST_CONTROL_CPGS
+    if not is_telling or cpgs.methylated >= _LEAST_PROTECTED * cpgs.total:
+        return None
+    return (
+        f"Over-conversion: the methylated control pUC19 (contig {contig}) reads only "
+        f"{cpgs.level:.1%} at CpGs, where over 95% is usual. Unless you added it unmethylated, "
+        "every level is too low. In EM-seq check the oxidation step, and with bisulfite shorten "
+        "the treatment."
+    )
 
 
 @dataclass(frozen=True)
@@ -125,6 +141,23 @@ class CallSummary:
         return masked / max(masked + self.calls.get(COUNTED, 0), 1)
 
     @property
+    def genome_belies_controls(self) -> bool:
+        """Whether there are controls, and yet the genome itself shows failed conversion."""
+        is_even = self.profile.get("even_non_cpg", {}).get("value")
+        return bool(is_even and self.controls and self.conversion_source == NON_CPG_SITES)
+
+    @property
+    def escape_warning(self) -> str | None:
+        """The one of `warnings` that is about molecules that escaped conversion."""
+        escaped = self.reads.get("unconverted", 0)
+        if (share := escaped / max(escaped + self.reads.get(COUNTED, 0), 1)) < _MANY_ESCAPES:
+            return None
+        return (
+            f"Conversion failed in whole molecules, so {share:.1%} of the reads were left out. "
+            "The rest can be used. For the next library, check that the DNA is fully denatured."
+        )
+
+    @property
     def conversion_warning(self) -> str | None:
         """The one of `warnings` that is about conversion."""
         if self.conversion is None or self.conversion >= POOR_CONVERSION:
@@ -134,8 +167,7 @@ class CallSummary:
                 return None
             return f"Conversion is only {self.conversion:.1%}, so levels may read too low."
         warning = f"Conversion is only {self.conversion:.1%}, so levels may read too high."
-        is_even = self.profile.get("even_non_cpg", {}).get("value")
-        if self.conversion_source != NON_CPG_SITES or (is_even and self.controls):
+        if self.conversion_source != NON_CPG_SITES or self.genome_belies_controls:
             return warning
         return (
             f"{warning} In plants, neurons and stem cells this may be true methylation, which only "

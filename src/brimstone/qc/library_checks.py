@@ -6,8 +6,7 @@ What is normal depends on the organism and the kind of library, so the fixed lim
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from brimstone.call.summary import POOR_CONVERSION, CallSummary
-from brimstone.genome.contig_names import is_methylated_control
+from brimstone.call.summary import POOR_CONVERSION, CallSummary, over_conversion_warning
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED
 from brimstone.qc.findings import Finding, Kind
 from brimstone.qc.labels import RaisedFloor
@@ -15,7 +14,6 @@ from brimstone.qc.measures import SampleQuality
 
 # Levels at CHH sites: what good conversion leaves, and the most that neurons have.
 NEGLIGIBLE_CHH, MOST_NATURAL_CHH = 0.015, 0.06
-LEAST_PROTECTED, FEWEST_CONTROL_CALLS = 0.9, 100  # of a methylated control's CpGs
 LOWEST_MAPPING, MOST_DUPLICATES = 0.5, 0.6
 WIDE_GAP = 0.2  # between a sample's share of reads and the others'
 SHALLOW = 0.25  # of the others' calls
@@ -55,7 +53,7 @@ def conversion_finding(sample: SampleQuality, mates: Sequence[SampleQuality]) ->
 
     if sample.call and sample.chemistry not in CONVERT_UNMETHYLATED:
         return _other_chemistry(sample, sample.call)
-    if sample.call and sample.has_control:
+    if sample.call and (sample.has_control or sample.call.genome_belies_controls):
         if (rate := sample.measures["conversion"]) >= POOR_CONVERSION:
             return None
         evidence = f"Conversion is {rate:.1%} on {sample.call.conversion_source}; 99% is usual."
@@ -93,18 +91,27 @@ def _other_chemistry(sample: SampleQuality, call: CallSummary) -> Finding | None
 
 
 def library_findings(sample: SampleQuality, others: Sequence[SampleQuality]) -> Iterator[Finding]:
-    for check in _mapping, _duplicates, _coverage, _over_conversion, _quality, _masks, _gc_bias:
-        if finding := check(sample, others):
-            yield finding
+    checks = (
+        _mapping,
+        _duplicates,
+        _coverage,
+        _over_conversion,
+        _escapes,
+        _quality,
+        _masks,
+        _gc_bias,
+    )
+    findings = list(filter(None, (check(sample, others) for check in checks)))
+    yield from findings
     steps = {
         Kind.ALIGNMENT: sample.alignment.warnings if sample.alignment else (),
         Kind.CALLING: sample.call.warnings if sample.call else (),
         Kind.IMPORT: sample.import_warnings,
     }
-    judged_here = sample.call and sample.call.conversion_warning
+    judged_here = {sample.call and sample.call.conversion_warning, *(it.detail for it in findings)}
     for step, warnings in steps.items():
         for warning in warnings:
-            if warning != judged_here:
+            if warning not in judged_here:
                 yield Finding(step, [sample.name], f"A note from {step}", warning, is_warning=False)
 
 
@@ -167,13 +174,14 @@ def _over_conversion(sample: SampleQuality, _: Sequence[SampleQuality]) -> Findi
     if sample.chemistry not in CONVERT_UNMETHYLATED:
         return None
     for (contig, context), calls in sample.controls.items():
-        is_telling = context == "CG" and calls.total >= FEWEST_CONTROL_CALLS
-        if is_telling and is_methylated_control(contig) and (calls.level or 0) < LEAST_PROTECTED:
-            detail = (
-                f"The CpGs of {contig} read as {calls.level:.0%} methylated; over 95% is usual. "
-                "If this control was methylated, every level of the sample is too low."
-            )
+        if context == "CG" and (detail := over_conversion_warning(contig, calls)):
             return Finding(Kind.CONVERSION, [sample.name], "Methylation is being lost", detail)
+    return None
+
+
+def _escapes(sample: SampleQuality, _: Sequence[SampleQuality]) -> Finding | None:
+    if sample.call and (detail := sample.call.escape_warning):
+        return Finding(Kind.CONVERSION, [sample.name], "Molecules escaped conversion", detail)
     return None
 
 
