@@ -9,6 +9,7 @@ from brimstone.call.describe_chemistry import (
     chemistry_notes,
     chemistry_warnings,
     control_rates,
+    long_read_figures,
 )
 from brimstone.call.describe_conversion import conversion_rate, conversion_warnings
 from brimstone.call.describe_fragments import deduplication, fragment_notes, fragment_warnings
@@ -46,6 +47,10 @@ _REMEDIES = {
     "short read": "Lower --min-read-length.",
     "low MAPQ": "They fit several places: look for copies in the reference, or lower --min-mapq.",
     "unconverted": "Conversion failed in them, or --max-unconverted took real methylation.",
+    "no MM tag": "Basecall with a model for modified bases, and keep the tags when aligning.",
+    "stale MM tag": "Align the basecaller's own reads, untrimmed.",
+    "not in the MM tag": "The basecaller's model is for other sites.",
+    "low confidence": "Lower --mod-threshold, or leave it out.",
     "masked": "Read ends are biased over much of their length: look at the M-bias.",
     "other base": "Check that the FASTA is the genome that was sequenced.",
     "low base quality": "The run was poor, or its qualities are not Phred+33.",
@@ -92,6 +97,7 @@ def summarise(outputs: Outputs) -> CallSummary:
         library=library_facts(outputs.profile, deduplication(outputs)),
         false_positives=false_positives.value,
         false_positives_source=false_positives.source,
+        long_reads=long_read_figures(outputs),
         global_levels=_global_levels(outputs, levels),
         reference_cpgs=outputs.composition.cpgs,
         breadth=_breadth(outputs),

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from brimstone.call.fates import FATE_NAMES, NO_MM_TAG, STALE_MM_TAG
+from brimstone.call.fates import FATE_NAMES, KEPT, NO_MM_TAG, STALE_MM_TAG, UNSURE
+from brimstone.call.sinks.outputs import Outputs
 from brimstone.call.summary import COUNTED, NON_CPG_SITES, Calls, CallSummary
 from brimstone.formats.bam.read import KEEP_MM_TAGS
 from brimstone.genome.contig_names import is_spike_in
@@ -42,6 +43,16 @@ def control_rates(
             if found["CHH"].total >= _FEWEST_CALLS:
                 return conversion, Rate(found["CHH"].level, NON_CPG_SITES)
     return conversion, false_positives
+
+
+def long_read_figures(outputs: Outputs) -> dict[str, float]:
+    if outputs.long_reads is None:
+        return {}
+    figures, (counted, unsure) = outputs.long_reads.figures(), outputs.counts.calls[[KEPT, UNSURE]]
+    figures["unsure_rate"] = float(unsure / max(counted + unsure, 1))
+    if errors := outputs.profile.miscalls:
+        figures["miscall_rate"] = sum(errors) / 2
+    return figures
 
 
 def chemistry_notes(summary: CallSummary, profile: LibraryProfile) -> Iterator[str]:

@@ -89,6 +89,7 @@ def call_sample(
                     provenance={
                         "alignments": [bam.source.name for bam in sample.bams],
                         "settings": settings.in_force(),
+                        "platform": profile.platform or profile.chemistry,
                     },
                 )
         return summarise(outputs)

@@ -114,6 +114,8 @@ class CallSummary:
     # Of TAPS, 5-base and long reads: the share of unmethylated Cs that read as methylated.
     false_positives: float | None = None
     false_positives_source: str | None = None
+    # Of long reads: `read_n50`, and the shares `phased_rate`, `unsure_rate` and `miscall_rate`.
+    long_reads: dict[str, float] = field(default_factory=dict)
 
     # By context. Unlike in `levels`, a very deep site counts as an average one.
     global_levels: dict[str, float] = field(default_factory=dict)

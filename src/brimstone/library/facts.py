@@ -28,7 +28,7 @@ def library_name(profile: LibraryProfile) -> str:
 def library_facts(profile: LibraryProfile, deduplication: str) -> dict[str, str]:
     duplicates = "kept" if deduplication == "none" else f"removed by {deduplication}"
     return {
-        "chemistry": profile.chemistry,
+        "chemistry": profile.platform or profile.chemistry,
         "library": library_name(profile),
         "strands": profile.strands,
         "duplicates": duplicates,
@@ -40,6 +40,13 @@ def between_groups(
 ) -> list[str]:
     """Warnings, from each sample's `library_facts` and group. Samples with no facts are skipped."""
     found = dict(_differences(facts, groups))
+    kinds = {
+        (it.get("chemistry"), groups.get(name)) for name, it in facts.items() if groups.get(name)
+    }
+    if len(kinds) > len(dict(kinds)):  # One is in several groups, so `dmr` adjusts for it.
+        found.pop("chemistry", None)
+    if len(dict(kinds)) > 1:  # These follow from the chemistry.
+        found = {name: it for name, it in found.items() if name in ("chemistry", "library")}
     if "library" in found:
         found.pop("duplicates", None)  # It follows from the library.
     return [

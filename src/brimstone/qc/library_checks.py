@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from brimstone.call.summary import POOR_CONVERSION, CallSummary, over_conversion_warning
-from brimstone.library.chemistries import CONVERT_UNMETHYLATED
+from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS
 from brimstone.qc.findings import Finding, Kind
 from brimstone.qc.labels import RaisedFloor
 from brimstone.qc.measures import SampleQuality
@@ -21,6 +21,7 @@ LOWEST_DEPTH = 2.5  # at covered sites, where it can't be under 1
 LOWEST_BREADTH = 0.5
 DEEP = 30  # as in a panel
 LOWEST_Q30, MOST_MASKED = 0.6, 0.3
+MOST_FALSE_CALLS, MOST_MISCALLS = 0.02, 0.06
 USUAL_GC, MOST_GC_FOLD = range(30, 66), 2.0
 
 _CONVERSION_ADVICE = (
@@ -85,7 +86,19 @@ def conversion_finding(sample: SampleQuality, mates: Sequence[SampleQuality]) ->
 def _other_chemistry(sample: SampleQuality, call: CallSummary) -> Finding | None:
     """Where methylated cytosines are the ones that change, only a methylated control tells."""
     if (warning := call.conversion_warning) is None:
-        return None
+        if (
+            rate := call.false_positives or 0
+        ) <= MOST_FALSE_CALLS or sample.chemistry == LONG_READS:
+            return None
+        source, is_control = (
+            call.false_positives_source,
+            call.false_positives_source in call.controls,
+        )
+        detail = f"{rate:.1%} of the cytosines of {source} read as methylated; under 1% is usual."
+        detail += (
+            " Low levels are too high." if is_control else " In plants and neurons it is real."
+        )
+        return Finding(Kind.CONVERSION, [sample.name], "Many false calls", detail, is_control)
     detail = f"{warning} That was measured on {call.conversion_source}."
     return Finding(Kind.CONVERSION, [sample.name], "Conversion failed", detail)
 
@@ -98,6 +111,7 @@ def library_findings(sample: SampleQuality, others: Sequence[SampleQuality]) -> 
         _over_conversion,
         _escapes,
         _quality,
+        _miscalls,
         _masks,
         _gc_bias,
     )
@@ -194,6 +208,16 @@ def _quality(sample: SampleQuality, others: Sequence[SampleQuality]) -> Finding 
         "trimmed or left out, which costs depth. Ask whoever ran the instrument."
     )
     return Finding(Kind.QUALITY, [sample.name], "Poor base qualities", detail, is_warning=False)
+
+
+def _miscalls(sample: SampleQuality, others: Sequence[SampleQuality]) -> Finding | None:
+    if (rate := sample.measures.get("miscall_rate", 0)) <= MOST_MISCALLS:
+        return None
+    detail = (
+        f"About {rate:.0%} of its calls are wrong{_against(_usual(others, 'miscall_rate'))}, which "
+        "draws levels towards a half. Basecall all samples with one recent model."
+    )
+    return Finding(Kind.QUALITY, [sample.name], "Many miscalls", detail)
 
 
 def _masks(sample: SampleQuality, others: Sequence[SampleQuality]) -> Finding | None:

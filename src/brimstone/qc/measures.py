@@ -50,7 +50,10 @@ MEASURES = {
     "on_target": Measure("On target", "Usable reads that touch a target", ".1%"),
     "counted_rate": Measure("Counted", "Reads that passed every filter", ".1%"),
     "conversion": Measure(
-        "Conversion", "Unmethylated cytosines that read as T", ".2%", Kind.CONVERSION
+        "Conversion",
+        "Unmethylated cytosines that read as T; in TAPS and 5-base, methylated ones",
+        ".2%",
+        Kind.CONVERSION,
     ),
     "false_positives": Measure(
         "False calls", "Unmethylated cytosines that read as methylated", ".2%", None, True
@@ -72,6 +75,17 @@ MEASURES = {
         f"level_{name}": Measure(f"m{name}", f"Methylated calls at {name} sites", ".1%")
         for name in CONTEXT_NAMES
     },
+    "level_GCH": Measure("Open GpC", "GpC calls that NOMe-seq's enzyme marked", ".1%"),
+    "read_n50": Measure("N50", "Half of the counted bases are in reads so long or longer", ",d"),
+    "unsure_rate": Measure("Unsure", "Calls of long reads below the threshold", ".1%", None, True),
+    "miscall_rate": Measure(
+        "Miscalled",
+        "Kept calls that are wrong, as far as other reads show",
+        ".1%",
+        Kind.QUALITY,
+        True,
+    ),
+    "phased_rate": Measure("Phased", "Counted long reads that have a haplotype", ".1%"),
     "q30_rate": Measure("Q30", "Bases of quality 30 or more, before trimming", ".1%", Kind.QUALITY),
     "adapter_rate": Measure("Adapter", "Reads that run into an adapter", ".1%", None, True),
     "median_insert": Measure("Insert", "The median length of the counted pairs' fragments", ",d"),
@@ -207,6 +221,7 @@ def _read_quality(folder: ResultsFolder, sample: SampleRecord, context: str) -> 
             "false_positives": call.false_positives,
             "median_insert": _median_insert(call),
             "masked_rate": call.masked_share,
+            **call.long_reads,
         }
         # A BAM file without its unmapped reads says nothing of the mapping rate.
         if unmapped := quality.fates.get("unmapped"):

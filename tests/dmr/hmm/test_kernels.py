@@ -60,7 +60,13 @@ def test_a_regions_variance_is_the_sum_over_all_pairs_of_sites():
     level = rng.binomial(coverage, 0.6) / np.maximum(coverage, 1)
     stretch = Stretch(("1",), position, np.ones(30, bool), coverage.astype(float), level)
     noise = Noise(
-        rng.uniform(0.5, 2, 6), shared_reads=0.3, bursts=0.5, site=0.02, near=0.03, far=0.01
+        rng.uniform(0.5, 2, 6),
+        shared_reads=0.3,
+        bursts=0.5,
+        site=0.02,
+        near=0.03,
+        far=0.01,
+        linkage=np.array([0.2, 0] * 3),
     )
     weights, runs = noise.weights(stretch), Runs(np.array([0, 12]), np.array([20, 30]))
     summary = noise.summarise(stretch, stretch.level, weights, runs)
@@ -72,7 +78,8 @@ def test_a_regions_variance_is_the_sum_over_all_pairs_of_sites():
         by_nature = share * np.sqrt(noise.scales[j] * spread * np.sqrt(4 * spread))
         in_bursts = np.minimum(0.02 / stretch.pooled[rows].clip(1e-9), 1)
         shared = 0.3 + 0.5 * np.sqrt(np.outer(in_bursts, in_bursts))
-        reads = np.where(same, 1, shared * np.exp(-apart / READ_REACH))
+        linked = noise.linkage[j] * np.exp(-apart / FAR_REACH)
+        reads = np.where(same, 1, shared * np.exp(-apart / READ_REACH) + linked)
         nature = (
             0.02 * same + 0.03 * np.exp(-apart / NEAR_REACH) + 0.01 * np.exp(-apart / FAR_REACH)
         )

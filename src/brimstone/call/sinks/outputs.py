@@ -8,10 +8,11 @@ from brimstone.call.sinks.counts import SiteCounts
 from brimstone.call.sinks.coverage import Composition, Inserts
 from brimstone.call.sinks.genotypes import Genotypes, reading_of
 from brimstone.call.sinks.haplotypes import HaplotypeCounts, haplotypes_path
+from brimstone.call.sinks.long_reads import LongReadTallies
 from brimstone.call.sinks.mbias import MBias
 from brimstone.call.sinks.sink import Sink
 from brimstone.call.sinks.tallies import GenomeCheck, Levels, ReadTallies
-from brimstone.library.chemistries import NOME
+from brimstone.library.chemistries import LONG_READS, NOME
 from brimstone.library.profile import LibraryProfile
 
 
@@ -30,6 +31,7 @@ class Outputs:
         self.composition = Composition(sample, profile.chemistry == NOME)
         self.counts = SiteCounts(sample, variants, scratch)
         self.evidence = Evidence(sample, scratch) if sample.settings.lists_evidence else None
+        self.long_reads = LongReadTallies() if profile.chemistry == LONG_READS else None
         self.haplotypes = None
         if sample.settings.haplotypes:
             self.haplotypes = HaplotypeCounts(sample, haplotypes_path(variants), scratch)

@@ -55,7 +55,8 @@ class Model:
         chain = {name: np.asarray(values).tolist() for name, values in asdict(self.chain).items()}
         return {
             "samples": list(self.design.samples),
-            "noise": asdict(self.noise) | {"scales": self.noise.scales.tolist()},
+            "noise": asdict(self.noise)
+            | {it: np.asarray(getattr(self.noise, it)).tolist() for it in ("scales", "linkage")},
             "shifts": self.background.shifts.tolist(),
             "shape_of_shifts": self.background.shape,
             "regime_shares": self.variability.shares.tolist(),

@@ -1,7 +1,8 @@
 """How samples of one group differ, and from that each sample's level and variance in a region.
 
 Noise has four parts: the sampling of reads, which neighbouring sites share because one read covers
-several; and biological variation at one site, over hundreds of bases and over thousands.
+several; and biological variation at one site, over hundreds of bases and over thousands. A long
+read spans a whole region, so in such samples the sampling is shared over thousands of bases too.
 Near zero, as in most of CHG and CHH, the few methylated calls come in bursts, from molecules that
 escaped conversion. That is a part of its own, or it would be expected of methylated regions too.
 """
@@ -24,12 +25,15 @@ _LAGS = (1, 2, 4, 8, 16, 32)
 _MOST_CELLS = 600_000  # sites times samples that the moments are taken from
 _OUTLYING = 4.0  # standard deviations; the prior of the evidence covers what lies beyond
 _BURST_LEVEL = 0.02  # Above it, bursts are an ever smaller share of the variance.
-_PRIOR_SDS = np.array([0.3, 0.1, 0.05, 0.05, 0.05])  # about the defaults of Noise, for tiny panels
+_PRIOR_SDS = np.array(
+    [0.3, 0.1, 0.05, 0.05, 0.05, 0.3]
+)  # about the defaults of Noise, for tiny panels
 _LEAST = 0.005  # overdispersion: some is there even when the data hide it
 _NEAR_UNSEEN = 0.03  # assumed until loci show less: a standard deviation of 0.09 at a half
 _MOST_UNREPLICATED = (0.03, 0.015, 0.002)  # site, near and far
 # Outside CpGs half of a site's neighbours are on the other strand, and molecules keep no pattern.
-_MOST_SHARED = {"CG": 0.5, "CHG": 0.1, "CHH": 0.1}
+_MOST_SHARED = {"CG": 0.5, "CHG": 0.1, "CHH": 0.1, "GCH": 0.5}
+_SPAN, _MOST_UNSHARED = 2000, 0.75  # Most long reads cover two sites so far apart.
 _SCALE_RANGE = (0.1, 30.0)
 _SCALE_PRIOR_SD = 1.0
 _CALM_SHARES = np.geomspace(1, 0.1, 13)
@@ -78,6 +82,8 @@ class Noise:
     near: float = 0.01
     far: float = 0.0
     calm: float = 1.0  # the share of `near` and `far` that the median region has
+    # For each sample: the correlation of sampling errors that its long reads carry far.
+    linkage: Floats | float = 0.0
 
     @property
     def overdispersion(self) -> float:
@@ -89,7 +95,9 @@ class Noise:
         site, near, far = np.minimum(parts, _MOST_UNREPLICATED).tolist()
         shared = min(self.shared_reads, _MOST_SHARED[context])
         bursts = self.bursts + min(self.shared_reads, _MOST_SHARED["CG"]) - shared
-        return Noise(np.ones_like(self.scales), shared, min(bursts, 1), site, near, far)
+        return Noise(
+            np.ones_like(self.scales), shared, min(bursts, 1), site, near, far, 1.0, self.linkage
+        )
 
     def weights(self, stretch: Stretch) -> Floats:
         """Effective depth, N / (1 + (N - 1) rho), so that very deep sites don't dominate."""
@@ -98,16 +106,16 @@ class Noise:
 
     def summarise(self, stretch: Stretch, values: Floats, weights: Floats, runs: Runs) -> Summary:
         """Each sample's weighted mean of `values` over each run, with its variance."""
-        sums = np.zeros((9, len(runs.first), values.shape[1]))
-        carried = np.empty((4, values.shape[1]))
+        sums = np.zeros((10, len(runs.first), values.shape[1]))
+        carried = np.empty((5, values.shape[1]))
         sites = (stretch.coordinate, stretch.spread, stretch.pooled, stretch.coverage)
         first, stop = map(np.ascontiguousarray, runs)
         _sum_runs(*sites, values, weights, first, stop, carried, sums)
-        weight, value, reads, own, shared, site, near, far, bursts = sums
+        weight, value, reads, own, shared, site, near, far, bursts, linked = sums
         seen = weight > 0
         total = np.where(seen, weight, 1)
         sampling = own + self.shared_reads * shared + self.bursts * bursts
-        sampling += self.scales * self.site * site
+        sampling += self.scales * self.site * site + self.linkage * linked
         biological = self.calm * self.scales * (self.near * near + self.far * far)
         sampling = np.where(seen, sampling / total**2, np.inf)
         return Summary(
@@ -133,7 +141,7 @@ def _sum_runs(
     carried: Floats,
     sums: Floats,
 ) -> None:
-    """Fill the nine sums that `summarise` names, each as runs by samples.
+    """Fill the ten sums that `summarise` names, each as runs by samples.
 
     Sums over pairs of sites take one pass, as each correlation fades exponentially.
     """
@@ -146,7 +154,7 @@ def _sum_runs(
             in_bursts = np.sqrt(_BURST_LEVEL / max(pooled[t], _BURST_LEVEL))
             for j in range(values.shape[1]):
                 if t == first[run]:
-                    carried[0, j] = carried[1, j] = carried[2, j] = carried[3, j] = 0
+                    carried[:, j] = 0
                 weight = weights[t, j]
                 sampling = weight * np.sqrt(spread[t] / max(coverage[t, j], 1.0))
                 biological = weight * biological_sd
@@ -161,6 +169,8 @@ def _sum_runs(
                 sums[6, run, j] += biological * (biological + 2 * near)
                 sums[7, run, j] += biological * (biological + 2 * far)
                 sums[8, run, j] += 2 * sampling * in_bursts * bursts
+                sums[9, run, j] += 2 * sampling * carried[4, j] * far_fade
+                carried[4, j] = carried[4, j] * far_fade + sampling
                 carried[0, j], carried[1, j] = reads + sampling, near + biological
                 carried[2, j], carried[3, j] = far + biological, bursts + sampling * in_bursts
 
@@ -210,8 +220,9 @@ def _fit_correlations(
 
     # The unknowns are those of `prior` below. Squares have twice a product's variance.
     alone = (biological**2 - sampling**2 * noise.scales * _damping(spread)).reshape(-1, 1)
-    gram, moments = _normal_equations(alone * [0, 0, 1, 1, 1], z**2 - sampling**2)
+    gram, moments = _normal_equations(alone * [0, 0, 1, 1, 1, 0], z**2 - sampling**2)
     gram, moments = gram / 2, moments / 2
+    is_long = _has_long_reads(stretch)
     for lag in _LAGS:
         gap = (coordinate[lag:] - coordinate[:-lag])[:, None]
         both_sampling, both = sampling[lag:] * sampling[:-lag], biological[lag:] * biological[:-lag]
@@ -221,15 +232,31 @@ def _fit_correlations(
             np.zeros_like(both),
             both * np.exp(-gap / NEAR_REACH),
             both * np.exp(-gap / FAR_REACH),
+            both_sampling * np.exp(-gap / FAR_REACH) * is_long,
         ]
-        more = _normal_equations(np.reshape(terms, (5, -1)).T, z[lag:] * z[:-lag])
+        more = _normal_equations(np.reshape(terms, (6, -1)).T, z[lag:] * z[:-lag])
         gram, moments = gram + more[0], moments + more[1]
     start = Noise(noise.scales)
-    prior = np.array([start.shared_reads, start.bursts, start.site, start.near, start.far])
+    prior = np.array([start.shared_reads, start.bursts, start.site, start.near, start.far, 0])
     ridge = np.diag(1 / _PRIOR_SDS**2)
-    shared, burst, site, near, far = _solve_nonnegative(gram + ridge, moments + ridge @ prior)
+    shared, burst, site, near, far, linkage = _solve_nonnegative(
+        gram + ridge, moments + ridge @ prior
+    )
     site, near = max(site, _LEAST), max(near, _LEAST / 5)
-    return Noise(noise.scales, min(shared, 1), min(burst, 1), site, near, far)
+    return Noise(
+        noise.scales, min(shared, 1), min(burst, 1), site, near, far, 1.0, min(linkage, 1) * is_long
+    )
+
+
+def _has_long_reads(stretch: Stretch) -> Bools:
+    """For each sample: whether its depth changes less over _SPAN than it would with other reads."""
+    here = np.arange(0, len(stretch), stretch.coverage.size // _MOST_CELLS + 1)
+    changes = []
+    for there in stretch.coordinate.searchsorted(stretch.coordinate[here] + _SPAN), here[::-1]:
+        one, other = stretch.coverage[here], stretch.coverage[there.clip(max=len(stretch) - 1)]
+        changes.append(((one - other) ** 2).sum(axis=0) / np.maximum((one + other).sum(axis=0), 1))
+    near, anywhere = changes  # Poisson counts give 1.
+    return near < _MOST_UNSHARED * np.minimum(anywhere, 1)
 
 
 def _normal_equations(terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
@@ -237,7 +264,7 @@ def _normal_equations(terms: Floats, observed: Floats) -> tuple[Floats, Floats]:
 
 
 def _solve_nonnegative(gram: Floats, moments: Floats) -> list[float]:
-    """Coordinate descent: five unknowns don't repay the import of scipy.optimize."""
+    """Coordinate descent: six unknowns don't repay the import of scipy.optimize."""
     solution = np.zeros(len(moments))
     for k in np.tile(np.arange(len(moments)), 200):
         solution[k] = max(0, solution[k] + (moments[k] - gram[k] @ solution) / gram[k, k])
