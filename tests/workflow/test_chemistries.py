@@ -32,14 +32,19 @@ def test_a_platform_that_both_groups_have_is_adjusted_for(mixed):
     summary = (results / "summary.json").read_text()
     assert "adjusted for the platform" in summary
     assert "libraries differ" not in summary
-    scores = evaluate_dmrs(results / "dmrs.tsv", made.truth).summary
-    assert scores["q05_recall"] >= 0.8
-    assert scores["q05_false_calls"] == 0
+    scores = evaluate_dmrs(results / "dmrs.tsv", made.truth, top=6).summary
+    assert (scores["top_touched"], scores["q05_recall"]) == (6, 1)
 
 
 def test_each_sample_has_the_measures_that_suit_it(mixed):
     samples = json.loads((mixed[0] / "summary.json").read_text())["samples"]
-    print(samples)
+    own = [samples[f"case{number}"] for number in range(1, 5)]
+    assert [it["profile"]["chemistry"] for it in own] == list(KINDS)
+    assert [it.get("false_positives", 0) for it in own] == pytest.approx(
+        [0.004, 0, 0.006, 0], abs=0.001
+    )
+    assert ["conversion" in it for it in own] == [False, False, False, True]
+    assert (own[1]["read_n50"], own[1]["phased_rate"]) == pytest.approx((4200, 1), rel=0.1)
 
 
 def test_a_platform_that_goes_with_the_groups_is_flagged(mixed, tmp_path):

@@ -14,7 +14,7 @@ from brimstone.core.arrays import Floats, Int64s, UInt8s
 
 _BYTES, _MIDDLE = 256, 128
 _DROPPED = 0.1  # of each state's calls, where their errors can't be learnt
-_LEAST_SIGNAL = 40  # standard errors by which the reads of one CpG agree
+_LEAST_SIGNAL, _HALF_TRUSTED = 8, 20  # standard errors by which the reads of one CpG agree
 _SUREST = 0.25  # of each state's calls, which are taken to be right
 _LEVELS = np.linspace(0, 1, 11)[:, np.newaxis, np.newaxis]
 _COST_OF_DROPPING = 0.02  # Dropping a tenth of the calls is as bad as a bias of 0.014.
@@ -67,8 +67,8 @@ def _distributions(sites: Int64s, probabilities: UInt8s) -> Floats | None:
     centred = modified - modified.mean()
     others = (np.bincount(site, centred)[site] - centred) / (depths[site] - 1)
     others -= others.mean()
-    signal = (centred * others).sum()
-    if signal <= _LEAST_SIGNAL * np.sqrt(((centred * others) ** 2).sum()):
+    signal = (centred * others).sum() / max(np.linalg.norm(centred * others), 1e-9)
+    if signal <= _LEAST_SIGNAL:
         return None
     counts = np.bincount(probabilities, minlength=_BYTES)
     below = np.append(0, counts.cumsum()) / counts.sum()
@@ -80,7 +80,9 @@ def _distributions(sites: Int64s, probabilities: UInt8s) -> Floats | None:
     unmodified = below + difference * (1 - below[sure_from]) / difference[sure_from]
     modified_below = below - difference * below[sure_below] / difference[sure_below]
     unmodified[sure_from:], modified_below[: sure_below + 1] = 1, 0
-    return np.maximum.accumulate(np.clip([unmodified, modified_below], 0, 1), axis=1)
+    learnt = np.maximum.accumulate(np.clip([unmodified, modified_below], 0, 1), axis=1)
+    as_called = np.clip([below / below[_MIDDLE], 1 - (1 - below) / (1 - below[_MIDDLE])], 0, 1)
+    return learnt + (as_called - learnt) / (1 + (signal / _HALF_TRUSTED) ** 2)
 
 
 def _even_thresholds(counts: Int64s) -> tuple[int, int]:

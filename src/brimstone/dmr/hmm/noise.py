@@ -33,7 +33,7 @@ _NEAR_UNSEEN = 0.03  # assumed until loci show less: a standard deviation of 0.0
 _MOST_UNREPLICATED = (0.03, 0.015, 0.002)  # site, near and far
 # Outside CpGs half of a site's neighbours are on the other strand, and molecules keep no pattern.
 _MOST_SHARED = {"CG": 0.5, "CHG": 0.1, "CHH": 0.1, "GCH": 0.5}
-_SPAN, _MOST_UNSHARED = 2000, 0.75  # Most long reads cover two sites so far apart.
+_SPAN, _MOST_UNSHARED = 1000, 0.75  # Most long reads cover two sites so far apart.
 _SCALE_RANGE = (0.1, 30.0)
 _SCALE_PRIOR_SD = 1.0
 _CALM_SHARES = np.geomspace(1, 0.1, 13)
