@@ -23,7 +23,13 @@ def mixed(tmp_path_factory):
         files = [it for it in sheet.columns if it not in ("sample", "group")]
         rows.append(sheet.with_columns((f"{kind}/" + pl.col(it)).alias(it) for it in files))
     pl.concat(rows, how="diagonal").write_csv(folder / "samples.csv")
-    run_study(folder / "samples.csv", reference=made.reference, output=folder / "out", threads=1)
+    run_study(
+        folder / "samples.csv",
+        reference=made.reference,
+        output=folder / "out",
+        threads=1,
+        haplotypes=True,
+    )
     return folder / "out", made
 
 
@@ -42,6 +48,9 @@ def test_each_sample_has_the_measures_that_suit_it(mixed):
     assert [it["profile"]["chemistry"] for it in own] == list(KINDS)
     assert [it.get("false_positives", 0) for it in own] == pytest.approx(
         [0.004, 0, 0.006, 0], abs=0.001
+    )
+    assert (
+        pl.read_csv(mixed[0] / "counts" / "case2.haplotypes.tsv.gz", separator="\t").height > 1000
     )
     assert ["conversion" in it for it in own] == [False, False, False, True]
     assert (own[1]["read_n50"], own[1]["phased_rate"]) == pytest.approx((4200, 1), rel=0.1)

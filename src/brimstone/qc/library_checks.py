@@ -21,7 +21,7 @@ LOWEST_DEPTH = 2.5  # at covered sites, where it can't be under 1
 LOWEST_BREADTH = 0.5
 DEEP = 30  # as in a panel
 LOWEST_Q30, MOST_MASKED = 0.6, 0.3
-MOST_FALSE_CALLS, MOST_MISCALLS = 0.02, 0.06
+MOST_FALSE_CALLS, MOST_MISCALLS = 0.02, 0.2  # PacBio's older callers miss one in eight.
 USUAL_GC, MOST_GC_FOLD = range(30, 66), 2.0
 
 _CONVERSION_ADVICE = (

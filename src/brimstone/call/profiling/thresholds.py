@@ -15,6 +15,7 @@ from brimstone.core.arrays import Floats, Int64s, UInt8s
 _BYTES, _MIDDLE = 256, 128
 _DROPPED = 0.1  # of each state's calls, where their errors can't be learnt
 _LEAST_SIGNAL, _HALF_TRUSTED = 8, 20  # standard errors by which the reads of one CpG agree
+_MOST_DROPPED = 0.18  # of either state's calls
 _SUREST = 0.25  # of each state's calls, which are taken to be right
 _LEVELS = np.linspace(0, 1, 11)[:, np.newaxis, np.newaxis]
 _COST_OF_DROPPING = 0.02  # Dropping a tenth of the calls is as bad as a bias of 0.014.
@@ -39,7 +40,7 @@ def learn_thresholds(sites: Int64s, probabilities: UInt8s) -> Thresholds:
     kept = np.maximum(as_unmodified + as_modified, 1e-9)
     levels = _mixed(as_modified) / _mixed(kept)
     cost = ((levels - _LEVELS) ** 2).mean(axis=0) + _COST_OF_DROPPING * (1 - kept.mean(axis=0)) ** 2
-    cost[np.tril_indices_from(cost, -1)] = np.inf
+    cost[np.tril_indices_from(cost, -1)] = cost[kept.min(axis=0) < 1 - _MOST_DROPPED] = np.inf
     best = np.argwhere(cost == cost.min())
     low, high = best[len(best) // 2].tolist()
     errors = float(levels[0, low, high]), float(1 - levels[-1, low, high])

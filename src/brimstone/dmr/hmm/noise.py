@@ -244,7 +244,14 @@ def _fit_correlations(
     )
     site, near = max(site, _LEAST), max(near, _LEAST / 5)
     return Noise(
-        noise.scales, min(shared, 1), min(burst, 1), site, near, far, 1.0, min(linkage, 1) * is_long
+        noise.scales,
+        min(shared, 1),
+        min(burst, 1),
+        site,
+        near,
+        far,
+        1.0,
+        np.where(is_long, min(linkage, 1), 0.0),
     )
 
 

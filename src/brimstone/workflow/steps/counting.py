@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from brimstone.call.pipeline import call_sample, check_alignments, variants_path
+from brimstone.call.sinks.haplotypes import haplotypes_path
 from brimstone.call.summary import COUNTED, CallSummary
 from brimstone.core.progress import tell
 from brimstone.counts.exporters.tracks import export_store
@@ -58,13 +59,21 @@ def call_step(
         return machines.call(fingerprint_contexts, staged)
 
     options, files = recipe(settings.call, "memory", "contexts")
+    phased = [haplotypes_path(variants_path(store))] * settings.call.haplotypes
     return Step(
         "call",
         sample.name,
         work,
         version=CALL_VERSION,
         parts=settings.call.contexts,
-        outputs=(store, summary, variants_path(store), genotypes, fingerprint_beside(genotypes)),
+        outputs=(
+            store,
+            summary,
+            variants_path(store),
+            genotypes,
+            fingerprint_beside(genotypes),
+            *phased,
+        ),
         needs=needs.to_call(fasta, settings.call),
         settings=options,
         inputs=(fasta, *sample.bams, *files),
