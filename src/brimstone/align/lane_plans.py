@@ -11,7 +11,7 @@ from brimstone.align.engine import Engine
 from brimstone.align.engines import check_aligner, open_colour_engine, open_engine
 from brimstone.align.genomes import Genomes
 from brimstone.align.mappings import Mappings
-from brimstone.align.probe import inline_umi_tags, resurvey
+from brimstone.align.probe import TRIAL_READS, inline_umi_tags, resurvey
 from brimstone.align.records.encode import ExtraTags
 from brimstone.align.settings import AlignSettings
 from brimstone.core.errors import OptionError
@@ -132,6 +132,7 @@ def plan_lane(
     survey = survey_reads(batch, settings)
     if survey.needs_trial:
         kept = survey.trimming.apply(batch, copy_strands(batch, DIRECTIONAL)).kept
+        kept[TRIAL_READS:] = 0
         trial = open_engine(settings, genomes, Library(), workers).map(batch, kept)
         survey = resurvey(survey, batch, trial, genomes, settings, layout.files[0])
     library, trimming, notes, warnings, *_ = survey

@@ -21,7 +21,7 @@ from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, PBAT, Library
 from brimstone.library.settings import LibrarySettings
 from brimstone.library.survey import Survey
 
-_MOST_READS, _FEWEST_READS = 6000, 20
+TRIAL_READS, _FEWEST_READS = 4000, 20
 _SURELY_MAPPED = 0.01
 _SHORTEST_START, _LONGEST_START = 4, 20
 _RANDOM_BASES = 0.4  # Random ones mismatch at 0.75, less where the aligner found a way.
@@ -89,7 +89,7 @@ def _compare(batch: ReadBatch, mappings: Mappings, genomes: Genomes) -> _Compare
     ends = mappings.cigar[rows, 0], mappings.cigar[rows, mappings.cigar_length[rows] - 1]
     left, right = (np.where(it & CODE_MASK == SOFT_CLIP, it >> LENGTH_SHIFT, 0) for it in ends)
     gapless = np.flatnonzero(mappings.cigar_length[rows] == 1 + (left > 0) + (right > 0))
-    chosen = gapless[:_MOST_READS, np.newaxis]
+    chosen = gapless[:, np.newaxis]
     rows, lengths, spans, left = rows[chosen], lengths[chosen], spans[chosen], left[chosen]
     cycles, reverse = np.arange(-2, lengths.max(initial=0) + 2), mappings.reverse[rows]
     along = np.where(reverse, lengths - 1 - cycles, cycles) - left
