@@ -121,13 +121,14 @@ def test_stale_and_missing_tags_lose_their_reads(call, bases):
         good.but(name="other length", tags=good.tags | {"MN": "i:3020"}),
         good.but(name="runs off", bases=bases[100:1000]),
         good.but(name="short ML", tags=good.tags | {"ML": "B:C,1"}),
+        good.but(name="wide ML", tags=good.tags | {"ML": good.tags["ML"].replace("C", "S")}),
         good.but(name="malformed", tags=good.tags | {"MM": "Z:C+m?,1,x;"}),
         good.but(name="trimmed", **cut | {"bases": bases[140:3400]}),
         good.but(name="no tag", tags={}),
         good.but(name="empty", tags={"MM": "Z:"}),
     ]
     result = call([it.but(name=it.name.replace(" ", "-")) for it in reads])
-    assert result.summary.reads == {"counted": 2, "stale MM tag": 6, "no MM tag": 2}
+    assert result.summary.reads == {"counted": 2, "stale MM tag": 7, "no MM tag": 2}
     assert set(result.counts.values()) == {(2, 0)}
     assert any("minimap2" in it for it in result.summary.warnings)
 

@@ -25,7 +25,7 @@ from brimstone.align.native.mapq import choose_pair, choose_single, is_mapped, w
 from brimstone.align.native.pairing import Pairing, rescue
 from brimstone.align.native.seeds import find_seeds
 from brimstone.align.native.ungapped import check_candidates
-from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read, use_four_letters
+from brimstone.align.native.workspace import MOST_SEEDS, READ, Read, load_read
 from brimstone.core.arrays import Bools, Int16s, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.read_batch import ReadBatch
@@ -104,9 +104,9 @@ def _search_all(
                 batch.offsets[row] + task.kept[row, 1],
             )
             turned = task.copies[fragment] != (slot % mates == 1)
-            load_read(read, batch.bases[start:end], batch.qualities[start:end], turned)
-            if task.four_letters:
-                use_four_letters(read)
+            load_read(
+                read, batch.bases[start:end], batch.qualities[start:end], turned, task.four_letters
+            )
             read.serial = 2 * (first * mates + slot) + 1
             spare = max(read.matched[read.length] - task.chance_score, 0)
             read.least_score = task.chance_score + int(_SIGNIFICANT_SHARE * spare)

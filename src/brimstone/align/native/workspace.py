@@ -16,7 +16,7 @@ from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.core.vectors import bytes_from, bytes_with
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.bases import A, N, T
+from brimstone.genome.bases import N, T
 
 Hit: TypeAlias = Any  # a record of HIT
 Read: TypeAlias = Any  # a record of READ
@@ -115,7 +115,9 @@ def may_have_hit(read: Read, diagonal: int) -> bool:
 
 
 @lean_kernel
-def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> None:
+def load_read(
+    read: Read, bases: UInt8s, qualities: UInt8s, turned: bool, four_letters: bool = False
+) -> None:
     length = len(bases)
     read.length, read.turned = length, turned
     read.hit_count = read.candidate_count = read.tried = read.best_score = 0
@@ -130,13 +132,6 @@ def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> Non
     else:
         for offset in range(length):
             read.bases[offset], read.qualities[offset] = bases[offset], qualities[offset]
-    matched, errors = 0, np.float32(0)
-    for offset in range(length):
-        base, quality = read.bases[offset], read.qualities[offset]
-        read.loss[offset] = LOSS[base, quality]
-        matched += MATCH[base, quality]
-        errors += ERROR[base, quality]
-        read.matched[offset + 1], read.errors[offset + 1] = matched, errors
     for word in range((length + WORD - 1) // WORD):
         pyrimidines = bytes_with(read.bases, word * WORD, 1)
         gs = bytes_with(read.bases, word * WORD, 2)
@@ -146,10 +141,15 @@ def load_read(read: Read, bases: UInt8s, qualities: UInt8s, turned: bool) -> Non
         read.pyrimidines[word], read.gs[word] = pyrimidines & present, gs & present
         read.exact[word] = ~pyrimidines
         read.present[word], read.sure[word] = present, sure & present
+    if four_letters:
+        _use_four_letters(read)
+        _score_bases(read, True)
+    else:  # Each of the two is compiled for its constant.
+        _score_bases(read, False)
 
 
-@lean_kernel
-def use_four_letters(read: Read) -> None:
+@inner_kernel
+def _use_four_letters(read: Read) -> None:
     """For TAPS: tell C from T, except before what is or may be a G.
 
     The read's own CpGs decide, and not the text's, so that CG and TG score alike everywhere.
@@ -159,12 +159,18 @@ def use_four_letters(read: Read) -> None:
         maybe_g = read.gs[word] & ~read.pyrimidines[word] | ~read.sure[word]
         before_g = maybe_g >> 1 & ~(-1 << WORD - 1) | following << WORD - 1
         read.exact[word], following = ~(read.pyrimidines[word] & before_g), maybe_g & 1
-    matched, errors = 0, np.float32(0)
+
+
+@inner_kernel
+def _score_bases(read: Read, four_letters: bool) -> None:
+    matched, errors, exact = 0, np.float32(0), 0
     for offset in range(read.length):
-        base, quality = read.bases[offset], read.qualities[offset]
-        is_letter = base & read.exact[offset >> 6] >> (offset & 63) & 1  # like A or G
-        scored_as = np.uint8(A) if is_letter else base
-        read.loss[offset] = LOSS[scored_as, quality]
-        matched += MATCH[scored_as, quality]
-        errors += ERROR[scored_as, quality]
+        base, quality = np.int64(read.bases[offset]), read.qualities[offset]
+        if four_letters:  # A pyrimidine that is one letter scores as A does, whose code is 0.
+            exact = exact >> 1 if offset % WORD else read.exact[offset // WORD]
+            base &= (base & exact & 1) - 1
+        row = np.uint64(base)
+        read.loss[offset] = LOSS[row, quality]
+        matched += MATCH[row, quality]
+        errors += ERROR[row, quality]
         read.matched[offset + 1], read.errors[offset + 1] = matched, errors

@@ -60,6 +60,8 @@ def parse_tags(data: UInt8s, words: Int64s, read: Row, parsed: Parsed) -> bool:
     if read["ml"] != NO_TAG:
         byte = tags + read["ml"] + 4
         end_byte = byte + int32_at(words, byte - 4)
+        if data[byte - 5] != _C:  # The array's type must be that of bytes.
+            return False
     _count_bases(words, read, parsed)
     parsed.skipped[:] = ABSENT
     while data[at]:

@@ -19,7 +19,7 @@ def _word(text: bytes) -> int:
 
 # A tag's name and type.
 _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
-_ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLBC", b"MlBC", b"CGBI"))
+_ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLB", b"MlB", b"CGBI"))
 _SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
 _CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
 _TRUE_MATE, _TWO = _word(b"YMA"), ord("2")  # ours, where the flags name the other mate
@@ -68,7 +68,7 @@ def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) ->
             read["mismap"] = np.uint32(words[value] & 0xFFFFFFFF).view(np.float32)
         elif name in (_MM, _DRAFT_MM):
             read["mm"] = value - first
-        elif head in (_ML, _DRAFT_ML):
+        elif name in (_ML, _DRAFT_ML):
             read["ml"] = value + 1 - first
         elif head == _LONG_CIGAR:
             read["cg"] = value + 1 - first
