@@ -5,7 +5,6 @@ So each module's cache folder is named by a hash of the module and of all that i
 """
 
 import hashlib
-import os
 import pickle
 import re
 import sys
@@ -15,6 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from brimstone.core.files import atomic_output, cache_folder
@@ -28,7 +30,7 @@ _OWN_IMPORT = re.compile(rb"^from (brimstone[\w.]+) import (.*)", re.MULTILINE)
 
 def kernel(function: Function) -> Function:
     """Compile a function that may allocate arrays. It releases the GIL and is cached on disk."""
-    return _compile(function)
+    return _compile(function, forceinline=False)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -36,7 +38,7 @@ def lean_kernel(function: Function) -> Function:
 
     Threads that share an array would otherwise contend for its count.
     """
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=False)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -45,51 +47,50 @@ def inner_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
+    # Each caller gives `forceinline`, or a kernel would inherit it from the first that calls it.
     # NumPy's error model drops the check for division by zero, which blocks vectorising.
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
-    if numba.config.DISABLE_JIT:
-        return function
-    users_folder = numba.config.CACHE_DIR
-    folder = Path(users_folder or cache_folder() / "kernels")
-    numba.config.CACHE_DIR = str(folder / _fingerprint(Path(function.__code__.co_filename)))
-    try:
-        compiled.enable_caching()
-        compiled._cache._cache_file = _Entries(Path(numba.config.CACHE_DIR), function)
-    except RuntimeError:
-        _warn_uncached()
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 
-class _Entries:
+class _KernelCache(NullCache):
     """A kernel's compiled forms, each in a file named by its signature and processor.
 
-    Numba numbers these files through a shared index, so two nodes that compile at once can give
-    one number to different code.
+    Numba's own cache numbers these files through a shared index, so two nodes that compile at once
+    can give one number to different code. It also loads the whole compiler, for half a second.
     """
 
-    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
-        self.folder = folder
-        self.name = f"{function.__module__}.{function.__qualname__}"
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self._source = Path(function.__code__.co_filename)
 
-    def load(self, key: object) -> object:
+    def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            stored_key, code = pickle.loads(self._path(key).read_bytes())
-        except FileNotFoundError:
+            stored, parts = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+        except OSError:
             return None
-        return code if stored_key == key else None
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *parts) if stored == signature else None
 
-    def save(self, key: object, code: object) -> None:
-        with atomic_output(self._path(key)) as path:
-            path.write_bytes(dumps((key, code)))
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # They hold addresses in this process.
+            return
+        try:
+            with atomic_output(self._path(signature, result.codegen)) as path:
+                path.write_bytes(dumps((signature, result._reduce())))
+        except OSError:
+            _warn_uncached()
 
-    def _path(self, key: object) -> Path:
-        versions = (numba.__version__, sys.implementation.cache_tag)
-        digest = hashlib.sha256(repr((key, versions)).encode()).hexdigest()
-        return self.folder / f"{self.name}-{digest[:16]}.nbc"
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        versions = numba.__version__, sys.implementation.cache_tag
+        key = signature, codegen.magic_tuple(), versions, numba.config.BOUNDSCHECK
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        folder = Path(numba.config.CACHE_DIR or cache_folder() / "kernels")
+        return folder / _fingerprint(self._source) / f"{self._name}-{digest}.nbc"
 
 
 @cache
@@ -99,8 +100,7 @@ def _fingerprint(source: Path) -> str:
         for imported in _read_module(waiting.pop())[1] - seen:
             seen.add(imported)
             waiting.append(imported)
-    # Numba's own key leaves out the bounds check, and would load unchecked code.
-    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    digest = hashlib.sha256()
     for module in sorted(seen):
         digest.update(_read_module(module)[0])
     return digest.hexdigest()[:16]
