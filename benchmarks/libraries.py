@@ -54,7 +54,11 @@ KINDS = {
 DEPTHS = (1, 20, 500)
 DUPLICATES = (0, 0.8, 0.98)
 READS = {"1 x 50": {"single": True, "read_length": 50}, "2 x 100": {"read_length": 100}}
-TRIMMING = {"none": None, "adapters": 0, "adapters and 8 bases": 8}  # clipped from both ends
+TRIMMING = {
+    "none": None,
+    "adapters and 2 bases": 2,
+    "adapters and 10 bases": 10,
+}  # clipped from both ends
 CONVERSION = 0.99
 BASES = 1_000_000  # about so many are read of each sample, so the deeper it is, the less it covers
 MOST_BIAS, STANDARD_ERRORS = 0.01, 3
@@ -100,24 +104,14 @@ def align(fasta: Path, folder: Path, name: str, clip: int | None, diversity: boo
     return brimstone.align_reads(fasta, *reads, output=folder / f"{name}.bam", threads=1)
 
 
-def read_counts(paths: list[Path]) -> pl.DataFrame:
-    names = ["chrom", "position", "end", "percent", "methylated", "unmethylated"]
-    tables = [
-        pl.read_csv(
-            it, separator="\t", has_header=False, new_columns=names, infer_schema_length=None
-        )
-        for it in paths
-        if it.stat().st_size
-    ]
-    counts = pl.concat(it.select("position", "methylated", "unmethylated") for it in tables)
-    return counts.group_by(start=pl.col("position") - 1).agg(pl.sum("methylated", "unmethylated"))
-
-
 def bias(paths: list[Path], truth: pl.DataFrame) -> tuple[float, float]:
     """The mean error of the calls, and its standard error, with 200 bases as the unit."""
     calls = pl.col("methylated") + pl.col("unmethylated")
     error = pl.col("methylated") - calls * (1 - CONVERSION * (1 - pl.col("level")))
-    sites = read_counts(paths).join(truth, "start")
+    counts = pl.concat(pl.read_parquet(it) for it in paths)
+    sites = counts.cast(dict.fromkeys(("start", "methylated", "unmethylated"), pl.Int64)).join(
+        truth, "start"
+    )
     tiles = sites.group_by(pl.col("start") // 200).agg(calls=calls.sum(), error=error.sum())
     total = max(tiles["calls"].sum(), 1)
     return tiles["error"].sum() / total, np.sqrt((tiles["error"] ** 2).sum()) / total
@@ -139,7 +133,13 @@ def combinations(folder: Path, kind: Kind, depth: int, reads: str, seed: int) ->
     levels = brimstone.simulate_reads(fasta, folder / "truth", fragments=1, seed=seed).levels
     truth = pl.read_csv(levels, separator="\t").select("start", "level")
     options = genome | kind.options | READS[reads] | {"depth": depth, "seed": seed, "threads": 1}
-    options |= {"dmrs": 0, "variation": 0, "conversion": CONVERSION}
+    options |= {
+        "dmrs": 0,
+        "variation": 0,
+        "substitutions": 0,
+        "indels": 0,
+        "conversion": CONVERSION,
+    }
     bams, surveys, counts, summaries = {}, {}, {}, {}
 
     def prepare(source: Path, names: tuple[str, ...], clip: int | None) -> None:
@@ -150,7 +150,7 @@ def combinations(folder: Path, kind: Kind, depth: int, reads: str, seed: int) ->
     def count(names: tuple[str, ...]) -> None:
         answers = decide_together(surveys)
         for name in names:
-            counts[name] = folder / f"{name}.cov"
+            counts[name] = folder / f"{name}.parquet"
             summaries[name] = call_sample(
                 reference, [bams[name]], counts[name], settings, 1, answers[name]
             )

@@ -23,7 +23,7 @@ _STRAY_PAIRS = 0.05  # Any library may have a few true stacks, as on repeats.
 _MOST_MARKS = 3  # A molecule with more escaped conversion, and resembles all others that did.
 _MARK_RATES = (0.001, 0.04)  # Fewer may be variants, and more are true methylation.
 _COPIES_DIFFER_AT_MOST = 0.3  # as often as other pairs do
-_LEAST_SHARED, _FEWEST_SHARING_PAIRS, _FEWEST_SHARING_STACKS = 0.08, 10, 3
+_LEAST_SHARED, _FEWEST_SHARING_PAIRS, _FEWEST_SHARING_STACKS = 0.08, 5, 3
 
 
 class Stacks(NamedTuple):

@@ -32,7 +32,7 @@ def survey_sample(
     reference: Reference, inputs: Sequence[Path | SortedRecords], settings: CallSettings, near: Path
 ) -> SampleSurvey:
     """Scratch files go in the folder `near`. What is wrong with the reads is for `call` to say."""
-    settings = replace(settings, known_variants=None)
+    settings = replace(settings, contexts=("CG",), known_variants=None)
     genomes = [reference.fasta, *settings.controls]
     with scratch_folder(near) as scratch:
         try:
