@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 import pytest
 
@@ -131,6 +132,29 @@ def test_near_umis_stay_apart_if_both_are_common_or_the_stack_is_crowded(call, b
     assert call(tagged(bases, ["ACGTACGT", "ACGTACAA"])).depths == {2}
     crowd = {"".join(random.Random(n).choices("ACGT", k=6)) for n in range(400)}
     assert call(tagged(bases, sorted(crowd))).depths == {len(crowd)}
+
+
+def slow_molecules(umis):
+    """How many are left once each likely miscall has gone to its parent."""
+    reads, length = Counter(umis), len(umis[0])
+    crowding = (len(reads) - 1) / 4**length
+
+    def is_parent(umi, other):
+        near = sum(a != b for a, b in zip(umi, other, strict=True)) == 1
+        larger = reads[other] >= 2 * reads[umi] - 1 and (reads[other], other) > (reads[umi], umi)
+        return near and larger and reads[other] * 0.01 / 3 > reads[umi] * crowding
+
+    return sum(not any(is_parent(umi, other) for other in reads) for umi in reads)
+
+
+@pytest.mark.parametrize("length", [5, 7, 12])
+def test_miscalls_agree_with_their_definition(call, bases, length):
+    chance, umis = random.Random(length), []
+    for _ in range(25):
+        umi, at = "".join(chance.choices("ACGT", k=length)), chance.randrange(length)
+        misread = umi[:at] + chance.choice("ACGT") + umi[at + 1 :]
+        umis += [umi] * chance.randint(1, 12) + [misread] * chance.randint(0, 3)
+    assert call(tagged(bases, umis)).depths == {slow_molecules(umis)}
 
 
 def test_a_sample_index_in_each_lane_is_no_umi(call, bases):

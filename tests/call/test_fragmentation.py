@@ -9,7 +9,15 @@ import pytest
 from brimstone.call.pipeline import call_sample
 from brimstone.call.settings import CallSettings
 from brimstone.genome.reference import load_reference
-from tests.call.made_up import is_cpg, library, random_bases, single, write_alignments, write_fasta
+from tests.call.made_up import (
+    COMPLEMENT,
+    is_cpg,
+    library,
+    random_bases,
+    single,
+    write_alignments,
+    write_fasta,
+)
 
 
 def molecule(bases, start, end, top, chance, level=0.5, missed=0.01, unmethylated=()):
@@ -88,6 +96,32 @@ def test_a_site_that_a_variant_made_is_filled_in_too(call):
     reads = stacks(bases, spans, 3, level=1, unmethylated={end - 2 for _, end in spans})
     end = spans[5][1]
     assert call(reads, {"chr1": f"{bases[:end]}T{bases[end + 1 :]}"}).at(end - 2) is None
+
+
+def slow_own_dna(strand, start, end):
+    """The part of a fragment of a strand that MspI's sites leave, along that strand."""
+    sites = [it.start() for it in re.finditer("(?=CCGG)", strand)]
+    flush = sum(a != b for a, b in zip(strand[end - 3 : end + 1], "CCGG", strict=True)) <= 1
+    first = max([start, *(it + 1 for it in sites if start < it + 1 <= start + 6)])
+    last = min([end - 2 * flush, *(it + 1 for it in sites if end - 9 <= it < end - 1)])
+    return range(first, last)
+
+
+def test_the_fill_in_agrees_with_its_definition(call, monkeypatch):
+    monkeypatch.setattr("brimstone.call.profiling.fragmentation.USUAL_SITES", "C^CGG")
+    chance = random.Random(1)
+    bases = "".join(chance.choices(["CCGG", "CG", *"ACGT" * 3], k=6000))
+    other, reads, expected = bases[::-1].translate(COMPLEMENT), [], set()
+    for start in range(10, len(bases) - 100, 60):
+        top, end = chance.random() < 0.5, start + chance.randint(30, 50)
+        reads.append(single(bases, f"r{start}", start, end, top))
+        if top:
+            own = list(slow_own_dna(bases, start, end))
+        else:
+            flipped = slow_own_dna(other, len(bases) - end, len(bases) - start)
+            own = [len(bases) - 1 - at for at in flipped]
+        expected |= {("chr1", at) for at in own if is_cpg(bases, at, top)}
+    assert set(call(reads, {"chr1": bases}, protocol="rrbs").counts) == expected
 
 
 def test_a_double_digest_names_both_enzymes(call):

@@ -245,7 +245,8 @@ def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
     if skipped := summary.skipped_contigs:
         yield (
             f"Skipped {sum(skipped.values()):,} reads on {len(skipped):,} contigs that the FASTA "
-            f"lacks or holds only in part ({listed(list(skipped))})."
+            f"lacks or holds only in part ({listed(list(skipped))}). To count them, give the "
+            "FASTA that the reads were aligned to."
         )
     for unit, tally in (("reads", summary.reads), ("calls", summary.calls)):
         lost = {fate: n for fate, n in tally.items() if fate not in (COUNTED, *_EXPECTED_LOSSES)}
@@ -255,7 +256,7 @@ def _warnings(summary: CallSummary, outputs: Outputs) -> Iterator[str]:
             remedy = _REMEDIES.get(worst, "Check how the alignments were made.")
             yield f"Filters took {share:.0%} of the {unit}, most of them as: {worst}. {remedy}"
     if not summary.calls[COUNTED]:
-        yield "No call was counted."
+        yield "No call was counted. The tallies of reads and calls show which filter took them."
     if outputs.haplotypes and not outputs.haplotypes.calls:
         yield "No read has a haplotype (an HP tag). Phase them first, as with whatshap haplotag."
     if summary.conversion_warning:

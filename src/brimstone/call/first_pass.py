@@ -33,8 +33,10 @@ from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.genome.contexts import GCH, TOP
 from brimstone.library.chemistries import CONVERT_UNMETHYLATED, LONG_READS, NOME
-from brimstone.library.kinds import recognise_strands
+from brimstone.library.kinds import NON_DIRECTIONAL, recognise_strands
 from brimstone.library.profile import LibraryProfile
+
+_FEWEST_STRAYS = 10  # Fewer reads of a kind of strand may be there by chance.
 
 
 def profile_library(
@@ -92,7 +94,13 @@ def _strands(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     reads = sampled.leaders()
     originals = int(np.sum((reads["forward"] == (reads["strand"] == TOP)) != reads["second"]))
     evidence = f"read 1 is an original strand in {originals:,} of {reads.size:,} fragments"
-    return profile.decide("strands", recognise_strands(originals, reads.size - originals), evidence)
+    strands = recognise_strands(originals, reads.size - originals)
+    is_clear = (
+        strands != NON_DIRECTIONAL or min(originals, reads.size - originals) >= _FEWEST_STRAYS
+    )
+    return profile.decide(
+        "strands", strands, evidence, clear=is_clear and reads.size >= _FEWEST_STRAYS
+    )
 
 
 def _check_gpc(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:

@@ -78,6 +78,12 @@ class SiteTable(NamedTuple):
     cuts: Int64s  # 0 if it is not known
 
 
+def in_order(sites: str) -> str:
+    """Each site once, so that the same enzymes always have the same words."""
+    words = set(sites.split())
+    return " ".join([*(it for it in ENZYMES if it in words), *sorted(words - ENZYMES.keys())])
+
+
 def enzyme_names(sites: str) -> str:
     names = (ENZYMES.get(site, f"an enzyme that cuts {site}") for site in sites.split())
     return listed(list(dict.fromkeys(names)))
@@ -111,7 +117,7 @@ def find_digest(flanks: UInt8s, fragments: Int64s) -> Digest:
     cut = fragments[~left].sum()
     if cut < max(_FEWEST_FRAGMENTS, LEAST_SHARE * fragments.sum()):
         return NO_DIGEST
-    sites = " ".join(dict.fromkeys(it.sites for it in found))
+    sites = in_order(" ".join(it.sites for it in found))
     return found[0]._replace(sites=sites, share=float(cut / fragments.sum()))
 
 

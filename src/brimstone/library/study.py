@@ -16,7 +16,7 @@ from brimstone.library.kinds import AMPLICON, RRBS, SHOTGUN
 # What a sample can take from others.
 SHARED_DECISIONS = (
     "chemistry",
-    "flags",
+    "strands",
     "fragmentation",
     "cut_sites",
     "targeted",

@@ -18,7 +18,7 @@ from brimstone.core.arrays import Floats, Int64s, UInt8s
 from brimstone.genome.bases import COMPLEMENT, N
 from brimstone.genome.contexts import CG, CHG, CHH, TOP
 from brimstone.genome.loci import CONTIG_SHIFT, contig_of, position_of, to_loci
-from brimstone.library.digests import AFTER, BEFORE, USUAL_SITES, Digest, find_digest
+from brimstone.library.digests import AFTER, BEFORE, USUAL_SITES, Digest, find_digest, in_order
 from brimstone.library.fragmentation import (
     Verdict,
     is_saturated,
@@ -32,6 +32,7 @@ from brimstone.library.stacks import NEITHER, Likeness, PairedCalls, compare_pai
 _MOST_STARTS, _PROBES = 4096, 256
 _FEWEST_LANDMARKS, _FEWEST_READS_WITH_PILES = 30, 100_000
 _MOST_COPIES_KEPT = 4  # Fewer cost less than the reads that thinning would.
+_FEWEST_FOR_ALL_ENZYMES = 100  # distinct fragments
 _KIND_SHIFT = 60  # above any locus
 
 
@@ -47,8 +48,7 @@ def find_fragmentation(sampled: Sampled, profile: LibraryProfile) -> LibraryProf
     if profile.fragmentation == SHOTGUN:
         return _find_capture(sampled, replace(profile, saturated=is_saturated(stacks)), reads)
     if profile.fragmentation == RRBS:
-        sites = digest.sites or USUAL_SITES
-        profile = profile.decide("cut_sites", sites, digest.describe(), clear=bool(digest.sites))
+        profile = _choose_sites(profile, digest, np.unique(stacks.key).size)
         sampled.each(Caller(sample, profile).filter_reads)
     return _count_copies(profile, likeness)
 
@@ -67,6 +67,16 @@ def _decide(sample: Sample, profile: LibraryProfile, verdict: Verdict) -> Librar
     if recorded == {RRBS} and (found == SHOTGUN or not verdict.is_clear):
         return profile.decide("fragmentation", RRBS, f"the aligner recorded it; {evidence}")
     return profile.decide("fragmentation", found, evidence, clear=verdict.is_clear)
+
+
+def _choose_sites(profile: LibraryProfile, digest: Digest, distinct: int) -> LibraryProfile:
+    """A few fragments may miss a second enzyme, so the study's are added to those that they show."""
+    is_clear = bool(digest.sites) and distinct >= _FEWEST_FOR_ALL_ENZYMES
+    others = "" if is_clear else profile.study.get("cut_sites", "")
+    sites = in_order(f"{digest.sites} {others}") or USUAL_SITES
+    profile = replace(profile, study=profile.study | {"cut_sites": sites})
+    own = digest.sites or USUAL_SITES
+    return profile.decide("cut_sites", own, digest.describe(), clear=is_clear)
 
 
 def distinct_starts(contigs: Contigs, reads: Table) -> tuple[Int64s, Int64s, Int64s]:
