@@ -70,7 +70,7 @@ def _decide(sample: Sample, profile: LibraryProfile, verdict: Verdict) -> Librar
 
 
 def _choose_sites(profile: LibraryProfile, digest: Digest, distinct: int) -> LibraryProfile:
-    """A few fragments may miss a second enzyme, so the study's are added to those that they show."""
+    """A few fragments may miss a second enzyme, so the study's are added to their own."""
     is_clear = bool(digest.sites) and distinct >= _FEWEST_FOR_ALL_ENZYMES
     others = "" if is_clear else profile.study.get("cut_sites", "")
     sites = in_order(f"{digest.sites} {others}") or USUAL_SITES
