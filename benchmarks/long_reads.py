@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.dmr_calibration import simulate_and_call
 from benchmarks.timing import BRIMSTONE, measure, peer
-from brimstone import call_methylation, simulate_genome, simulate_reads
+from brimstone import call_methylation, find_dmrs, simulate_counts, simulate_genome, simulate_reads
 from brimstone.call.pipeline import summary_path
 from brimstone.call.summary import CallSummary
+from brimstone.core.files import scratch_folder
 from brimstone.dmr.regions import significant
 from brimstone.evaluate.dmrs import evaluate_dmrs
 from brimstone.simulate.libraries import PLATFORMS
@@ -78,6 +78,13 @@ def thresholds(folder: Path) -> None:
             bias = sites.group_by("level").agg(seen=seen).sort("level").rows()
             errors = "  ".join(f"{level:g}: {seen - level:+.3f}" for level, seen in bias)
             print(f"{platform}\t{name}\tdropped {dropped:.1%}\t{errors}", flush=True)
+
+
+def simulate_and_call(options: dict, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The regions called, and the true ones."""
+    with scratch_folder() as scratch:
+        made = simulate_counts(scratch / "study", format="store", seed=seed, **options)
+        return find_dmrs(made.sheet), made.dmrs
 
 
 def dmrs(seeds: int) -> None:

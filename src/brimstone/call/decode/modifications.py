@@ -101,11 +101,12 @@ class ModificationDecoder:
 
 def whole_reads(fragments: Fragments) -> Fragments:
     """With one block for each read, since a long read has a gap every few dozen bases."""
-    rows = fragments.rows
+    rows = fragments.rows.copy()
     spans = np.zeros(rows.size, BLOCK)
     spans["locus"], spans["length"] = rows["start"], rows["end"] - rows["start"]
-    spans["read"] = np.arange(rows.size)
-    return fragments._replace(reads=fragments.reads._replace(blocks=spans))
+    spans["read"] = rows["first_block"] = np.arange(rows.size)
+    rows["end_block"] = rows["first_block"] + 1
+    return fragments._replace(reads=fragments.reads._replace(rows=rows, blocks=spans))
 
 
 def room_for(rows: Table) -> Parsed:
