@@ -275,6 +275,7 @@ def test_a_full_page_keeps_every_row_and_says_which_have_a_plot(
     room = paired_run.report.stat().st_size // 2
     for name in "_SMALL_PAGE", "_LARGE_PAGE":
         monkeypatch.setattr(listings, name, room)
+    monkeypatch.setattr(listings, "_ROOM_PER_SPARE_ROW", 1)
     report = write_report(tmp_path / "copy")
     assert report.stat().st_size <= room
     page = visit(report)

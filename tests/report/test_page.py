@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pysam
 import pytest
 
 from brimstone.call.summary import CallSummary
@@ -17,6 +18,7 @@ from brimstone.report.results import open_results
 from brimstone.simulate.study import simulate_study
 from brimstone.study.record import RunRecord
 from brimstone.study.results import RunResults
+from brimstone.study.sheet import read_sheet
 from brimstone.workflow.notebook import load_study
 from brimstone.workflow.run import run_study
 from tests.report.conftest import MARKUP
@@ -57,6 +59,13 @@ def test_the_answer_and_the_summary_agree_with_the_results(reads_run):
     aligned = json.loads(reads_run.alignment_summary(MARKUP).read_text())
     assert sample["reads"] == sum(sample["read_fates"].values()) == sum(aligned["fates"].values())
     assert sample["conversion"] == call.conversion
+    assert sample["masked_bases"]["fragment end"] >= 8
+    assert sample["profile"]["strands"] == "directional"
+    inserts = np.repeat(list(map(int, call.inserts)), list(call.inserts.values()))
+    assert sample["median_insert"] == pytest.approx(np.median(inserts), abs=1)
+    reads = pysam.FastxFile(read_sheet(RunRecord.read(reads_run).sheet).samples[0].fastqs[0][0])
+    qualities = np.array([read.get_quality_array() for read in reads])
+    assert sample["curves"]["quality_1"]["y"] == pytest.approx(qualities.mean(axis=0), abs=1e-3)
     counts = pl.read_csv(reads_run.coverage(MARKUP), separator="\t", has_header=False)
     calls = counts[:, 4].sum() + counts[:, 5].sum()
     assert sample["depth"] * sample["sites"] == pytest.approx(calls)
@@ -218,7 +227,7 @@ def test_a_formula_and_tiles_are_told_with_the_global_difference(run_counts):
 def test_the_global_difference_is_in_the_page_and_the_summary(reads_run):
     estimate = summary_of(reads_run)["comparison"]["global_difference"]
     assert estimate["low"] < estimate["difference"] < estimate["high"]
-    assert f"{abs(estimate['difference']):.3f} over all sites" in text_of(reads_run)
+    assert f"{abs(estimate['difference']):.3f} difference over all sites" in text_of(reads_run)
 
 
 def test_a_bsmooth_run_tells_its_settings(run_counts):

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from brimstone.core.workers import Workers
+from brimstone.counts.stored_file import Ranges
 from brimstone.report import points
 from brimstone.report.points import read_plots
 from brimstone.study.view import open_view
@@ -28,12 +29,14 @@ def slow_bins(counts, edges, bins):
     return [it.tolist() for it in pooled.values()]
 
 
-@pytest.mark.parametrize("cells", [2_000_000, 3000])
+@pytest.mark.parametrize("is_cut", [False, True])
 @pytest.mark.parametrize("bins", points.BINS)
-def test_pooling_twice_gives_the_sums_of_each_bin(cohort, bins, cells, monkeypatch):
-    monkeypatch.setattr(points, "_CELLS_AT_ONCE", cells)
+def test_pooling_twice_gives_the_sums_of_each_bin(cohort, bins, is_cut, monkeypatch):
+    if is_cut:
+        parts = [(it, at, at + 7000) for it in cohort.contigs for at in range(0, 200_000, 7000)]
+        monkeypatch.setattr(type(cohort), "windows", lambda _: [Ranges.of([it]) for it in parts])
     regions = pl.DataFrame(REGIONS, ["chrom", "start", "end"], orient="row")
-    plots, levels = read_plots(cohort, regions, 2 + (cells > 3000), 96, Workers(1))
+    plots, levels = read_plots(cohort, regions, 2 + is_cut, 96, Workers(1))
     pooled = plots.points.pooled(plots.edges, bins)
     for number, edges in enumerate(plots.edges):
         counts = cohort.load(REGIONS[number][0], edges[0], edges[3])

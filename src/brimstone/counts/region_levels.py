@@ -52,7 +52,7 @@ def sum_regions(cohort: Cohort, regions: pl.DataFrame, workers: Workers) -> Regi
     windows = cohort.windows()
     calls = np.zeros((2, regions.height, len(cohort.samples)), np.int64)
     total = RegionCounts(np.zeros(regions.height, np.int64), *calls)
-    tasks = _pieces_by_window(regions, windows) if windows else []
+    tasks = pieces_by_window(regions, windows) if windows else []
     parts = workers.track("Summing regions", partial(_sum_pieces, cohort), tasks)
     for (_, pieces), part in zip(tasks, parts, strict=True):
         for sums, own in zip(total, part, strict=True):
@@ -60,9 +60,10 @@ def sum_regions(cohort: Cohort, regions: pl.DataFrame, workers: Workers) -> Regi
     return total
 
 
-def _pieces_by_window(
+def pieces_by_window(
     regions: pl.DataFrame, windows: list[Ranges]
 ) -> list[tuple[Ranges, pl.DataFrame]]:
+    """The windows that hold regions, each with their `region`, `start`, `end` and its `part`."""
     ranges = pl.concat(
         pl.DataFrame(dict(zip(_PLACE, it, strict=True))).with_columns(
             window=at, part=pl.int_range(pl.len())

@@ -137,6 +137,14 @@ class SampleQuality:
         return self.call.chemistry if self.call else BISULFITE
 
     @property
+    def masked_bases(self) -> dict[str, int]:
+        """How many positions are masked from each end, in any read group."""
+        positions: dict[str, set[int]] = {}
+        for mask in self.call.masks if self.call else ():
+            positions.setdefault(mask.origin, set()).update(range(mask.start, mask.end))
+        return {origin: len(own) for origin, own in positions.items()}
+
+    @property
     def gc_bias(self) -> dict[int, float]:
         """Relative depth by percentage of GC, in order."""
         by_text = self.call.gc_bias if self.call else {}

@@ -26,6 +26,7 @@ def write_run_summary(results: Results, path: Path) -> None:
             **sample.measures,
             "read_fates": sample.fates,
             "profile": sample.profile,
+            "masked_bases": sample.masked_bases,
             "identity": quality.identities.get(sample.name),
             "controls": [
                 {"contig": contig, "context": context, "level": it.level, "calls": it.total}
@@ -97,6 +98,7 @@ def _sections(
     yield "reads", "Where the reads went", "bargraph", fates, {"pconfig": {"ylab": "Reads"}}
     profiles = {
         sample.name: {fact: html.escape(value) for fact, value in sample.profile.items()}
+        | {f"bases masked at {origin}": count for origin, count in sample.masked_bases.items()}
         for sample in samples
     }
     yield "libraries", "Libraries", "table", profiles, {}

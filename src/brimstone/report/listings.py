@@ -30,6 +30,7 @@ _SMALL_PAGE, _LARGE_PAGE, _SMALL_STUDY = 9_700_000, 24_000_000, 36_000
 # All tables together. They leave a large page a third of its room for plots.
 _MOST_ROWS, _MOST_LEVELS = 150_000, 3_000_000
 _SPARE_PLOTS = 3000  # of the rows after the last significant one
+_ROOM_PER_SPARE_ROW = 400  # bytes, so that such rows take a fifth of the page at most
 _MOST_GROUP_COLUMNS, _DRAWN_CONTIGS = 6, 40
 _TAG_BYTES = 80  # around each piece
 
@@ -105,13 +106,13 @@ def pack_listings(
     """The text of each element of data, by its id. The rest of the page takes `used` bytes."""
     cells = sum(it.leading * len(it.outcome.samples) for it in listings)
     room = int(np.clip(_SMALL_PAGE * cells / _SMALL_STUDY, _SMALL_PAGE, _LARGE_PAGE)) - used
-    bins = finest_bins(cells, room)
+    bins, heights = finest_bins(cells, room), _heights(listings, room)
     packed, tables = {}, []
-    for number, (listing, height) in enumerate(zip(listings, _heights(listings), strict=True)):
+    for number, (listing, height) in enumerate(zip(listings, heights, strict=True)):
         cohort = listing.outcome.view.cohort.select(listing.outcome.samples)
         rows, samples = listing.table.head(height), len(cohort.samples)
         count = min(listing.leading + _SPARE_PLOTS, height, most_plots(samples, room))
-        share = height / sum(_heights(listings))
+        share = height / sum(heights)
         with_levels = rows.head(max(int(share * _MOST_LEVELS / samples), count))
         plots, levels = read_plots(cohort, with_levels, count, bins, workers)
         tables.append(replace(plots, needed=max(listing.leading, 1)))
@@ -124,19 +125,18 @@ def pack_listings(
     for number, kept in enumerate(fit_plots(tables, bins, room) if tables else ()):
         packed |= {f"listing-{number}-points-{at}": it.text for at, it in enumerate(kept)}
         plotted = kept[-1].after if kept else 0
-        note = " ".join(_note(listings[number], _heights(listings)[number], plotted))
+        note = " ".join(_note(listings[number], heights[number], plotted))
         about = {"plotted": plotted, "plotsAtOnce": PLOTS_AT_ONCE, "note": note}
         packed[f"listing-{number}-plots"] = pack_json(about)
     return packed
 
 
-def _heights(listings: Sequence[Listing]) -> list[int]:
+def _heights(listings: Sequence[Listing], room: int) -> list[int]:
     """How many rows of each table the page holds. Significant rows go before all others."""
     leading = np.array([max(it.leading, 1) for it in listings])
     rest = np.array([it.table.height for it in listings]) - leading
-    shares = np.clip(
-        [_MOST_ROWS / leading.sum(), (_MOST_ROWS - leading.sum()) / max(rest.sum(), 1)], 0, 1
-    )
+    spare = min(_MOST_ROWS - leading.sum(), room // _ROOM_PER_SPARE_ROW)
+    shares = np.clip([_MOST_ROWS / leading.sum(), spare / max(rest.sum(), 1)], 0, 1)
     return np.ceil(leading * shares[0] + rest * shares[1]).astype(int).tolist()
 
 

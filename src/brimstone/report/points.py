@@ -13,15 +13,14 @@ import polars as pl
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.workers import Workers
-from brimstone.counts.batches import grouped
 from brimstone.counts.cohort import Cohort, Partition
+from brimstone.counts.region_levels import pieces_by_window
+from brimstone.counts.stored_file import Ranges
 from brimstone.plots.region import default_flank
 from brimstone.report.packing import pack_integers
 
 BINS = (96, 48, 32, 24, 16, 12, 8)  # each divides the first, so coarser plots come from finer
 PLOTS_AT_ONCE = 64  # in one piece of the page, which the browser unpacks when it needs one
-_CELLS_AT_ONCE = 2_000_000  # sites times samples
-_BASES_PER_SITE = {"CG": 25, "CHG": 10, "CHH": 3, "GCH": 10}  # where they are dense
 _FEWEST_BYTES = 0.7  # for one sample at one point, with the sparse plots that have fewer points
 
 
@@ -35,9 +34,10 @@ class Points:
     counts: Int64s  # points by samples by (coverage, methylated)
 
     @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        arrays = map(np.concat, zip(*(vars(part).values() for part in parts), strict=True))
-        joined = cls(*arrays)
+    def join(cls, parts: list[Self]) -> Self:
+        """Empties `parts`, to spare memory."""
+        joined = cls(*map(np.concat, zip(*(vars(it).values() for it in parts), strict=True)))
+        parts.clear()
         return joined[np.argsort(joined.plot, kind="stable")]
 
     def __getitem__(self, chosen: slice | np.ndarray) -> Self:
@@ -70,15 +70,14 @@ class Plots:
     needed: int  # how many come before all that are only nice to have
 
     def pieces(self, bins: int) -> Iterator["Piece"]:
-        points = self.points.pooled(self.edges, bins)
         for first in range(0, len(self.edges), PLOTS_AT_ONCE):
             edges = self.edges[first : first + PLOTS_AT_ONCE]
-            bounds = points.plot.searchsorted(np.arange(first, first + len(edges) + 1))
-            own = points[bounds[0] : bounds[-1]]
+            start, end = self.points.plot.searchsorted([first, first + len(edges)])
+            own = self.points[start:end].pooled(self.edges, bins)
             is_first = np.diff(own.plot, prepend=-1) != 0
             before = np.where(is_first, self.edges[own.plot, 0], np.roll(own.position, 1))
             flanks = edges[:, 3] - edges[:, 2]
-            header = len(edges), flanks, np.diff(bounds)
+            header = len(edges), flanks, np.bincount(own.plot - first, minlength=len(edges))
             text = pack_integers(*header, own.position - before, own.sites, own.counts.T)
             yield Piece(first >= self.needed, first, first + len(edges), text)
 
@@ -106,27 +105,29 @@ def read_plots(
     start, end = (regions[name].cast(pl.Int64).to_numpy() for name in ("start", "end"))
     flank = default_flank(end - start) * (np.arange(len(start)) < count)
     edges = np.column_stack([np.maximum(start - flank, 0), start, end, end + flank])
-    span = _CELLS_AT_ONCE * _BASES_PER_SITE[cohort.context] // len(cohort.samples)
-    windows = regions.select("chrom", start=edges[:, 0], end=edges[:, 3]).with_row_index("plot")
-    parts = (
-        ((plot, Partition(chrom, at, min(at + span, last))), min(last - at, span))
-        for plot, chrom, first, last in windows.sort("chrom", "start").iter_rows()
-        for at in range(first, last, span)
-    )
+    spans, windows = regions.select("chrom", start=edges[:, 0], end=edges[:, 3]), cohort.windows()
 
-    def read(batch: Sequence[tuple[int, Partition]]) -> Points:
-        plots, partitions = zip(*batch, strict=True)
+    def read(task: tuple[Ranges, pl.DataFrame]) -> Points:
+        ranges, pieces = task[0], task[1].sort("part", "start")
+        partitions = [
+            Partition(ranges.chroms[at], max(first, ranges.start[at]), min(last, ranges.end[at]))
+            for at, first, last in pieces["part", "start", "end"].iter_rows()
+        ]
         loaded = cohort.load_all(partitions)
         position, coverage, methylated = (
             np.concat([getattr(it, name) for it in loaded], dtype=np.int64)
             for name in ("position", "coverage", "methylated")
         )
-        plot = np.repeat(plots, [len(it.position) for it in loaded])
+        plot = np.repeat(
+            pieces["region"].to_numpy().astype(np.int64), [len(it.position) for it in loaded]
+        )
         counts = np.stack([coverage, methylated], axis=2)
         return Points(plot, position, np.ones_like(plot), counts).pooled(edges, bins)
 
-    totals, kept = np.zeros((len(edges), len(cohort.samples), 2), np.int64), []
-    for points in workers.track("Reading the regions", read, list(grouped(parts, span))):
+    tasks = pieces_by_window(spans, windows) if windows else []
+    totals = np.zeros((len(edges), len(cohort.samples), 2), np.int64)
+    kept = [Points(*np.zeros((3, 0), np.int64), totals[:0].astype(np.uint32))]
+    for points in workers.track("Reading the regions", read, tasks):
         inside = points[
             (points.position >= start[points.plot]) & (points.position < end[points.plot])
         ]

@@ -85,6 +85,9 @@ def _profiles(samples: Mapping[int, SampleQuality]) -> _Columns:
         [(usual, _)] = Counter(filter(None, values)).most_common(1)
         cells = [Cell(value, is_flagged=value != usual) for value in values]
         yield Heading(fact[:1].upper() + fact[1:], is_text=True), cells
+    for origin in dict.fromkeys(end for sample in samples.values() for end in sample.masked_bases):
+        counts = [it.masked_bases.get(origin, 0) if it.call else None for it in samples.values()]
+        yield Heading(f"Bases masked at {origin}"), [_number(count, "d") for count in counts]
 
 
 def _donors(results: Results, samples: Mapping[int, SampleQuality]) -> _Columns:

@@ -143,6 +143,7 @@ export function drawRegion(width, listing, row, points) {
   const isCrowded = listing.samples.length > MOST_SAMPLES_WITH_POINTS;
   if (!isCrowded) drawPoints(chart, listing, points, top);
   drawCurves(chart, listing, means, isCrowded);
+  if (points.sites.some((count) => count > 1)) return chart; // Pooled points are no sites to mark.
   const rug = points.position.map((it) => `M${chart.x(it + 1)} ${chart.bottom + 3}v8`);
   chart.add("path", { d: rug.join(""), stroke: INK, "stroke-width": 0.6 });
   return chart;
