@@ -242,5 +242,5 @@ def test_a_lost_file_of_genes_costs_only_the_genes(reads_run, tmp_path, capsys):
     shutil.copytree(reads_run.root, tmp_path / "copy")
     record = json.loads(reads_run.record.read_text()) | {"genes": str(tmp_path / "gone.gtf")}
     (tmp_path / "copy/run.json").write_text(json.dumps(record))
-    assert "By gene feature" in write_report(tmp_path / "copy").read_text()
+    assert "Where the DMRs lie" in write_report(tmp_path / "copy").read_text()
     assert "gone.gtf is gone" in capsys.readouterr().err

@@ -117,4 +117,4 @@ def _checks_made(samples: Sequence[SampleQuality], tiles: Tiles) -> Iterator[Che
     largest = max(Counter(sample.group for sample in samples).values())
     has_tiles = len(tiles.level) >= FEWEST_SHARED_TILES
     yield Check("outliers", has_tiles and largest >= 3)
-    yield Check("labels swapped between groups", has_tiles and 2 <= largest < len(samples))
+    yield Check("the groups' labels", has_tiles and 2 <= largest < len(samples))

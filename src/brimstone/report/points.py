@@ -126,7 +126,8 @@ def read_plots(
 
     tasks = pieces_by_window(spans, windows) if windows else []
     totals = np.zeros((len(edges), len(cohort.samples), 2), np.int64)
-    kept = [Points(*np.zeros((3, 0), np.int64), totals[:0].astype(np.uint32))]
+    none = np.zeros(0, np.int64)
+    kept = [Points(none, none, none, totals[:0].astype(np.uint32))]
     for points in workers.track("Reading the regions", read, tasks):
         inside = points[
             (points.position >= start[points.plot]) & (points.position < end[points.plot])

@@ -81,7 +81,7 @@ export class Chart {
     const { left = 52, right = 14, bottom = 40 } = margins;
     this.root = svg("svg", { "font-family": FONT, "font-size": 12 });
     this.add("rect", { width: "100%", height: "100%", fill: "white" });
-    Object.assign(this, { left, right: width - right, isLog, domains: { x, y } });
+    Object.assign(this, { width, left, right: width - right, isLog, domains: { x, y } });
     this.top = this.#heading(title, legend, width) + 10;
     this.bottom = this.top + height;
     this.root.setAttribute("viewBox", `0 0 ${width} ${this.bottom + bottom}`);
@@ -97,7 +97,7 @@ export class Chart {
       x += 1.12 * textWidth(title) + 16;
     }
     for (const { label, colour } of legend) {
-      const name = shorten(label);
+      const name = shorten(label, 32);
       const room = 26 + textWidth(name);
       if (x + room > width + 12) [x, y] = [2, y + LINE];
       this.add("rect", { x, y: y - 9, width: 10, height: 10, rx: 2, fill: colour });
@@ -148,7 +148,8 @@ export class Chart {
     for (const tick of ticks ?? (this.isLog ? logTicks : roundTicks)(this.domains.x, most)) {
       const [x, text] = [this.x(tick), format(tick)];
       this.rule(x, y, x, y + 4);
-      if (x + textWidth(text) / 2 < this.right + 14) this.text(x, y + LINE, text, middle);
+      const overhang = Math.max(x + textWidth(text) / 2 - this.width, 0);
+      if (overhang < LINE) this.text(x - overhang, y + LINE, text, middle);
     }
     this.text((this.left + this.right) / 2, y + 2 * LINE + 2, label, middle);
   }
@@ -170,8 +171,8 @@ export class Chart {
       const fill = levelColour(1 - at / (steps - 1));
       this.box(x, this.top + at * step, x + 9, this.top + (at + 1) * step + 0.5, { fill });
     }
-    this.text(x + 13, this.top + 9, brief(high));
-    this.text(x + 13, this.top + steps * step, brief(low));
+    this.text(x + 13, this.top + 9, high.toFixed(2));
+    this.text(x + 13, this.top + steps * step, low.toFixed(2));
     this.text(x, this.top + steps * step + LINE, label);
   }
 }

@@ -7,7 +7,7 @@ import { Grid } from "./grid.js";
 import { Listing } from "./listing.js";
 import { counted, signed, whole } from "./numbers.js";
 import { drawDifferences, drawGenome, drawHeatMap, drawLengths } from "./overview-plots.js";
-import { drawLevels, drawRegion } from "./region-plots.js";
+import { drawLevels, drawRegion, MOST_SAMPLES_WITH_POINTS } from "./region-plots.js";
 import { saveFile } from "./save.js";
 import { contigKey } from "./typed.js";
 
@@ -134,6 +134,7 @@ export class DmrSection {
     for (const field of [q, feature]) field.closest("label").hidden = field.disabled;
     direction.options[1].text = `Higher ${listing.where}`;
     direction.options[2].text = `Lower ${listing.where}`;
+    byId("region-points").hidden = listing.samples.length > MOST_SAMPLES_WITH_POINTS;
     byId("levels-joined").hidden = !listing.pairs.length;
     byId("listing-note").textContent = listing.note;
     this.listing = listing;

@@ -16,7 +16,7 @@ import {
 } from "./chart.js";
 import { clamp, counted, extent, mean, percent, range, whole } from "./numbers.js";
 
-const MOST_SAMPLES_WITH_POINTS = 12;
+export const MOST_SAMPLES_WITH_POINTS = 12;
 const CURVE_POINTS = 150;
 const BORROWED_READS = 12;
 const GENE_ROWS = 2;
