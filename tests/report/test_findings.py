@@ -128,7 +128,9 @@ FOUR = [SampleRecord(name, group) for name, group in zip(EVERY, "xxyy", strict=T
         (MAMMAL, {"depth": 2}, [("depth", ["a"], True)]),
         (MAMMAL | {"depth": 1.1, "breadth_1x": 0.15}, {}, [("depth", EVERY, True)]),
         (MAMMAL | {"depth": 1.1}, {}, [("depth", EVERY, True)]),
-        (MAMMAL | {"breadth_1x": 0.9}, {}, []),
+        (MAMMAL | {"breadth_1x": 0.9, "q30_rate": 0.8, "masked_rate": 0.25}, {}, []),
+        (MAMMAL | {"q30_rate": 0.9}, {"q30_rate": 0.65}, [("quality", ["a"], False)]),
+        (MAMMAL | {"masked_rate": 0.02}, {"masked_rate": 0.25}, [("masks", ["a"], False)]),
         (MAMMAL | {"breadth_1x": 0.1}, {}, [("breadth", EVERY, False)]),
         (MAMMAL | {"breadth_1x": 0.1, "on_target": 0.7}, {}, [("breadth", EVERY, True)]),
     ],
@@ -161,6 +163,20 @@ def test_groups_that_were_prepared_differently_are_said_before_the_dmrs():
     for libraries, expected in ("aabb", [True]), ("abab", []):
         findings = check_samples(record, list(map(sample, FOUR, libraries)), NO_TILES)
         assert [it.undermines_dmrs for it in findings] == expected
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(0.03, []), (0.12, [("gc", ["a"])])])
+def test_only_a_gc_bias_unlike_the_others_is_named(slope, expected):
+    def sample(record, slope):
+        depths = {str(gc): float(np.exp(slope * (45 - gc))) for gc in range(20, 80)}
+        call = SimpleNamespace(
+            conversion_source=None, controls={}, **PLAIN_CALL | {"gc_bias": depths}
+        )
+        return SampleQuality(record.name, record.group, MAMMAL, call=call)
+
+    samples = list(map(sample, FOUR, [slope, 0.02, 0.02, 0.02]))
+    findings = check_samples(RunRecord("sheet.csv", FOUR), samples, NO_TILES)
+    assert [(it.kind, it.samples) for it in findings] == expected
 
 
 def test_real_cell_lines_pass_until_their_labels_are_swapped(real_data):
