@@ -7,6 +7,9 @@ from brimstone.core.errors import InputError as InputError
 from brimstone.core.errors import OptionError as OptionError
 from brimstone.core.files import StrPath
 from brimstone.counts.sites import SiteCounts as SiteCounts
+from brimstone.dmr.diagnostics import GlobalDifference as GlobalDifference
+from brimstone.dmr.diagnostics import HiddenFactor as HiddenFactor
+from brimstone.dmr.diagnostics import Power as Power
 from brimstone.dmr.regions import DmrResult as DmrResult
 from brimstone.evaluate.scores import Evaluation as Evaluation
 from brimstone.simulate.population import SimulatedStudy as SimulatedStudy

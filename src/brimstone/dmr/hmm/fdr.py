@@ -61,7 +61,7 @@ def false_by_decoys(scores: Floats, null: Floats, decoys: float) -> Floats:
 
 def with_doubt(false: Floats, decoys: int) -> Floats:
     """Raised by a part of its standard error, which matters where a design has few decoys."""
-    return false + _DOUBT * np.minimum(np.sqrt(false / decoys), false)
+    return false * (1 + _DOUBT / np.sqrt(decoys * (1 + false)))
 
 
 def false_by_bound(scores: Floats, tests: float) -> Floats:
