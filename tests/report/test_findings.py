@@ -1,10 +1,9 @@
-from dataclasses import replace
-from types import SimpleNamespace
+from dataclasses import MISSING, fields, replace
 
 import numpy as np
 import pytest
 
-from brimstone.call.summary import Calls
+from brimstone.call.summary import Calls, CallSummary
 from brimstone.core.workers import Workers
 from brimstone.counts.sites import SiteCounts
 from brimstone.qc.measures import SampleQuality
@@ -17,9 +16,14 @@ from brimstone.study.view import open_view
 NO_TILES = Tiles(np.zeros(0, int), np.zeros((0, 4), np.float32), np.zeros((0, 4), np.float32))
 MAMMAL = {"sites": 1000, "depth": 10, "level_CG": 0.7, "level_CHG": 0.004, "level_CHH": 0.004}
 MAMMAL |= {"mapping_rate": 0.85, "duplicate_rate": 0.1}
-PLAIN_CALL = {"warnings": [], "conversion_warning": None, "chemistry": "bisulfite"}
-PLAIN_CALL |= {"library": {}, "gc_bias": {}}
 PLANT = MAMMAL | {"level_CG": 0.85, "level_CHG": 0.7, "level_CHH": 0.05}
+
+
+def call_summary(**given):
+    """A summary of calling that saw nothing else."""
+    empty = {it.name: {} for it in fields(CallSummary) if it.default is MISSING}
+    plain = {"protocol": "shotgun", "conversion": None, "conversion_source": None}
+    return CallSummary(**empty | plain | given)
 
 
 def found(records, tiles, measures=None, covariates=(), call=None):
@@ -140,7 +144,7 @@ def test_libraries_are_judged_beside_their_like(usual, first, expected):
 
 
 def test_a_control_overrules_non_cpg_sites():
-    call = SimpleNamespace(conversion_source="lambda", controls={"lambda": {}}, **PLAIN_CALL)
+    call = call_summary(conversion_source="lambda", controls={"lambda": {}})
     neurons = MAMMAL | {"level_CHG": 0.07, "level_CHH": 0.07, "conversion": 0.996}
     measures = [neurons, neurons, neurons | {"conversion": 0.93}, neurons]
     assert found(FOUR, NO_TILES, measures, call=call) == [("conversion", ["c"], True)]
@@ -149,14 +153,13 @@ def test_a_control_overrules_non_cpg_sites():
 @pytest.mark.parametrize(("level", "expected"), [(980, []), (800, [("conversion", EVERY, True)])])
 def test_a_methylated_control_shows_lost_methylation(level, expected):
     controls = {"pUC19": {"CG": Calls(level, 1000 - level)}}
-    call = SimpleNamespace(conversion_source=None, controls=controls, **PLAIN_CALL)
+    call = call_summary(conversion_source=None, controls=controls)
     assert found(FOUR, NO_TILES, call=call) == expected
 
 
 def test_groups_that_were_prepared_differently_are_said_before_the_dmrs():
     def sample(record, library):
-        facts = PLAIN_CALL | {"library": {"library": library}}
-        call = SimpleNamespace(conversion_source=None, controls={}, **facts)
+        call = call_summary(library={"library": library})
         return SampleQuality(record.name, record.group, MAMMAL, call=call)
 
     record = RunRecord("sheet.csv", FOUR, [Comparison("", "brimstone", EVERY)])
@@ -169,9 +172,7 @@ def test_groups_that_were_prepared_differently_are_said_before_the_dmrs():
 def test_only_a_gc_bias_unlike_the_others_is_named(slope, expected):
     def sample(record, slope):
         depths = {str(gc): float(np.exp(slope * (45 - gc))) for gc in range(20, 80)}
-        call = SimpleNamespace(
-            conversion_source=None, controls={}, **PLAIN_CALL | {"gc_bias": depths}
-        )
+        call = call_summary(gc_bias=depths)
         return SampleQuality(record.name, record.group, MAMMAL, call=call)
 
     samples = list(map(sample, FOUR, [slope, 0.02, 0.02, 0.02]))
