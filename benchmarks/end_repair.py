@@ -29,7 +29,7 @@ GENOMES = {"20x": 200_000, "2x": 2_000_000}
 @click.option("--seeds", default=5)
 def main(folder: Path, seeds: int) -> None:
     print("depth\tend_repair\tuncorrected\terror\tworst\tkept")
-    for (depth, length), filled_in in product(GENOMES.items(), (0, 30, 90, 130)):
+    for (depth, length), filled_in in product(GENOMES.items(), (0, 30, 90)):
         if not (fasta := folder / f"{depth}.fa").exists():
             simulate_genome(fasta, length)
         rows = []
