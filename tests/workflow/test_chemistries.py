@@ -37,6 +37,7 @@ def test_a_platform_that_both_groups_have_is_adjusted_for(mixed):
     results, made = mixed
     summary = (results / "summary.json").read_text()
     assert "adjusted for the platform" in summary
+    assert json.loads(summary)["comparison"]["covariates"] == ["platform"]
     assert "libraries differ" not in summary
     scores = evaluate_dmrs(results / "dmrs.tsv", made.truth, top=6).summary
     assert (scores["top_touched"], scores["q05_recall"]) == (6, 1)

@@ -14,7 +14,7 @@ from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort
 from brimstone.counts.opening import open_cohorts
 from brimstone.dmr.comparisons import PlannedComparison, join_results, plan_comparisons
-from brimstone.dmr.platforms import adjust_for_platform
+from brimstone.dmr.platforms import ADDED_COVARIATES, PLATFORM, adjust_for_platform
 from brimstone.dmr.regions import SIGNIFICANCE, DmrResult, blocks_path, significant, write_result
 from brimstone.dmr.settings import METHODS, DmrSettings
 from brimstone.dmr.sex import unbalanced_sex_contigs
@@ -115,11 +115,12 @@ def compare(cohort: Cohort, design: Design, settings: DmrSettings, workers: Work
         raise OptionError(
             f"No {cohort.context} sites are left to compare. Check --context and --exclude."
         )
-    design, note = adjust_for_platform(cohort, design, settings.method == DmrSettings.method)
+    adjusted, note = adjust_for_platform(cohort, design, settings.method == DmrSettings.method)
     notes += [note] if note else []
     method = importlib.import_module(METHODS[settings.method].module)
-    result = method.call_regions(cohort, design, settings.of_method, workers)
-    return replace(result, notes=notes + result.notes)
+    result = method.call_regions(cohort, adjusted, settings.of_method, workers)
+    added = {} if adjusted is design else {ADDED_COVARIATES: [PLATFORM]}
+    return replace(result, notes=notes + result.notes, fitted=result.fitted | added)
 
 
 def _tally(table: pl.DataFrame, noun: str) -> str:

@@ -14,6 +14,7 @@ from brimstone.study.columns import indicators
 from brimstone.study.design import Design
 
 PLATFORM = "platform"  # its key in a store's provenance, and its name as a covariate
+ADDED_COVARIATES = "added_covariates"  # the key in what a comparison fitted
 _MAY_MISLEAD = "so a DMR may come from the platform and not from biology"
 
 

@@ -25,6 +25,7 @@ from brimstone.counts.opening import open_cohort
 from brimstone.counts.region_levels import region_levels
 from brimstone.dmr.comparisons import PlannedComparison
 from brimstone.dmr.find import compare_study
+from brimstone.dmr.platforms import ADDED_COVARIATES
 from brimstone.dmr.regions import significant
 from brimstone.genome.reference import load_reference
 from brimstone.genotypes.near_regions import mark_variants
@@ -109,7 +110,8 @@ class ComparisonSteps:
         return Tables(*map(self._read, Tables._fields))
 
     def finished_record(self) -> Comparison:
-        return replace(self.record(), **read_summary(self._notes))
+        found = replace(self.record(), **read_summary(self._notes))
+        return replace(found, covariates=found.covariates + found.fitted.get(ADDED_COVARIATES, []))
 
     def record(self) -> Comparison:
         """What was asked, before anything is found."""
