@@ -20,7 +20,7 @@ from brimstone.core.files import open_input
 from brimstone.simulate.genome import simulate_genome
 
 GENOME_BASES, PAIRS = 70_000_000, 1_500_000
-LINES_TO_WARM_UP = 400_000
+LINES_TO_WARM_UP = 200_000
 PEERS = "other tools"
 
 Program = tuple[str, ...]
