@@ -52,7 +52,7 @@ def run_stages(plan: AlignmentPlan, piece: Slice, bam: BinaryIO, timed: Stopwatc
     mapped = timed("Aligning", lane.engine.map, batch, trimmed.kept)
     fields = timed("Encoding records", record_fields, batch, mapped)
     records = timed("Encoding records", encode_records, batch, mapped, fields, "s", False)
-    records = timed("Adding calls", add_calls, records, genomes)
+    records = timed("Adding calls", add_calls, records, genomes, plan.header)
     timed("Counting", summarise_batch, batch, trimmed, mapped, fields, lane.library, 0)
     timed(WRITING, bam.write, timed("Compressing", compress_records, records).data)
 
