@@ -90,6 +90,15 @@ def test_the_order_of_rows_changes_nothing_and_the_control_only_signs(options, t
     assert_frame_equal(exchanged, flipped, check_column_order=False)
 
 
+def test_a_cluster_may_serve_where_only_some_samples_have_partners(tmp_path):
+    loci, is_case = two_groups(1, 300, 6, 6)
+    loci.columns["donor"] = donor = [0, 1, 2, 3, 4, 5, 0, 1, 2, 6, 7, 8]
+    loci.add(loci.rng.random((300, 9))[:, donor], 0.3, 0.2, 0.4)
+    result = analysed(loci.plant(is_case, 0.1, 0.15, 0.25), tmp_path, cluster="donor")
+    _, false, found, planted = loci.tally(result.regions)
+    assert (result.hidden_factors, false <= 3, found > 0.75 * planted) == ([], True, True)
+
+
 def test_intervals_cover_the_truth_and_levels_give_the_difference(tmp_path):
     loci, is_case = two_groups(4, 1500, 3, 3)
     table = analysed(loci.plant(is_case, 0.2, 0.08, 0.25), tmp_path).regions

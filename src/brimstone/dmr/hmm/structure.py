@@ -35,7 +35,10 @@ def find_structure(windows: Summary, design: Design) -> tuple[Design, list[Hidde
     if Questions(design).is_paired or len(windows.value) < _LEAST_WINDOWS * _SURE**2:
         return design, found
     names = np.array(design.samples)
-    for _ in range(min(design.residual_df // 2, _MOST_FACTORS)):
+    # A cluster with samples on both sides would be found again, as a factor.
+    side = Questions(design).real()[0].sides
+    crosses = len(set(zip(design.clusters, side, strict=False))) > len(set(design.clusters))
+    for _ in range(0 if crosses else min(design.residual_df // 2, _MOST_FACTORS)):
         if (factor := _Residuals(windows, design, _FACTOR_WEIGHT).factor()) is None:
             break
         adjusted = replace(design, nuisance=np.column_stack([design.nuisance, factor]))
