@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+import deflate
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from brimstone.core.arrays import Floats, Int64s
@@ -42,7 +42,8 @@ class _Blocks:
         self._spans: list[tuple[int, int, int, int]] = []
 
     def add(self, first: int, end: int, items: NDArray[Any], header: bytes = b"") -> None:
-        packed = isal_zlib.compress(header + items.tobytes(), 1)
+        # ISA-L would be quicker, but its bytes for the same data vary, and so would checksums.
+        packed = deflate.zlib_compress(header + items.tobytes(), 1)
         self._spans.append((first, end, self.stream.tell(), len(packed)))
         self.stream.write(packed)
         self.items += items.size
