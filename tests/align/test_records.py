@@ -15,6 +15,7 @@ from brimstone.align.records.encode import encode_records
 from brimstone.align.records.fields import record_fields
 from brimstone.align.records.header import bam_header
 from brimstone.formats.bam.records import record_bytes
+from brimstone.formats.bam.stream import Header
 from brimstone.formats.bam.write import compress_records, write_bam
 from brimstone.genome.bases import encode
 from brimstone.library.kinds import Library, libraries_in_header
@@ -71,8 +72,9 @@ def written(tmp_path_factory, request):
             mappings.cigar[read, : len(cigar)] = [length << 4 | code for code, length in cigar]
     batch = batch_of(reads[::2], reads[1::2])
     fields = record_fields(batch, mappings, as_directional=request.param == "bismark")
-    made = add_calls(encode_records(batch, mappings, fields, "liver.1", True), genomes.bases)
     header = bam_header(genomes, "liver", [(Library("pbat", "rrbs"), "ILLUMINA")], "brimstone")
+    made = encode_records(batch, mappings, fields, "liver.1", True)
+    made = add_calls(made, genomes.bases, header)
     write_bam(folder / "out.bam", header, [compress_records(made)])
     return folder / "out.bam", contigs, reads, mappings, bytes(record_bytes(made))
 
@@ -202,8 +204,7 @@ def test_a_read_far_along_a_contig_past_4_gb_gets_its_own_calls(tmp_path):
     mappings.cigar[0, 0], mappings.cigar_length[0] = 6 << 4, 1
     genomes = GenomeBases(genome, genome, 1, np.array([start]))
     fields = record_fields(batch, mappings)
-    record = bytes(
-        record_bytes(add_calls(encode_records(batch, mappings, fields, "s.1", False), genomes))
-    )
+    made = encode_records(batch, mappings, fields, "s.1", False)
+    record = bytes(record_bytes(add_calls(made, genomes, Header(tmp_path, (), (), ()))))
     assert struct.unpack_from("<8xi", record) == (position,)
     assert b"XMZ.Z..h.\0MDZ4C1\0" in record

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from brimstone.align.chunks import Chunk, Lane, whole_lanes
@@ -36,7 +37,7 @@ class AlignmentPlan:
     notes: list[str]  # what was seen, as sentences for the user
     warnings: list[str]
 
-    @property
+    @cached_property
     def header(self) -> Header:
         lanes = [(lane.library, lane.platform) for lane in self.lanes]
         return bam_header(self.genomes, self.sample, lanes, self.lanes[0].aligner)

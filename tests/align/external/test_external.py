@@ -69,7 +69,7 @@ def test_reads_are_mapped_with_their_own_bases(aligner, genome, tmp_path, option
     reads = simulate_reads(genome, tmp_path, fragments=300, cpg_level=1, **spiked, **options).fastqs
     bam = align_reads(genome, *reads, output=tmp_path / "out.bam", aligner=aligner, **spiked)
     assert evaluate_placements(bam, reads).summary["right"] > 0.93
-    mapped = records(bam)
+    mapped = [record for record in records(bam) if record.is_mapped]
     calls = Counter(
         "".join(
             record.get_tag("XM") for record in mapped if record.reference_name.startswith("chr")

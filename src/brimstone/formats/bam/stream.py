@@ -5,6 +5,7 @@ An aligner and a reader yield such a stream. The sorter, the writers and the cal
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -27,7 +28,7 @@ class Header:
         """Whether it says that the records are sorted by position."""
         return any(line.startswith("@HD") and "\tSO:coordinate" in line for line in self.lines)
 
-    @property
+    @cached_property
     def read_groups(self) -> list[dict[str, str]]:
         lines = (line.split("\t")[1:] for line in self.lines if line.startswith("@RG\t"))
         return [dict(field.partition(":")[::2] for field in line) for line in lines]
