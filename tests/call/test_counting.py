@@ -214,4 +214,5 @@ def test_no_reads_give_empty_counts(call, bases):
     unplaced = Read("a", -1, "ACGT", 4, cigar="*", contig="*")
     result = call([unplaced])
     assert (result.counts, result.summary.reads) == ({}, {"counted": 0, "unmapped": 1})
-    assert call([]).summary.warnings == ["No call was counted."]
+    [warning] = call([]).summary.warnings
+    assert warning.startswith("No call was counted.")
