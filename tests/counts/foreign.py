@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from brimstone.counts.importers.readers import read_sites
 
-CONTEXTS = ("CG", "CHG", "CHH", "?")
+CONTEXTS = ("CG", "CHG", "CHH", "GCH", "?")
 STRANDS = {1: "+", -1: "-", 0: ".", 2: "?"}
 
 

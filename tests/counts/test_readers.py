@@ -99,7 +99,7 @@ def test_tables_as_people_save_them(content, tmp_path):
         ("cov", "\0\0chr2\t9000\t9000\t50\t1\t1", "not the name of a contig"),
         ("dss", "chr2\t9000\t10\t14", "14 methylated reads exceed the coverage of 10"),
         ("report", "chr2\t9000\tx\t1\t1\tCG\tCGA", "'x' is not a strand"),
-        ("report", "chr2\t9000\t+\t1\t1\tGC\tCGA", "'GC' is not a context"),
+        ("report", "chr2\t9000\t+\t1\t1\tAG\tCGA", "'AG' is not a context"),
         ("biscuit", "chr2\t9000\t9001\t1.2\t5", "1.2 is not between 0 and 1"),
         ("biscuit", "chr2\t9000\t9001\t.\t5", "is not between 0 and 1"),
         ("methylkit", "chr2.9000\tchr2\t9000\tF\t10\t80\t80", "can't both be"),
