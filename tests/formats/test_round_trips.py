@@ -2,11 +2,15 @@
 
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from brimstone.core.workers import Workers
+from brimstone.counts.exporters.matrix import write_matrix
 from brimstone.counts.exporters.writers import write_sites
 from brimstone.counts.importers.readers import read_sites
+from brimstone.counts.opening import open_cohort
+from brimstone.counts.region_levels import region_levels
 from brimstone.dmr.bed import write_bed
 from brimstone.formats.regions import read_regions
 from brimstone.formats.tables import write_table
@@ -80,17 +84,66 @@ CPGS = st.dictionaries(
 )
 
 
+def sites_of(cpgs):
+    return [
+        Site(chrom, 2 * nth + (strand == "-"), strand, "CG", m, u, "CGA")
+        for (chrom, nth), (strand, m, u) in sorted(cpgs.items())
+    ]
+
+
 @pytest.mark.parametrize(
     "name", ["a.cov.gz", "a.CpG_report.txt", "a.bed", "a.methylKit", "a.dss", "a.parquet"]
 )
 @settings(seeded, max_examples=25)
 @given(cpgs=CPGS)
 def test_counts(name, cpgs, tmp_path):
-    sites = [
-        Site(chrom, 2 * nth + (strand == "-"), strand, "CG", m, u, "CGA")
-        for (chrom, nth), (strand, m, u) in sorted(cpgs.items())
-    ]
+    sites = sites_of(cpgs)
     written = write_sites(
         read_sites(save(tmp_path / "source", table("report", sites))), tmp_path / name
     )
     assert counts(read(written)) == counts(sites)
+
+
+# Samples must share a contig.
+STUDIES = st.dictionaries(
+    NAMES, CPGS.map(lambda it: {("chrX", 50): ("+", 1, 2)} | it), min_size=1, max_size=3
+)
+
+
+def cohort_of(study, folder):
+    files = {
+        name: [save(folder / f"sample{number}", table("report", sites_of(cpgs)))]
+        for number, (name, cpgs) in enumerate(study.items())
+    }
+    return open_cohort(files, scratch=folder / "scratch", workers=Workers(1))
+
+
+@settings(seeded, max_examples=25)
+@given(study=STUDIES, name=st.sampled_from(["m.tsv", "m.tsv.gz", "m.parquet"]))
+def test_the_matrix(study, name, tmp_path):
+    write_matrix(cohort_of(study, tmp_path), path := tmp_path / name, Workers(1))
+    found = pl.read_parquet(path) if name.endswith("parquet") else read_regions(path)
+    columns = [f"{sample}.{it}" for sample in study for it in ("methylated", "coverage")]
+    assert found.columns == ["chrom", "start", "end", *columns]
+    expected = []
+    for chrom, nth in sorted(set().union(*study.values())):
+        calls = (cpgs.get((chrom, nth), ("+", 0, 0)) for cpgs in study.values())
+        cells = (it for _, m, u in calls for it in (m, m + u))
+        expected.append((chrom, 2 * nth, 2 * nth + 2, *cells))
+    assert sorted(found.rows()) == expected
+
+
+@settings(seeded, max_examples=25)
+@given(study=STUDIES, name=st.sampled_from(["levels.tsv", "levels.tsv.gz"]), depths=st.booleans())
+def test_levels(study, name, depths, tmp_path):
+    assume("meth.diff" not in study)  # The reader takes that column for methylKit's difference.
+    cpgs = sorted(set().union(*study.values()))
+    places = [("chrX", 90, 92), *((chrom, 2 * nth, 2 * nth + 9) for chrom, nth in cpgs)]
+    regions = pl.DataFrame(places, ["chrom", "start", "end"], orient="row")
+    levels = region_levels(cohort_of(study, tmp_path), regions, Workers(1), depths)
+    write_table(levels, tmp_path / name)
+    found = read_regions(tmp_path / name)
+    assert found.columns == levels.columns
+    for row, expected in zip(found.rows(), levels.rows(), strict=True):
+        assert row[:3] == expected[:3]
+        assert row[3:] == tuple(it and pytest.approx(it, rel=1e-5) for it in expected[3:])

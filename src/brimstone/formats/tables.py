@@ -20,8 +20,11 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_guards(cells: pl.DataFrame) -> pl.DataFrame:
-    """Undo `as_text` in the cells."""
-    return cells.with_columns(pl.col(pl.String).str.replace(_FORMULA.replace("^", "^'"), "$1"))
+    """Undo `as_text`, except in a column's name that another column has already."""
+    guarded = _FORMULA.replace("^", "^'")
+    names = pl.Series(cells.columns, dtype=pl.String).str.replace(guarded, "$1")
+    plain = {old: new for old, new in zip(cells.columns, names, strict=True) if new not in cells}
+    return cells.with_columns(pl.col(pl.String).str.replace(guarded, "$1")).rename(plain)
 
 
 def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: StrPath) -> None:
