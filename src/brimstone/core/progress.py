@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 SECONDS_BETWEEN_LOG_LINES = 30
+_told: list[set[str]] = []  # for each open `without_repeats`; threads share it
 
 
 @cache
@@ -38,6 +39,25 @@ def tell(notes: Iterable[str] = (), warnings: Iterable[str] = (), about: str = "
         say(label + note)
     for warning in warnings:
         warn(label + warning)
+
+
+def tell_once(notes: Iterable[str]) -> None:
+    """Say notes, except those that were already said so within `without_repeats`."""
+    for note in notes:
+        if not any(note in told for told in _told):
+            say(note)
+        for told in _told:
+            told.add(note)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """For a command whose steps each open the same input."""
+    _told.append(set())
+    try:
+        yield
+    finally:
+        _told.pop()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import polars as pl
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath
-from brimstone.core.progress import tell
+from brimstone.core.progress import tell_once
 from brimstone.core.wording import listed
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort, file_totals
@@ -90,7 +90,7 @@ def _aligned(cohort: Cohort, lacks_reference: bool, folder: Path, workers: Worke
             "Where files give no strands, rows 1 bp apart are pooled as CpGs. A row whose CpG no "
             "sample shows stays a site of its own; --reference would place every row."
         )
-    tell(notes)
+    tell_once(notes)
     return replace(
         cohort, notes=(*cohort.notes, *notes), files=tuple(files), bottom_strands=bottom_strands
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from brimstone.core.errors import InputError, OptionError
 from brimstone.core.files import StrPath, nearest_existing
-from brimstone.core.progress import say, warn
+from brimstone.core.progress import say, warn, without_repeats
 from brimstone.core.version import VERSION
 from brimstone.core.wording import byte_size, counted
 from brimstone.dmr.regions import SIGNIFICANCE, significant
@@ -62,6 +62,7 @@ def run_study(
         if len(waiting) < len(steps):
             say(f"{len(steps) - len(waiting)} of {len(steps)} steps are already finished.")
         inputs = {path.absolute() for step in waiting for path in step.inputs}
+        claim.enter_context(without_repeats())
         with open_machines(scheduler, threads, settings.call.memory, folder, inputs) as machines:
             Execution(study, machines, ledger, manifest).run(steps)
     _say_where(RunResults.read(ResultsFolder(Path(output))))
