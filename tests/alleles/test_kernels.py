@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -82,6 +83,52 @@ def test_long_fragments_are_phased_despite_errors_and_false_variants(false):
     assert len(set(block[:30])) == 1
     assert np.array_equal(side[:30], allele * phase[first_variant[block[0]]])
     assert (block[30], side[30]) == (NO_BLOCK, 0)
+
+
+def slow_phasing(variants):
+    """From each variant's sides by fragment. None if ever no block has most of the links."""
+    block, votes, firsts, support = {}, Counter(), [], Counter()
+    for variant, sides in variants.items():
+        known = Counter(block[it] for it in sides if it in block)
+        linked = max(known, key=known.get, default=NO_BLOCK)
+        if known and 2 * known[linked] <= known.total():
+            return None
+        members = [it for it in sides if block.get(it) == linked]
+        links = [sides[it] * np.sign(votes[it]) for it in members if votes[it]]
+        chosen, phase = len(firsts), 1
+        if len(links) >= 2 and abs(sum(links)) >= 0.6 * len(links):
+            chosen, phase = linked, np.sign(sum(links))
+        elif len(links) >= 2:
+            support[linked] -= 1
+            if support[linked] > 0:
+                continue
+            for it in members:
+                del block[it], votes[it]
+        firsts += [variant] * (chosen == len(firsts))
+        support[chosen] += 1
+        for it, side in sides.items():
+            if block.setdefault(it, chosen) == chosen:
+                votes[it] += phase * side
+    return {it: (block[it], np.sign(vote)) for it, vote in votes.items() if vote}, firsts
+
+
+def test_phasing_agrees_with_its_rules():
+    rng, compared, split = np.random.default_rng(3), 0, 0
+    for _ in range(200):
+        starts, allele = rng.integers(-4, 10, 20), rng.choice([1, -1], 20)
+        along = np.arange(10)[:, np.newaxis] - starts
+        variant, fragment = np.argwhere((along >= 0) & (along < 5)).T.copy()
+        shown = allele[fragment] * rng.choice([1, -1], 10)[variant]
+        shown *= rng.choice([1, -1], shown.size, p=[0.88, 0.12])
+        variants = {}
+        for at, own, side in zip(variant, fragment, shown, strict=True):
+            variants.setdefault(at, {})[own] = side
+        if expected := slow_phasing(variants):
+            block, side, firsts = phase_fragments(variant, fragment, shown, 20)
+            phased = {it: (block[it], side[it]) for it in np.flatnonzero(block != NO_BLOCK)}
+            assert (phased, firsts.tolist()) == expected
+            compared, split = compared + 1, split + (firsts.size > 1)
+    assert compared > split > 20
 
 
 def test_variants_that_no_fragment_joins_are_blocks_of_their_own():

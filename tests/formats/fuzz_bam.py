@@ -6,6 +6,7 @@ With NUMBA_BOUNDSCHECK=1, a kernel that reads out of bounds raises IndexError.
 import gzip
 import random
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from brimstone.core.errors import InputError
 from brimstone.counts.store import open_store
 from brimstone.formats.bam.records import as_words
 from brimstone.genome.reference import load_reference
+from tests.call.chemistries.test_long_reads import FORMS, ragged, tagged
 from tests.call.made_up import (
     ragged_library,
     random_bases,
@@ -74,11 +76,56 @@ def call_sound_reads(folder, genome, reference):
     call_sample(reference, [bam], folder / "sound.cov", settings, 1)
 
 
+def damage_modifications(read, chance):
+    """Still valid SAM, so that the damage reaches the parser of MM and ML."""
+    mm, ml = read.tags["MM"], read.tags["ML"]
+    at = chance.choice([2 + chance.randrange(6), chance.randint(2, len(mm)), len(mm) - 1])
+    new = chance.choice([*"ACGTUN+-.?,;mh019", "", ",0", "9" * 25, ";N-mh,0", "m" * 300])
+    changes = [
+        {"MM": mm[:at] + new + mm[at + chance.randrange(3) :]},
+        {"MM": mm[:at]},
+        {"ML": chance.choice([ml + ",1", "B:C,1", "B:C", "B:i,1", "Z:1", "i:1"])},
+        {"MN": f"i:{chance.choice([-1, 0, len(read.bases), 2**31 - 1])}"},
+    ]
+    tags = read.tags | chance.choices(changes, [6, 1, 1, 1])[0]
+    if chance.random() < 0.3:  # Then ML's length no longer bounds the list.
+        del tags["ML"]
+    return read.but(tags=tags)
+
+
+def call_long_reads(folder, rounds):
+    """Reads whose tags are damaged, as text or as bytes, must be counted or left out."""
+    chance, genome = random.Random(1), {"chr1": random_bases(6100, 3)}
+    reference = load_reference(write_fasta(folder / "long.fa", genome))
+    bam, store, settings = folder / "long.bam", folder / "long.parquet", CallSettings(CONTEXTS)
+    sound = [
+        tagged(ragged(genome["chr1"], chance, ""), it, lambda *_: chance.random() < 0.5, lambda: 80)
+        for it in FORMS * 4
+    ]
+    reads = [
+        damage_modifications(chance.choice(sound), chance).but(name=f"r{number}")
+        for number in range(20 * rounds)
+    ]
+    fates = call_sample(reference, [write_alignments(bam, genome, reads)], store, settings, 1).reads
+    assert sum(fates.values()) == len(reads)
+    assert fates["counted"] > rounds < fates["stale MM tag"]
+    header = gzip.decompress(write_alignments(bam, genome, []).read_bytes())
+    for read in chance.choices(sound, k=rounds // 5):
+        record = gzip.decompress(write_alignments(bam, genome, [read.but(name="r")]).read_bytes())
+        record = bytearray(record[len(header) :])
+        at = chance.choice([record.rindex(b"MMZ"), record.rindex(b"MLB") - 1]) + chance.randrange(6)
+        record[at : at + 4] = chance.choice(EXTREMES)
+        write_bgzf(bam, header + record)
+        with suppress(InputError):
+            call_sample(reference, [bam], store, settings, 1)
+
+
 def main(folder, rounds):
     pysam.set_verbosity(0)
     chance, genome = random.Random(0), {"chr1": random_bases(330, 1), "chr2": random_bases(320, 2)}
     reference = load_reference(write_fasta(folder / "genome.fa", genome))
     call_sound_reads(folder, genome, reference)
+    call_long_reads(folder, rounds)
     settings = CallSettings(CONTEXTS, duplicates="keep", overlap="both", variant_filter=False)
     bam, store = folder / "reads.bam", folder / "counts.parquet"
     header = gzip.decompress(write_alignments(bam, genome, []).read_bytes())

@@ -38,7 +38,7 @@ def count(reads, bases, modification, threshold):
     wanted = {"both": "mh", "5mC": "m", "5hmC": "h"}[modification]
     tally = Counter()
     for read in reads:
-        positions = _positions(read)
+        positions = positions_of(read)
         for (index, top), chances in expand(read).items():
             at = positions.get(index)
             if at is None or bases[at] != ("C" if top else "G") or wanted[0] not in chances:
@@ -54,7 +54,7 @@ def count(reads, bases, modification, threshold):
     }
 
 
-def _positions(read):
+def positions_of(read):
     positions, index, at = {}, 0, read.start
     for size, code in re.findall(r"(\d+)(\D)", read.cigar or f"{len(read.bases)}M"):
         for _ in range(int(size)):
