@@ -42,7 +42,7 @@ _aligning = stack(
     choice(
         "--flags",
         ("bismark", "sam"),
-        "How PBAT and non-directional reads are flagged. IGV and wgbstools need bismark",
+        "Flags of PBAT and non-directional reads (IGV and wgbstools need Bismark's)",
         "bismark, but sam for pairs in `align`",
     ),
 )

@@ -13,14 +13,14 @@ feature_options = stack(
         "--features",
         PATH,
         "FILE",
-        "Transposons, enhancers or any other features, as GFF or BED (may be repeated).",
+        "Transposons, enhancers or any other features, as GFF or BED; may be repeated.",
         multiple=True,
     ),
     option(
         "--gene-sets",
         PATH,
         "GMT",
-        "Gene sets to test for an excess of DMRs (may be repeated).",
+        "Gene sets to test for enrichment; may be repeated.",
         multiple=True,
     ),
 )

@@ -46,7 +46,7 @@ call_options = stack(
         "--duplicates",
         ("auto", "remove", "flagged", "keep"),
         "Whether duplicates go, or only those that are flagged",
-        "auto, which removes them, but in RRBS and amplicons only by UMI",
+        "auto, which spares the shared ends of RRBS and amplicons",
     ),
     flag("--ignore-umis", "Don't use UMIs in read names or RX tags."),
     option("--min-mapq", int, "N", "The lowest MAPQ.", "10; 0 for Bismark's alignments"),
@@ -117,7 +117,8 @@ def command(fasta: Path, alignments: tuple[str, ...], **options: Any) -> None:
     """Count methylation at each cytosine, from any aligner's output.
 
     ALIGNMENTS are one sample's SAM, BAM or CRAM files, in any order, or - for standard input.
-    Duplicates, biased read ends and variants are found and left out.
+    Duplicates, unconverted molecules, biased read ends and variants are found and left out. TAPS,
+    5-base, NOMe-seq and long reads with MM tags are recognised.
 
     \b
     Example:

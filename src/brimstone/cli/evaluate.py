@@ -49,7 +49,7 @@ def command() -> None:
 def placements(
     results: tuple[Path, ...], output: Path, threads: int | None, reads: tuple[Path, ...]
 ) -> None:
-    """Score where reads were placed, and their MAPQ, in SAM or BAM files.
+    """Score where reads were mapped, and their MAPQ, in SAM or BAM files.
 
     \b
     Example:

@@ -142,7 +142,7 @@ memory_option = option(
     "--memory",
     _size,
     "SIZE",
-    "Memory for sorting, removing duplicates and calling, such as 8G.",
+    "For sorting and calling, such as 8G.",
     "2G",
 )
 reference_option = option("--reference", PATH, "FASTA", "The genome, to check the counts against.")
@@ -150,7 +150,7 @@ controls_option = option(
     "--controls",
     PATH,
     "FASTA",
-    "Spike-in genomes that the reference lacks: one file or several.",
+    "Spike-ins that the reference lacks: one file or several.",
     multiple=True,
 )
 context_option = choice("--context", CONTEXTS, "The cytosines to analyse", "CG")

@@ -49,7 +49,7 @@ _reading_options = stack(reference_option, layout_option, threads_option)
 
 @click.group()
 def command() -> None:
-    """Draw a region, a heat map, a profile, a PCA, a volcano or M-bias.
+    """Draw a region, a heat map, a profile, a PCA, a volcano, M-bias or reads.
 
     SOURCE is the --output folder of `brimstone run`, or a sample sheet of counts.
 
@@ -98,7 +98,7 @@ def region(source: Path, region: str, **options: Any) -> None:
     "--by",
     str,
     "context|lane|length",
-    "A curve for each context, or for CpGs in each lane or read length.",
+    "A curve for each context, or for CpGs in each read group or read length.",
     "context",
 )
 @threads_option

@@ -24,10 +24,9 @@ from brimstone.cli.options import (
 from brimstone.cli.sections import SectionedCommand, section
 
 _COMMON = """
-    --reference --output --genes --context --controls --threads --memory --scheduler --dry-run
-    --alignments --islands --gene-sets
-    --contrast --paired --covariate --method --exclude --min-difference --regions --targets
-    --alleles
+    --reference --output --genes --context --chemistry --controls --alignments --threads --memory
+    --dry-run --alleles --contrast --paired --covariate --cluster --design --test --method
+    --regions --islands --gene-sets --targets
 """
 
 
@@ -39,11 +38,11 @@ _COMMON = """
 @contexts_option
 @chemistry_option
 @controls_option
-@choice("--alignments", ("bam", "cram", "none"), "How to keep the aligned reads", "bam")
+@choice("--alignments", ("bam", "cram", "none"), "Keep the alignments as", "bam")
 @threads_option
 @memory_option
 @option("--scheduler", str, "ADDRESS", "Run on this Dask cluster's workers.")
-@flag("--dry-run", "Check the inputs, and list the steps with their memory and disk.")
+@flag("--dry-run", "Check the inputs, and estimate memory and disk.")
 @flag("--alleles", "Also find each sample's allele-specific methylation.")
 @flag("--vcf", "Also write each sample's genotypes as VCF.")
 @section("Comparing", dmr_options)
@@ -54,8 +53,9 @@ def command(sheet: Path, **options: Any) -> None:
     """Take a study from reads, alignments or counts to DMRs and a report.
 
     SHEET has the columns sample and group, and then fastq_1 and fastq_2, or bam, or counts.
-    Without --contrast, the group listed first is the control. The same command resumes a run that
-    stopped, and after a change it redoes only what depends on that.
+    Without --contrast, the control is the group named as one (control, normal, WT and the like),
+    or else the one listed first. The same command resumes a run that stopped, and after a change
+    it redoes only what depends on that.
 
     \b
     Example:
