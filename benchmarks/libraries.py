@@ -61,6 +61,7 @@ TRIMMING = {
 }  # clipped from both ends
 CONVERSION = 0.99
 BASES = 1_000_000  # about so many are read of each sample, so the deeper it is, the less it covers
+FIRST_TARGET, SPACING = 2000, 4000
 MOST_BIAS, STANDARD_ERRORS = 0.01, 3
 
 
@@ -70,10 +71,10 @@ def make_genome(folder: Path, kind: Kind, depth: int, seed: int) -> dict[str, An
     targets = min(covered // kind.target, 500) if kind.target else 0
     length = min(40 * covered, 2 * BASES) if kind.fragmentation == "rrbs" else covered
     fasta = folder / "genome.fa"
-    brimstone.simulate_genome(fasta, 4000 * targets or length, contigs=1, seed=seed)
+    brimstone.simulate_genome(fasta, SPACING * targets or length, contigs=1, seed=seed)
     if not targets:
         return {"reference": fasta}
-    starts = range(2000, 4000 * targets, 4000)
+    starts = range(FIRST_TARGET, SPACING * targets, SPACING)
     bed = folder / "targets.bed"
     bed.write_text("".join(f"chr1\t{at}\t{at + kind.target}\n" for at in starts))
     return {"reference": fasta, "targets": bed}
@@ -132,6 +133,10 @@ def combinations(folder: Path, kind: Kind, depth: int, reads: str, seed: int) ->
     fasta, reference = genome["reference"], load_reference(genome["reference"])
     levels = brimstone.simulate_reads(fasta, folder / "truth", fragments=1, seed=seed).levels
     truth = pl.read_csv(levels, separator="\t").select("start", "level")
+    if kind.target:  # A simulated study has these levels only on its targets.
+        truth = truth.filter(
+            ((pl.col("start") - FIRST_TARGET) % SPACING).is_between(1, kind.target - 2)
+        )
     options = genome | kind.options | READS[reads] | {"depth": depth, "seed": seed, "threads": 1}
     options |= {
         "dmrs": 0,
