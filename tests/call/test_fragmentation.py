@@ -154,6 +154,13 @@ def test_amplicons_of_few_molecules_are_thinned(call, bases):
     assert call(reads, duplicates="keep").depths == {100}
 
 
+def test_so_is_a_digest_of_a_handful_of_molecules(call):
+    bases, spans = digest("C^CGG")
+    summary = call(stacks(bases, spans[:10], 1, copies=50, missed=0.005), {"chr1": bases}).summary
+    assert (summary.protocol, summary.deduplication) == ("rrbs", "thinning")
+    assert summary.reads["counted"] < 25
+
+
 def test_methylation_outside_cpgs_and_variants_are_no_sign_of_copies(call, bases):
     reads = stacks(bases, PANEL, 40, missed=0.002)
     for start, end in PANEL:  # A variant makes a methylated CpG in each amplicon.

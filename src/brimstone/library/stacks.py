@@ -117,16 +117,19 @@ def compare_pairs(stacks: Stacks, pairs: Int64s, calls: PairedCalls) -> Likeness
     others = (single > 0) & (cpgs > 0)
     usual = differs[others].sum() / max(others.sum(), 1)
     allowed = by_error[sharing].sum() + _COPIES_DIFFER_AT_MOST * usual * sharing.sum()
-    has_copies = (
-        _MARK_RATES[0] <= marks.sum() / max(2 * sites.sum(), 1) <= _MARK_RATES[1]
-        and 2 * shared.sum() >= _LEAST_SHARED * marks.sum()
+    marks_are_linked = (
+        2 * shared.sum() >= _LEAST_SHARED * marks.sum()
         and differs[sharing].sum() <= allowed + 2 * np.sqrt(allowed)
         and np.sum(sharing & identical & mixed) >= max(_FEWEST_SHARING_PAIRS, 0.1 * sharing.sum())
         and np.unique(key[sharing]).size >= _FEWEST_SHARING_STACKS
     )
+    # A handful of molecules has too few marks for that, but then each stack is of one.
+    distinct = np.unique(key[identical]).size
+    all_alike = not odds and distinct >= _FEWEST_SHARING_STACKS and shared.sum() > single.sum()
+    mark_rate = marks.sum() / max(2 * sites.sum(), 1)
+    has_copies = (marks_are_linked or all_alike) and _MARK_RATES[0] <= mark_rate <= _MARK_RATES[1]
     copies = 1 + 2 * shared @ (size - 1) / marks.sum() if has_copies else 1.0
-    compared, distinct = int(np.sum(cpgs > 0)), np.unique(key[identical]).size
-    return Likeness(compared, int(differs.sum()), odds, distinct, float(copies))
+    return Likeness(int(np.sum(cpgs > 0)), int(differs.sum()), odds, distinct, float(copies))
 
 
 def _odds_of_excess(seen: float, most_expected: float) -> float:
