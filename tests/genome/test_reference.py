@@ -6,7 +6,7 @@ import pytest
 
 from brimstone.core.errors import InputError
 from brimstone.genome.bases import decode
-from brimstone.genome.contexts import CONTEXT_NAMES, TOP
+from brimstone.genome.contexts import EVERY_CONTEXT, TOP
 from brimstone.genome.cytosines import find_cytosines
 from brimstone.genome.reference import load_reference
 
@@ -76,4 +76,4 @@ def test_contexts_agree_with_the_definition(tmp_path):
     for i, strand, context in zip(*found, strict=True):
         triplet = padded[i + 2 : i + 5] if strand == TOP else other_strand[i : i + 3][::-1]
         assert triplet[0] == "C"
-        assert (*CONTEXT_NAMES, "unknown")[context] == slow_context(triplet)
+        assert (*EVERY_CONTEXT, "unknown")[context] == slow_context(triplet)
