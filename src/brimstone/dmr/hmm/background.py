@@ -69,7 +69,7 @@ def fit_background(stretch: Stretch, windows: Runs, design: Design) -> Backgroun
         shifts, misfit = _fit_shifts(summary, profile)
         fits.append((misfit * (_BETTER_FIT if shape == SHAPES[0] else 1), shape, shifts, profile))
     _, shape, shifts, profile = min(fits, key=lambda fit: fit[0])
-    shifts = shifts * stretch.breadth
+    shifts = shifts / (1 + (1 / stretch.breadth - 1) ** 2)  # A rest of a large shift would show.
     effects = np.linalg.lstsq(design.matrix, shifts)[0][design.nuisance.shape[1] :]
     between = (design.tested - design.tested.mean(axis=0)) @ effects
     size = float(np.ptp(between)) + 1e-9
