@@ -1,8 +1,10 @@
 """The `brimstone` command: finds the chosen subcommand, and is the one place that prints errors."""
 
+import ctypes
 import gc
 import importlib
 import os
+import platform
 import signal
 import warnings
 from typing import Any
@@ -24,6 +26,10 @@ SECTIONS = {
 
 # How Polars starts the warning that it gives just before an illegal instruction ends the process.
 _OLD_PROCESSOR = "Missing required CPU features"
+
+# Options of glibc's mallopt, with sizes in bytes.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_REUSED, _MOST_KEPT_FREE = 32 << 20, 128 << 20
 
 
 class _Commands(click.Group):
@@ -88,6 +94,14 @@ def brimstone() -> None:
     """
 
 
+def _reuse_freed_memory() -> None:
+    """Else glibc gives a batch's arrays back to the system, and the next one faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
+        mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
+
+
 def main() -> None:
     # Our own threads share out the work; BLAS threads inside each of them would only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -96,6 +110,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Numba's many lasting objects cost the collector half a second, at import and at exit.
     gc.set_threshold(100_000)
+    _reuse_freed_memory()
     try:
         brimstone(prog_name="brimstone")
     finally:
