@@ -11,11 +11,13 @@ from brimstone.core.errors import InputError
 from brimstone.core.workers import Workers
 from brimstone.formats.bam import cram
 from brimstone.formats.bam import sort as bam_sort
+from brimstone.formats.bam.inflate import inflate, read_blocks
 from brimstone.formats.bam.read import open_bam, read_header
+from brimstone.formats.bam.records import find_records
 from brimstone.formats.bam.sort import sort_records
 from brimstone.formats.bam.write import compress_records, write_bam
 from brimstone.genome.loci import CONTIG_SHIFT
-from tests.call.made_up import Read, library, random_bases, write_alignments, write_bgzf
+from tests.call.made_up import Read, library, random_bases, single, write_alignments, write_bgzf
 
 GENOME = {"chr1": random_bases(3000)}
 
@@ -37,6 +39,18 @@ def test_blocks_may_cut_records_and_the_header_anywhere(bam, tmp_path, block_siz
     with pysam.AlignmentFile(str(bam)) as file:
         expected = [(read.reference_id << CONTIG_SHIFT) + read.reference_start for read in file]
     assert loci(path) == loci(bam) == expected
+
+
+def test_records_listed_while_inflating_are_those_found_afterwards(tmp_path):
+    reads = [single(GENOME["chr1"], f"r{start}", start, start + 150) for start in range(1000)]
+    bam = write_alignments(tmp_path / "reads.bam", GENOME, reads)
+    with bam.open("rb") as stream:
+        _header, *runs = read_blocks(stream, bam, 1)
+    assert len(runs) > 2
+    for blocks in runs:
+        data, listed = inflate(bam, blocks, contigs=1)
+        found = find_records(data, 1)[0]
+        assert [it.tolist() for it in listed] == [it.tolist() for it in found]
 
 
 def cut_in_half(data):

@@ -17,6 +17,7 @@ from brimstone.call.decode.names import hash_names
 from brimstone.core.arrays import Int64s
 from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
+from brimstone.formats.bam.inflate import Inflated
 from brimstone.formats.bam.read import frame_records
 from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
 from brimstone.formats.bam.stream import Header
@@ -177,7 +178,8 @@ class Windows:
         with path.open("rb") as stream:
             pieces = iter(lambda: stream.read(_BYTES_READ_BACK), b"")
             buffers = (np.frombuffer(bytearray(piece + PADDING), np.uint8) for piece in pieces)
-            yield from frame_records(buffers, len(self._streams[0].bam.contigs), path)
+            contigs = len(self._streams[0].bam.contigs)
+            yield from frame_records(map(Inflated, buffers), contigs, path)
         path.unlink()
 
     def _anchored(self, records: Records) -> Records:

@@ -17,7 +17,15 @@ from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.intrinsics import call_address
 from brimstone.core.kernels import lean_kernel
-from brimstone.formats.bam.records import PADDING, as_words, int32_at, uint16_at
+from brimstone.formats.bam.records import (
+    PADDING,
+    Records,
+    as_words,
+    empty_columns,
+    int32_at,
+    list_records,
+    uint16_at,
+)
 
 COPY_AGAIN = "Copy the file again, or rerun the program that wrote it."
 BLOCK_BYTES = 1 << 16
@@ -34,6 +42,11 @@ _DECOMPRESS = ctypes.cast(_LIBRARY.libdeflate_gzip_decompress, ctypes.c_void_p).
 class Blocks(NamedTuple):
     packed: UInt8s
     ends: Int64s  # of each block: in `packed`, and once inflated
+
+
+class Inflated(NamedTuple):
+    data: UInt8s  # padded
+    records: Records | None = None  # if the content reads as whole records, from start to end
 
 
 def find_blocks(packed: UInt8s, most: int) -> Blocks:
@@ -62,17 +75,25 @@ def read_blocks(
         yield blocks
 
 
-def inflate(path: Path, blocks: Blocks, room: int = 0) -> UInt8s:
-    """The blocks' checked content in a padded buffer, after so many spare bytes."""
+def inflate(path: Path, blocks: Blocks, room: int = 0, contigs: int = 0) -> Inflated:
+    """The blocks' checked content, after so many spare bytes.
+
+    htslib starts each block with a record. On that guess, records are listed while each block is
+    still in the processor's cache, where it takes a fraction of the time.
+    """
     data = np.empty(room + blocks.ends[-1, 1] + len(PADDING), np.uint8)
     data[-len(PADDING) :] = 0
     if not (state := _LIBRARY.libdeflate_alloc_decompressor()):
         raise MemoryError
-    is_sound = _inflate(_DECOMPRESS, state, *blocks, data[room:])
+    content, columns = data[room:], empty_columns(data.size)
+    is_sound, count, end = _inflate(
+        _DECOMPRESS, state, *blocks, as_words(content), contigs, columns
+    )
     _LIBRARY.libdeflate_free_decompressor(state)
     if not is_sound:
         raise InputError(path, "the compressed data are damaged", COPY_AGAIN)
-    return data
+    is_whole = end + len(PADDING) == content.size
+    return Inflated(data, Records(content, *columns[:, :count].copy()) if is_whole else None)
 
 
 @lean_kernel
@@ -93,10 +114,21 @@ def _find_blocks(words: Int64s, ends: Int64s) -> int:
 
 
 @lean_kernel
-def _inflate(decompress: int, state: int, packed: UInt8s, ends: Int64s, data: UInt8s) -> bool:
-    """libdeflate fails unless a block has just the size and the checksum that it states."""
-    source, target = np.int64(packed.ctypes.data), np.int64(data.ctypes.data)
-    start = filled = 0
+def _inflate(
+    decompress: int,
+    state: int,
+    packed: UInt8s,
+    ends: Int64s,
+    words: Int64s,
+    contigs: int,
+    columns: Int64s,
+) -> tuple[bool, int, int]:
+    """Whether the blocks are sound, how many records were listed, and where those end.
+
+    libdeflate fails unless a block has just the size and the checksum that it states.
+    """
+    source, target = np.int64(packed.ctypes.data), np.int64(words.ctypes.data)
+    start = filled = count = record = 0
     for block in range(len(ends)):
         end, full = ends[block, 0], ends[block, 1]
         arguments = (
@@ -108,6 +140,7 @@ def _inflate(decompress: int, state: int, packed: UInt8s, ends: Int64s, data: UI
             np.int64(0),
         )
         if call_address(decompress, arguments):
-            return False
+            return False, count, record
+        count, record, _ = list_records(words[: full + 1], contigs, columns, count, record)
         start, filled = end, full
-    return True
+    return True, count, record

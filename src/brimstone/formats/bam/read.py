@@ -10,11 +10,17 @@ from typing import IO
 
 import numpy as np
 
-from brimstone.core.arrays import UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.truncation import check_bgzip_end
 from brimstone.core.workers import Workers
-from brimstone.formats.bam.inflate import BLOCK_BYTES, COPY_AGAIN, find_blocks, inflate, read_blocks
+from brimstone.formats.bam.inflate import (
+    BLOCK_BYTES,
+    COPY_AGAIN,
+    Inflated,
+    find_blocks,
+    inflate,
+    read_blocks,
+)
 from brimstone.formats.bam.records import PADDING, Records, find_records
 from brimstone.formats.bam.stream import Header
 
@@ -39,10 +45,9 @@ class BamFile(Header):
         with self.source.open("rb") as stream:
             stream.seek(self.first_block)
             runs = read_blocks(stream, self.source, blocks, advance)
-            buffers = workers.map(partial(inflate, self.source, room=_ROOM), runs)
-            yield from frame_records(
-                buffers, len(self.contigs), self.source, self.first_record, _ROOM
-            )
+            contigs = len(self.contigs)
+            buffers = workers.map(partial(inflate, self.source, room=_ROOM, contigs=contigs), runs)
+            yield from frame_records(buffers, contigs, self.source, self.first_record, _ROOM)
 
 
 @contextmanager
@@ -63,7 +68,7 @@ def is_bam(path: Path) -> bool:
         first = find_blocks(
             np.frombuffer(bytearray(stream.read(BLOCK_BYTES) + PADDING), np.uint8), 1
         )
-    return first.ends.size > 0 and inflate(path, first)[:4].tobytes() == b"BAM\1"
+    return first.ends.size > 0 and inflate(path, first).data[:4].tobytes() == b"BAM\1"
 
 
 def open_bam(path: Path) -> BamFile:
@@ -114,14 +119,18 @@ def _check_aligned(path: Path, contigs: int) -> None:
 
 
 def frame_records(
-    buffers: Iterable[UInt8s], contigs: int, path: Path, skip: int = 0, room: int = 0
+    buffers: Iterable[Inflated], contigs: int, path: Path, skip: int = 0, room: int = 0
 ) -> Iterator[Records]:
     """Find the records in a run of padded buffers, which may cut a record anywhere.
 
     Each starts with `room` spare bytes, which spare a copy of it.
     """
     seen, unfinished = 0, np.empty(0, np.uint8)
-    for buffer in buffers:
+    for buffer, listed in buffers:
+        if listed is not None and not (skip or unfinished.size):  # It does start with a record.
+            seen += listed.offset.size
+            yield listed
+            continue
         if unfinished.size <= room:
             data = buffer[room - unfinished.size + skip :]
             data[: unfinished.size] = unfinished
@@ -151,7 +160,7 @@ class _HeaderReader:
                 self.block_start, self.used = self.stream.tell(), 0
                 if (block := next(self.blocks, None)) is None:
                     raise InputError(self.path, "the BAM's header is damaged", COPY_AGAIN)
-                self.block = inflate(self.path, block)[: -len(PADDING)].tobytes()
+                self.block = inflate(self.path, block).data[: -len(PADDING)].tobytes()
             piece = self.block[self.used : self.used + size - len(taken)]
             self.used += len(piece)
             taken += piece

@@ -44,11 +44,16 @@ def as_words(data: UInt8s) -> Int64s:
     return np.ndarray((data.size - 7,), "<i8", data, strides=(1,))
 
 
+def empty_columns(size: int, smallest: int = _USUAL_RECORD) -> Int64s:
+    """Room for the columns of `Records`, if so many bytes hold none but records of this size."""
+    return np.empty((len(Records._fields) - 1, size // smallest + 1), np.int64)
+
+
 def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
     """The whole records that a buffer starts with, where they end, and whether damage follows."""
     for smallest in (_USUAL_RECORD, NAME):  # Room that is not needed would still cost time.
-        columns = np.empty((len(Records._fields) - 1, data.size // smallest + 1), np.int64)
-        count, end, damaged = _find_records(as_words(data), contigs, columns)
+        columns = empty_columns(data.size, smallest)
+        count, end, damaged = list_records(as_words(data), contigs, columns, 0, 0)
         if count < columns.shape[1]:
             break
     return Records(data, *columns[:, :count].copy()), end, damaged
@@ -107,8 +112,11 @@ def copy_bytes(source: UInt8s, start: int, end: int, target: UInt8s, at: int) ->
 
 
 @lean_kernel
-def _find_records(words: Int64s, contigs: int, columns: Int64s) -> tuple[int, int, bool]:
-    count, record, end = 0, 0, len(words) - 1
+def list_records(
+    words: Int64s, contigs: int, columns: Int64s, count: int, record: int
+) -> tuple[int, int, bool]:
+    """Add to the `count` records in the columns, from the offset `record` on."""
+    end = len(words) - 1
     while record + NAME <= end and count < columns.shape[1]:
         size = 4 + int32_at(words, record)
         for line in range(_LINES_AHEAD):  # Records have much the same size.

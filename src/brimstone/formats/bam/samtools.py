@@ -19,6 +19,7 @@ from isal import igzip
 
 from brimstone.core.errors import InputError
 from brimstone.core.files import OUT_OF_SPACE
+from brimstone.formats.bam.inflate import Inflated
 from brimstone.formats.bam.read import decode_header, frame_records
 from brimstone.formats.bam.records import PADDING, Records
 from brimstone.formats.bam.stream import Header
@@ -96,7 +97,7 @@ def decoded(
             header = decode_header(path, output.read)
             pieces = iter(partial(output.read, _BYTES_AT_ONCE), b"")
             buffers = (np.frombuffer(bytearray().join([it, PADDING]), np.uint8) for it in pieces)
-            yield header, frame_records(buffers, len(header.contigs), path)
+            yield header, frame_records(map(Inflated, buffers), len(header.contigs), path)
     if failures:
         raise failures[0]
 
