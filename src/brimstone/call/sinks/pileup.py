@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from brimstone.call.decode.reads import CACHE_LINE
 from brimstone.call.fates import KEPT
 from brimstone.call.fragment_calls import NO_MATE, Fragments, Reads, Row, Table, base_at, quality_at
 from brimstone.core.arrays import Int64s, UInt8s
@@ -19,7 +20,7 @@ from brimstone.genotypes.likelihoods import UNSURE
 LEAST_QUALITY = 15
 _AT_ONCE = 16
 _ONES, _LOW_HALVES = 0x1111111111111111, 0x0F0F0F0F0F0F0F0F
-_READS_AHEAD = 4
+_READS_AHEAD, _LINES_OF_READ = 8, 4
 
 
 class Spans(NamedTuple):
@@ -57,7 +58,9 @@ def _compare(
     found = kept = 0
     for row in range(len(rows)):
         read = rows[row]
-        prefetch(data, rows[min(row + _READS_AHEAD, len(rows) - 1)]["sequence"])
+        coming = rows[min(row + _READS_AHEAD, len(rows) - 1)]
+        for line in range(_LINES_OF_READ):
+            prefetch(data, coming["sequence"] + CACHE_LINE * line)
         if not _is_compared(read):
             continue
         bottom, shift = read["strand"] == BOTTOM, shifts[read["start"] >> CONTIG_SHIFT]
