@@ -57,12 +57,13 @@ from brimstone.library.umis import find_umi, pack_umi
 
 CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
+_BLANK_ROWS = np.zeros(1, READ)  # Clearing each row as it is filled saves a pass over them.
 
 
 def decode_reads(
     parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header], with_umis: bool
 ) -> Reads:
-    rows = np.zeros(sum(part.offset.size for part in parts), READ)
+    rows = np.empty(sum(part.offset.size for part in parts), READ)
     data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
     reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))
     filled = (0, 0, 0)
@@ -108,6 +109,7 @@ def _decode(
         end = record + 4 + int32_at(words, record)
         for line in range(record, end, CACHE_LINE):
             prefetch(source, line + _BYTES_AHEAD)
+        rows[row] = _BLANK_ROWS[0]
         read = rows[row]
         _read_fixed_fields(words, record, read)
         read["file"] = uint16_at(words, record + FILE_NUMBER) if has_files else 0

@@ -8,6 +8,7 @@ from brimstone.call.fragment_calls import NO_TAG
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel
+from brimstone.core.vectors import VECTOR_BYTES, bytes_equal
 from brimstone.library.umis import pack_umi
 
 NO_SCORE = -(2**31)
@@ -34,7 +35,6 @@ _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
 _SIZES = np.zeros(256, np.uint8)
 _SIZES[list(b"AcCsSiIf")] = [1, 1, 1, 2, 2, 4, 4, 4]
 _IS_INTEGER = np.isin(np.arange(256), list(b"cCsSiI"))
-_LOW_BITS, _HIGH_BITS = 0x0101010101010101, ~0x7F7F7F7F7F7F7F7F
 
 
 @inner_kernel
@@ -102,13 +102,14 @@ def _skip_tag(data: UInt8s, words: Int64s, tag: int, end: int) -> int:
         return end + 1
     kind, value = data[tag + 2], tag + 3
     if kind in (_TEXT, _HEX):
-        # Eight letters at a time, until a word holds a zero byte.
-        while value < end:
-            zeros = (words[value] - _LOW_BITS) & ~words[value] & _HIGH_BITS
+        while value < end and value + VECTOR_BYTES <= len(data):
+            zeros = bytes_equal(data, value, 0)
             if zeros:
-                return value + trailing_zeros(zeros) // 8 + 1
-            value += 8
-        return end + 1
+                return value + trailing_zeros(zeros) + 1
+            value += VECTOR_BYTES
+        while value < end and data[value]:  # No vector fits in the buffer's last bytes.
+            value += 1
+        return value + 1
     if kind == _ARRAY and _SIZES[data[value]]:
         return value + 5 + _SIZES[data[value]] * (words[value] >> 8 & 0xFFFFFFFF)
     return value + _SIZES[kind] if _SIZES[kind] else end + 1
