@@ -18,7 +18,7 @@ from brimstone.genotypes.likelihoods import CONVERTED
 from brimstone.simulate.donor import BOTH_COPIES, LONGEST_INDEL, Donor
 from brimstone.simulate.fragments import FragmentSource
 from brimstone.simulate.methylome import Methylome, background_levels, site_levels
-from brimstone.simulate.reads import Genome, Library
+from brimstone.simulate.reads import Genome, prepare_library
 from brimstone.simulate.settings import MethylomeSettings, ReadSettings
 from brimstone.simulate.sites import reference_sites
 
@@ -78,7 +78,7 @@ class Population:
             methylome = Methylome(sites.offset, own, background_levels(model))
             genome = Genome(self.reference, source, donor, methylome)
             seed = int(self.rng.integers(1 << 30))
-            library = Library.prepare(genome, settings, seed, f"{name}-{number}")
+            library = prepare_library(genome, settings, seed, f"{name}-{number}")
             parts = library.write(folder, library.fragments_for(depth), Workers(1))
             fastqs = [folder / f"{name}_{mate + 1}.fq.gz" for mate in range(len(parts))]
             for whole, part in zip(fastqs, parts, strict=True):
