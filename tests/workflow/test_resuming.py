@@ -86,3 +86,15 @@ def test_a_full_disk_is_named_and_the_run_resumes(copy, study, brimstone, lost):
     brimstone(*RUN, "results")
     now = {k: v for k, v in results_in(Path("results")).items() if "previous" not in k}
     assert now == results_in(study / "results")
+
+
+def test_a_run_that_stops_before_its_first_result_can_go_on(run, monkeypatch):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("brimstone.workflow.steps.alignment.align_and_sort", stop)
+        run(output="new")
+    assert not Path("new/.brimstone/files.jsonl").exists()
+    run(output="new")
+    assert Path("new/report.html").exists()

@@ -74,7 +74,8 @@ def files_of_older_run(root: Path) -> dict[str, int | None]:
     """
     files: dict[str, int | None] = {}
     records = sorted((root / ".brimstone").glob("*.json"), key=lambda path: path.stat().st_mtime)
-    for record in filter(None, map(_read_if_whole, records)):
+    # A later release keeps other files there, and may be killed before it has a manifest.
+    for record in (it for it in map(_read_if_whole, records) if "step" in it):
         action, _, sample = record["step"].partition(" ")
         files |= {name.format(sample): size for name, size in _outputs(root, action, record)}
     if files:

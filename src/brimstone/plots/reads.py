@@ -83,11 +83,8 @@ def _alignments_in(
             bam for it in read_sheet(record.sheet).samples if it.name == sample for bam in it.bams
         ]
     else:
-        files = [
-            it
-            for it in map(folder.alignments(sample).with_suffix, (".bam", ".cram"))
-            if it.exists()
-        ]
+        written = filter(Path.exists, (folder.alignments(sample, it) for it in ("bam", "cram")))
+        files = sorted(written, key=lambda it: it.stat().st_mtime)[-1:]  # the last run's
     if not files:
         cause = f"it holds no alignments of {sample}"
         raise InputError(

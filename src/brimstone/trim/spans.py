@@ -1,4 +1,4 @@
-"""Decides which span of each read is genomic. The rest stays in the BAM, soft-clipped."""
+"""Decides which span of each read is genomic."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -123,7 +123,7 @@ class ComparisonSteps:
             control=design.control if design.case else None,
             case=design.case,
             paired=dmr.paired,
-            covariates=list(dmr.covariate),
+            covariates=list(design.covariates),
             settings=dmr.in_force(),
             label=self.plan.label,
             context=self.plan.context,

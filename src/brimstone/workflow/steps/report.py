@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from brimstone.core.errors import BrimstoneError
+from brimstone.core.files import atomic_output
 from brimstone.core.workers import Workers
 from brimstone.dmr.bed import write_bed
 from brimstone.dmr.comparisons import join_tables
@@ -69,7 +70,8 @@ class ReportStep:
         for table, path in zip(typed, places, strict=True):
             if table is not None:
                 write_table(table, path)
-                table.write_parquet(typed_twin(path))
+                with atomic_output(typed_twin(path)) as unfinished:  # It names a full disk.
+                    table.write_parquet(unfinished)
         if tables.regions is not None and tables.levels is not None:
             write_bed(tables.regions, into.dmr_bed)
             write_table(tables.levels, into.levels)
