@@ -24,7 +24,7 @@ StrPath = str | os.PathLike[str]
 
 UNFINISHED_PREFIX = ".unfinished-"
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_QUICK_TO_HASH = 100_000_000
+_QUICK_TO_HASH = 20_000_000
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
     igzip.BadGzipFile,
