@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from brimstone.core.arrays import Bools, Int64s
 from brimstone.core.files import atomic_output
@@ -84,7 +85,7 @@ class Fingerprint:
         return Pileup(count_mismatches(self.events, self.counts, offsets), depth)
 
     def write(self, path: Path) -> None:
-        from pyarrow import parquet, table
+        from pyarrow import parquet
 
         about = {
             "format_version": FORMAT_VERSION,
@@ -92,10 +93,11 @@ class Fingerprint:
             "reading": self.reading,
             "read_groups": self.read_groups,
         }
-        columns = {"event": self.events, "count": self.counts}
+        # PyArrow would import pandas to convert arrays itself.
+        table = pl.DataFrame({"event": self.events, "count": self.counts}).to_arrow()
         with atomic_output(path) as unfinished:
             parquet.write_table(
-                table(columns, metadata={"brimstone": json.dumps(about)}),
+                table.replace_schema_metadata({"brimstone": json.dumps(about)}),
                 unfinished,
                 use_dictionary=False,
                 column_encoding="DELTA_BINARY_PACKED",
@@ -108,6 +110,6 @@ class Fingerprint:
 
         table = parquet.ParquetFile(path).read(use_threads=False)
         about = json.loads(table.schema.metadata[b"brimstone"])
-        events, counts = (column.to_numpy() for column in table.columns)
+        events, counts = (column.to_numpy() for column in pl.DataFrame(table))
         reading = Reading(*about["reading"])
         return cls(events, counts, about["thinning"], reading, about["read_groups"])
