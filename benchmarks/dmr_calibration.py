@@ -14,7 +14,8 @@ from brimstone.core.files import scratch_folder
 from brimstone.dmr.find import find_dmrs
 from brimstone.dmr.regions import significant
 from brimstone.evaluate.dmrs import evaluate_dmrs
-from brimstone.plots.style import MUTED, new_figure, save_figure, styled
+from brimstone.plots.colours import MUTED
+from brimstone.plots.style import new_figure, save_figure, styled
 from brimstone.simulate.counts import simulate_counts
 
 STUDY = {"length": 10_000_000, "dmrs": 200, "variable_regions": 200, "difference": (0.15, 0.5)}

@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import listed
 from brimstone.formats.sheets import column_key
 from brimstone.genome.contig_names import natural_order
-from brimstone.plots.style import FAINT, PALETTE, legend_of
+from brimstone.plots.colours import FAINT, PALETTE, legend_of
 from brimstone.study.view import StudyView
 
 _MOST_NUMBERED_LABELS = 5  # as batches 1 to 5 are
@@ -54,7 +52,9 @@ def sheet_column(view: StudyView, name: str, scale: str | None = None) -> SheetC
     numbers = _as_numbers(labels)
 
     def shades_at(shares: Floats) -> list[str]:
-        return list(map(to_hex, colormaps[scale or "viridis"](0.2 + 0.75 * shares)))
+        from matplotlib import colormaps, colors  # slow to import
+
+        return list(map(colors.to_hex, colormaps[scale or "viridis"](0.2 + 0.75 * shares)))
 
     if len(labels) > _MOST_NUMBERED_LABELS and not numbers.has_nulls():
         low, high = np.min(numbers.to_numpy()), np.max(numbers.to_numpy())
@@ -66,9 +66,10 @@ def sheet_column(view: StudyView, name: str, scale: str | None = None) -> SheetC
             zip((f"{it:g}" for it in low + steps * (high - low)), shades_at(steps), strict=True)
         )
         return SheetColumn(header, cells, [shades.get(it, FAINT) for it in cells], key, True)
-    shades = dict(zip(labels, shades_at(np.linspace(0, 1, len(labels))), strict=True))
     if len(labels) <= len(PALETTE) and not scale:
         shades = dict(zip(labels, PALETTE, strict=False))
+    else:
+        shades = dict(zip(labels, shades_at(np.linspace(0, 1, len(labels))), strict=True))
     return SheetColumn(header, cells, [shades.get(it, FAINT) for it in cells], shades)
 
 

@@ -13,15 +13,8 @@ from matplotlib.ticker import NullFormatter
 from brimstone.core.files import StrPath, atomic_output, check_output
 from brimstone.core.progress import say
 from brimstone.formats.tables import write_table
-from brimstone.plots.style import (
-    FAINT,
-    MUTED,
-    PALETTE,
-    colours_for,
-    new_figure,
-    save_figure,
-    styled,
-)
+from brimstone.plots.colours import FAINT, MUTED, PALETTE, colours_for
+from brimstone.plots.style import new_figure, save_figure, styled
 
 Tables = Mapping[str, pl.DataFrame]
 

@@ -16,17 +16,9 @@ from scipy.cluster import hierarchy
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.wording import counted
 from brimstone.genome.overlaps import overlapping_pairs
+from brimstone.plots.colours import LEVEL_COLOURS, MUTED, legend_of
 from brimstone.plots.columns import SheetColumn, headers_of, sheet_column
-from brimstone.plots.style import (
-    LEVEL_COLOURS,
-    MUTED,
-    add_axes,
-    legend_of,
-    new_figure,
-    shorten,
-    styled,
-    top_for,
-)
+from brimstone.plots.style import add_axes, new_figure, shorten, styled, top_for
 from brimstone.study.view import StudyView, regions_of
 
 ORDERS = ("clustered", "groups")

@@ -13,7 +13,8 @@ from matplotlib.patches import Rectangle
 from brimstone.call.summary import ORIGINS, CallSummary
 from brimstone.core.arrays import Floats
 from brimstone.genome.contig_names import natural_order
-from brimstone.plots.style import FAINT, add_axes, colours_for, new_figure, shorten, styled
+from brimstone.plots.colours import FAINT, colours_for
+from brimstone.plots.style import add_axes, new_figure, shorten, styled
 from brimstone.qc.mbias import bias_levels, shown_origins
 
 MASK_COLOUR = "#f3d35b"

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from brimstone.plots.colours import INK, MUTED
 from brimstone.plots.columns import SheetColumn
-from brimstone.plots.style import INK, MUTED, add_axes, name_points, new_figure, shorten, styled
+from brimstone.plots.style import add_axes, name_points, new_figure, shorten, styled
 from brimstone.qc.similarity import Components
 from brimstone.study.view import StudyView
 

@@ -26,12 +26,13 @@ from brimstone.counts.region_levels import sum_regions
 from brimstone.formats.gtf import read_genes
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.plots.columns import sheet_column
+from brimstone.plots.flank import default_flank
 from brimstone.plots.heatmap import ORDERS, arrange, draw_heatmap, strips_of
 from brimstone.plots.mbias import draw_mbias, mbias_table
 from brimstone.plots.outputs import Outputs
 from brimstone.plots.pca import component_table, draw_components
 from brimstone.plots.profiles import ANCHORS, Profile, draw_profiles, mean_profiles, profile_table
-from brimstone.plots.region import Panel, default_flank, draw_region
+from brimstone.plots.region import Panel, draw_region
 from brimstone.plots.sources import (
     Names,
     as_names,

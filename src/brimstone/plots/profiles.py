@@ -13,14 +13,8 @@ from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.wording import bases, counted
 from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Partition
-from brimstone.plots.style import (
-    FAINT,
-    MUTED,
-    legend_of,
-    new_figure,
-    shorten,
-    styled,
-)
+from brimstone.plots.colours import FAINT, MUTED, legend_of
+from brimstone.plots.style import new_figure, shorten, styled
 from brimstone.study.view import StudyView
 
 ANCHORS = ("body", "start", "centre", "end")

@@ -19,8 +19,9 @@ from brimstone.formats.bam.read import shared_threads
 from brimstone.genome.contig_names import match_contigs
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 from brimstone.genome.reference import load_reference
+from brimstone.plots.colours import FAINT, INK
 from brimstone.plots.outputs import Outputs
-from brimstone.plots.style import FAINT, INK, new_figure, styled
+from brimstone.plots.style import new_figure, styled
 from brimstone.study.folder import ResultsFolder
 from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet

@@ -12,23 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
-from numpy.typing import ArrayLike
 
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.counts.sites import SiteCounts
 from brimstone.dmr.regions import SIGNIFICANCE, significant
-from brimstone.plots.style import (
-    FAINT,
-    HIGHLIGHT,
-    INK,
-    MUTED,
-    add_axes,
-    legend_of,
-    new_figure,
-    shorten,
-    styled,
-    top_for,
-)
+from brimstone.plots.colours import FAINT, HIGHLIGHT, INK, MUTED, legend_of
+from brimstone.plots.style import add_axes, new_figure, shorten, styled, top_for
 from brimstone.smooth.settings import SmoothSettings
 from brimstone.study.view import Region, StudyView, longest_transcripts, overlapping, regions_of
 
@@ -41,10 +30,6 @@ CURVE_POINTS = 300
 KERNEL_WIDTHS = (4, 9)  # the least and the most, in points
 BORROWED_READS = 12
 BSMOOTH_MARGIN = 200_000
-
-
-def default_flank(length: ArrayLike) -> Int64s:
-    return np.clip(length, 500, 100_000)
 
 
 def running_mean(counts: SiteCounts, window: Region) -> tuple[Floats, Floats]:

@@ -4,8 +4,7 @@ Figures are made without pyplot, so they need no screen and leave the user's set
 """
 
 import io
-from collections.abc import Iterable, Sequence
-from itertools import cycle
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,8 @@ from matplotlib.rcsetup import cycler
 from brimstone.core.arrays import Floats
 from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, atomic_output
-from brimstone.study.view import StudyView
+from brimstone.plots.colours import INK, MUTED, PALETTE
 
-# Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-INK, MUTED, FAINT = "#1f2328", "#656d76", "#e4e6ea"
-HIGHLIGHT = "#fbefc4"
-LEVEL_COLOURS = "cividis"
 FORMATS = (".png", ".svg", ".pdf")
 
 _SETTINGS: dict[Any, Any] = {
@@ -82,22 +76,6 @@ def add_axes(figure: Figure, left: float, bottom: float, width: float, height: f
     """Axes at a place given in inches."""
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
-
-
-def colours_for(names: Iterable[str]) -> dict[str, str]:
-    """A colour for each distinct name, in order of first appearance."""
-    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
-
-
-def legend_of(view: StudyView) -> dict[str, tuple[str, list[int]]]:
-    """Each label's colour and columns. Without groups, a few samples stand for themselves."""
-    few = len(view.groups) <= len(PALETTE)
-    labels = {name: group or (name if few else "samples") for name, group in view.groups.items()}
-    columns: dict[str, list[int]] = {}
-    for column, sample in enumerate(view.samples):
-        columns.setdefault(labels[sample], []).append(column)
-    colours = colours_for(labels.values())
-    return {label: (colours[label], columns[label]) for label in colours if label in columns}
 
 
 def top_for(highest: float) -> float:

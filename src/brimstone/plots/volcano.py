@@ -8,16 +8,9 @@ from matplotlib.figure import Figure
 from brimstone.core.errors import OptionError
 from brimstone.core.wording import listed
 from brimstone.dmr.regions import SIGNIFICANCE
+from brimstone.plots.colours import MUTED, PALETTE
 from brimstone.plots.heatmap import genes_of
-from brimstone.plots.style import (
-    MUTED,
-    PALETTE,
-    add_axes,
-    name_points,
-    new_figure,
-    shorten,
-    styled,
-)
+from brimstone.plots.style import add_axes, name_points, new_figure, shorten, styled
 
 MEASURES = {"qvalue": "\N{MINUS SIGN}log10 q", "pvalue": "\N{MINUS SIGN}log10 p", "score": "Score"}
 _PANELS = ("comparison", "context")

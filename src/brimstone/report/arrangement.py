@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from brimstone.formats.sheets import column_key
+from brimstone.plots.colours import colours_for
 from brimstone.plots.columns import SheetColumn, headers_of, sheet_column
-from brimstone.plots.style import colours_for
 from brimstone.report.results import Outcome
 
 

@@ -16,7 +16,7 @@ from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort, Partition
 from brimstone.counts.region_levels import pieces_by_window
 from brimstone.counts.stored_file import Ranges
-from brimstone.plots.region import default_flank
+from brimstone.plots.flank import default_flank
 from brimstone.report.packing import pack_integers
 
 BINS = (96, 48, 32, 24, 16, 12, 8)  # each divides the first, so coarser plots come from finer

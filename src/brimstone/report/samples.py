@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brimstone.core.wording import listed
-from brimstone.plots.style import legend_of
+from brimstone.plots.colours import legend_of
 from brimstone.qc.mbias import bias_levels, shown_origins
 from brimstone.qc.measures import MEASURES, SampleQuality
 from brimstone.qc.similarity import correlations, principal_components
