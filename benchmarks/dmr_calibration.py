@@ -69,7 +69,9 @@ def measure(name: str, seeds: int, nulls: int) -> pl.DataFrame:
     study = simulated if name in SCENARIOS else hard
     rows = pl.DataFrame(row for seed in range(1, seeds + 1) for row in study(name, seed, False))
     calls = [row["calls"] for seed in range(nulls) for row in study(name, 1000 + seed, True)]
-    means = rows.fill_null(0).group_by("qvalue", maintain_order=True).mean()
+    means = (
+        rows.with_columns(pl.col("fdr").fill_null(0)).group_by("qvalue", maintain_order=True).mean()
+    )
     return means.with_columns(scenario=pl.lit(name), nulls_with_calls=sum(map(bool, calls)))
 
 
