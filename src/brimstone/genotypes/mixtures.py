@@ -29,6 +29,8 @@ _AT_OTHERS_VARIANTS = (
     *(((carried, 0, 1 - carried),) * 2 for carried in (0, 0.2, 0.6)),
 )
 _STRETCHES = 20  # of one balance, that a tumour's genome may have
+# Log10 odds against a genome whose copies are uneven everywhere, and against a mixed tumour.
+_UNEVEN_THROUGHOUT, _UNEVEN_AND_MIXED = 1, 4
 _MOST_SWITCH = 0.03  # for each site
 _ODD_SITES = (0.01, 0.06)  # in collapsed repeats and beside indels, with any share of reads
 _DEEPEST = 40  # Further reads would weigh small biases as evidence.
@@ -55,25 +57,32 @@ def weigh_mixture(
     the sample's own variants, and at those of which another sample has two copies."""
     at_own, sites = _fits(*own, _AT_OWN_VARIANTS, error)
     at_others, more = _fits(others[1] - others[0], others[1], _AT_OTHERS_VARIANTS, error)
-    gains = (at_own + at_others) / np.log(10)
-    return Mixture(float(gains.max()), _SHARES[gains.argmax()], sites + more)
+    fits = (at_own + at_others) / np.log(10)
+    even, uneven = fits[:, 0], fits[:, 1:].max(axis=1)
+    mixed = np.maximum(even, uneven - _UNEVEN_AND_MIXED)[1:]
+    score = mixed.max() - max(even[0], fits[0, 1:-1].max() - _UNEVEN_THROUGHOUT, fits[0, -1])
+    return Mixture(float(score), _SHARES[mixed.argmax()], sites + more)
 
 
 def _fits(
     with_allele: Int64s, reads: Int64s, others: Sequence[Other], error: float
 ) -> tuple[Floats, int]:
-    """What each share of foreign reads adds to the log likelihood, and the sites that tell."""
+    """Log likelihoods, and the sites that tell. They are by share of foreign reads, from none on;
+    and for each balance throughout the genome, then for stretches of any balance."""
     depth = np.minimum(reads, _DEEPEST)
     cells = _CELL_OF[depth, np.rint(with_allele * depth / np.maximum(reads, 1)).astype(np.int64)]
     cells = cells[cells >= 0]
     switch = min(_STRETCHES / max(cells.size, 1), _MOST_SWITCH)
 
-    def best(share: float) -> float:
+    times = np.bincount(cells, minlength=_DEPTH.size)
+
+    def best(share: float) -> Floats:
         models = product(others if share else others[:1], (error / 3, 2 * error))
         tables = (table for it in models for table in _emissions(share, *it))
-        return max(log_likelihood(table, cells, switch) for table in tables)
+        fits = [(*(times @ np.log(it)), log_likelihood(it, cells, switch)) for it in tables]
+        return np.max(fits, axis=0)
 
-    return np.array([best(share) for share in _SHARES]) - best(0), cells.size
+    return np.array([best(share) for share in (0, *_SHARES)]), cells.size
 
 
 @lru_cache(maxsize=128)
