@@ -1,12 +1,11 @@
 """The one way that functions are compiled with Numba.
 
 Numba renews a cached kernel only when its own file changes, although the kernel embeds its callees.
-So each module's cache folder is named by a hash of the module and of all that it imports from us.
+So the cache's folder is named by a hash of all the source that a kernel could import.
 """
 
 import hashlib
 import pickle
-import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -24,8 +23,9 @@ from brimstone.core.progress import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCE_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (brimstone[\w.]+) import (.*)", re.MULTILINE)
+_PACKAGE = Path(__file__).parents[1]
+# The layers that import-linter keeps the others from importing. An edit there compiles nothing.
+_TOP_LAYERS = ("api", "cli", "workflow", "report", "evaluate", "annotate", "plots", "qc")
 
 
 def kernel(function: Function) -> Function:
@@ -66,7 +66,7 @@ class _KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
-        self._source = Path(function.__code__.co_filename)
+        self._is_in_top_layer = any(self._name.startswith(f"brimstone.{it}.") for it in _TOP_LAYERS)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -90,33 +90,16 @@ class _KernelCache(NullCache):
         key = signature, codegen.magic_tuple(), versions, numba.config.BOUNDSCHECK
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
         folder = Path(numba.config.CACHE_DIR or cache_folder() / "kernels")
-        return folder / _fingerprint(self._source) / f"{self._name}-{digest}.nbc"
+        return folder / _source_digest(self._is_in_top_layer) / f"{self._name}-{digest}.nbc"
 
 
 @cache
-def _fingerprint(source: Path) -> str:
-    seen, waiting = {source}, [source]
-    while waiting:
-        for imported in _read_module(waiting.pop())[1] - seen:
-            seen.add(imported)
-            waiting.append(imported)
+def _source_digest(with_top_layers: bool) -> str:
     digest = hashlib.sha256()
-    for module in sorted(seen):
-        digest.update(_read_module(module)[0])
+    for module in sorted(_PACKAGE.glob("*/**/*.py")):
+        if with_top_layers or module.relative_to(_PACKAGE).parts[0] not in _TOP_LAYERS:
+            digest.update(module.read_bytes())
     return digest.hexdigest()[:16]
-
-
-@cache
-def _read_module(source: Path) -> tuple[bytes, set[Path]]:
-    """A module's text, and the files of our modules that it imports."""
-    text = source.read_bytes()
-    names = (
-        (package + leaf).decode().replace(".", "/")
-        for package, leaves in _OWN_IMPORT.findall(text)
-        for leaf in (b"", *(b"." + it for it in re.findall(rb"\w+", leaves)))
-        if not re.match(rb"brimstone.core.(files|errors|progress|wording|checks|workers)", package)
-    )
-    return text, {path for name in names if (path := _SOURCE_ROOT / f"{name}.py").is_file()}
 
 
 @cache
