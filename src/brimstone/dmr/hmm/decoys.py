@@ -112,6 +112,16 @@ def is_fair(decoy: Contrast, real: Question, weights: Floats) -> Bools:
     return is_asked & (shared < _MOST_SHARED)
 
 
+def hides_skew(contrast: Contrast, real: Question) -> bool:
+    """Whether it is a decoy of flipped signs between sides of unequal size.
+
+    The smaller side's skew then shows in the real contrast, and flipping makes it symmetric. So
+    such a decoy's differences are all taken to have the sign that DMRs more often have.
+    """
+    is_flipped = len(contrast.columns) > len(real[0].columns)
+    return is_flipped and 2 * int(contrast.sides.sum()) != len(contrast.sides)
+
+
 def fair_share(family: Family, real: Question, weights: Floats) -> float:
     """Of the regions that the real question can be asked of, the share that a decoy can."""
     asked = np.any([regress(weights, weights, it).information > 0 for it in real], axis=0)

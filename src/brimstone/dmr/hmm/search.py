@@ -8,7 +8,7 @@ from brimstone.core.arrays import Bools, Floats, Int64s
 from brimstone.dmr.axis import Runs, after_gaps
 from brimstone.dmr.hmm.background import Bins
 from brimstone.dmr.hmm.bayes_factor import interaction_by_scale, score
-from brimstone.dmr.hmm.decoys import Question, is_fair
+from brimstone.dmr.hmm.decoys import Question, hides_skew, is_fair
 from brimstone.dmr.hmm.hmm import propose
 from brimstone.dmr.hmm.model import LARGE_EFFECT, Model, site_track
 from brimstone.dmr.hmm.noise import Summary
@@ -84,7 +84,11 @@ class Search:
         kept &= self._deep_enough(summary, sites, contrast)
         if question is not model.question:
             kept &= is_fair(contrast, model.question, raw.precision)
-        return Found(runs, score(counted, *model.chain.effect_prior)).take(kept)
+        effects, shares = model.chain.effect_prior
+        scores = score(counted, effects, shares)
+        if hides_skew(contrast, model.question):
+            scores = np.maximum(scores, score(counted, -effects, shares))
+        return Found(runs, scores).take(kept)
 
     def _deep_enough(self, summary: Summary, sites: Int64s, contrast: Contrast) -> Bools:
         def enough(samples: Bools, share: float) -> Bools:
