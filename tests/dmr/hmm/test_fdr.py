@@ -59,7 +59,7 @@ def test_one_strong_region_reaches_a_small_q_with_few_decoy_regions():
 def test_decoys_see_little_of_a_true_difference(groups, options):
     design = design_of(groups, **options)
     families = Questions(design).decoys()
-    assert min(map(len, families)) >= 2
+    assert 2 <= min(map(len, families)) <= max(map(len, families)) <= 60
     signal = design.tested.T[:1]
     for question in (it for family in families for it in family):
         fit = regress(signal, np.ones_like(signal), question[0])
