@@ -8,6 +8,7 @@ from itertools import count
 from select import select
 
 PATIENCE = 40  # seconds
+AT_REST = "!document.querySelector('[aria-busy=true]')"
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe --window-size=1200,900"
@@ -71,14 +72,14 @@ class Browser:
             return any((it["loaderId"], it["name"]) == (loader, "load") for it in steps)
 
         self._wait_for(is_loaded)
-        self.until("document.body.ariaBusy !== 'true'")
+        self.until(AT_REST)
 
     def go_back(self):
         history = self.send("Page.getNavigationHistory")
         self.events.clear()
         self.send("Page.navigateToHistoryEntry", entryId=history["entries"][-2]["id"])
         self._wait_for(lambda: self.seen("Page.frameNavigated"))
-        self.until("document.readyState === 'complete' && document.body.ariaBusy !== 'true'")
+        self.until(f"document.readyState === 'complete' && {AT_REST}")
 
     def resize(self, width, height):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
@@ -108,6 +109,7 @@ class Browser:
         return answer["result"].get("value")
 
     def visible(self, selector, attribute="innerText"):
+        self.until(AT_REST)
         every = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.evaluate(
             f"{every}.filter(it => it.checkVisibility()).map(it => it.{attribute})"
@@ -125,6 +127,7 @@ class Browser:
         )
 
     def point_at(self, selector):
+        self.until(AT_REST)
         x, y = self.evaluate(
             f"""(async () => {{
                 const target = document.querySelector({json.dumps(selector)});
@@ -172,6 +175,7 @@ class Browser:
         return began["suggestedFilename"], (self.downloads / began["guid"]).read_bytes()
 
     def print(self):
+        self.until(AT_REST)
         return base64.b64decode(self.send("Page.printToPDF")["data"])
 
     def press(self, key):

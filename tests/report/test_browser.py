@@ -15,7 +15,7 @@ from brimstone.report.page import write_report
 from brimstone.simulate.counts import simulate_counts
 from brimstone.workflow.notebook import load_study
 from brimstone.workflow.run import run_study
-from tests.report.browser import Browser
+from tests.report.browser import AT_REST, Browser
 from tests.report.conftest import MARKUP, MARKUP_GROUP
 
 SIGNIFICANT = pl.col("qvalue") <= 0.05
@@ -202,6 +202,24 @@ def test_the_last_rows_plot_holds_its_counts_levels_and_pairs(page, dmrs, paired
     assert len(tips(page, "#levels .pair")) == 3
     page.point_at("#levels circle:last-of-type")
     assert page.visible("#tip") == tips(page, "#levels circle")[-1:]
+
+
+def test_the_page_is_busy_until_a_slow_plot_is_drawn(browser, visit, paired_run, dmrs):
+    slowed = browser.send(
+        "Page.addScriptToEvaluateOnNewDocument",
+        source="""const read = Response.prototype.arrayBuffer;
+        Response.prototype.arrayBuffer = function () {
+            return new Promise((resolve) => setTimeout(resolve, 300)).then(() => read.call(this));
+        };""",
+    )
+    page = visit(paired_run.report)
+    browser.send("Page.removeScriptToEvaluateOnNewDocument", **slowed)
+    drawn, shown = "document.querySelector('#region text')?.textContent", dmrs.filter(SIGNIFICANT)
+    assert page.evaluate(drawn) == places(shown)[0]
+    page.click(f"{TABLE} td")
+    page.press("End")
+    page.until(AT_REST)
+    assert page.evaluate(drawn) == places(shown)[-1]
 
 
 @pytest.mark.parametrize("size", [{"width": 1280, "height": 680}, {"width": 360, "height": 680}])

@@ -64,6 +64,7 @@ function plotCommand({ context, comparison }, place) {
 export class DmrSection {
   constructor(study) {
     Object.assign(this, { study, form: byId("filters"), listings: [] });
+    this.workspace = byId("dmr-workspace");
     const names = ["region", "levels", "genome", "lengths", "differences", "heat-map"];
     this.figures = Object.fromEntries(names.map((name) => [name, new Figure(name)]));
     this.grid = new Grid(byId("dmr-table"), {
@@ -101,7 +102,9 @@ export class DmrSection {
     saveFile(`${this.listing.file}.${suffix}`, text, "text/tab-separated-values");
   }
 
+  // The workspace is busy until the chosen row's plot is drawn, which may move the table.
   async refresh() {
+    this.workspace.ariaBusy = true;
     const number = this.form.elements.listing.value;
     this.listings[number] ??= Listing.read(number, this.study);
     const listing = await this.listings[number];
@@ -162,6 +165,7 @@ export class DmrSection {
 
   async #showRow(row) {
     const { listing, figures } = this;
+    this.workspace.ariaBusy = true;
     const points = row === undefined ? null : await listing.points(row);
     if (listing !== this.listing || row !== this.grid.chosen) return;
     const isChosen = row !== undefined;
@@ -178,5 +182,6 @@ export class DmrSection {
     byId("region-pooled").hidden = !points?.sites.some((count) => count > 1);
     byId("region-command").hidden = Boolean(points);
     byId("region-command").querySelector("code").textContent = plotCommand(listing, place);
+    this.workspace.ariaBusy = false;
   }
 }
