@@ -18,7 +18,6 @@ from brimstone.call.pipeline import call_sample
 from brimstone.call.settings import CallSettings
 from brimstone.core.errors import InputError
 from brimstone.counts.store import open_store
-from brimstone.formats.bam.records import as_words
 from brimstone.genome.reference import load_reference
 from tests.call.chemistries.test_long_reads import FORMS, ragged, tagged
 from tests.call.made_up import (
@@ -66,7 +65,7 @@ def is_comparable(bam):
 def call_sound_reads(folder, genome, reference):
     """Every kernel must stay in bounds on many ragged reads too, and the check must be on."""
     with pytest.raises(IndexError):
-        hash_bytes(as_words(np.zeros(16, np.uint8)), 0, 100)
+        hash_bytes(np.zeros(16, np.uint8), 0, 100)
     reads = [
         it.but(tags={"CV": "A:T"}) if len(it.name) == 3 else it
         for it in ragged_library(genome, 200, 0)

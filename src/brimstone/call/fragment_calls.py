@@ -16,6 +16,7 @@ from brimstone.call.site_counts import (
     COLUMNS,
     FILLED,
     OPPOSITE_C,
+    OPPOSITE_T,
     OTHER,
     SURE_QUALITY,
     Counts,
@@ -23,47 +24,30 @@ from brimstone.call.site_counts import (
 from brimstone.core.arrays import Int8s, Int64s, UInt8s, UInt32s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.read_batch import LONGEST_READ
-from brimstone.genome.bases import CODES, COMPLEMENT, C, N, T
+from brimstone.genome.bases import CODES, COMPLEMENT, A, C, G, N, T
 from brimstone.genome.contexts import TOP
 from brimstone.genome.loci import CONTIG_SHIFT
 
 Table = NDArray[np.void]
 Row = np.void
 
+CACHE_LINE = 64
+# Passes over a window wait for memory, so fields that are used together share a line of the cache.
 READ = np.dtype(
     [
-        ("record", "i8"),  # offsets in the window's data
-        ("sequence", "i8"),
-        ("record_end", "i8"),
-        ("name", "i8"),  # hashes
-        ("umi", "i8"),  # packed
-        ("group", "i8"),
-        ("start", "i8"),  # loci: the aligned part, half-open
-        ("end", "i8"),
-        ("five_prime", "i8"),  # where the first base sequenced would lie, were it not clipped
-        ("mate_locus", "i8"),
+        # For filters, calls and tallies
+        ("sequence", "i8"),  # its offset in the window's data
+        ("five_prime", "i8"),  # the locus of the first base sequenced, were it not clipped
         ("far_end", "i8"),  # the fragment's base furthest from that one; far off if not known
-        ("own_start", "i8"),  # in RRBS, half-open: what lies outside was added to the fragment
-        ("own_end", "i8"),
-        ("ends", "i8"),  # a hash of all that duplicates share, but for the UMI
-        ("molecule", "i8"),  # and with it
         ("mate", "i4"),  # its row, or NO_MATE
         ("first_block", "i4"),
         ("end_block", "i4"),
-        ("umi_size", "i4"),
-        ("score", "i4"),
-        ("mismap", "f4"),  # negative if the aligner gave none
         ("length", "i4"),
         ("first_aligned", "i4"),  # indexes in SEQ, half-open
         ("end_aligned", "i4"),
-        ("hard_clip", "i4"),  # bases sequenced before SEQ
-        ("mm", "i4"),  # where these tags' values start among its tags, or NO_TAG
-        ("ml", "i4"),
-        ("cg", "i4"),
-        ("mn", "i4"),  # its length when MM was written, or NO_TAG
-        ("phase_set", "i4"),  # 0 if it has none
+        ("hard_clip", "u4"),  # bases sequenced before SEQ
         ("flag", "u2"),
-        ("file", "u2"),
+        ("umi_size", "u1"),  # up to LONGEST_UMI
         ("read_group", "u1"),
         ("mapq", "u1"),
         ("fate", "u1"),
@@ -71,21 +55,46 @@ READ = np.dtype(
         ("lean", "i1"),  # C-to-T changes less G-to-A changes, up to DECISIVE_LEAN
         ("second", "u1"),  # 1 for read 2
         ("forward", "?"),  # it was sequenced from left to right
-        ("umi_in_tag", "?"),
         ("strand_is_sure", "?"),
         ("from_abismal", "?"),
+        # For mates and duplicates
+        ("name", "i8"),  # a hash
+        ("group", "i8"),  # a hash of its read group, XOR its file's number
+        ("umi", "i8"),  # packed
+        ("start", "i8"),  # loci: the aligned part, half-open
+        ("end", "i8"),
+        ("mate_locus", "i8"),
+        ("ends", "i8"),  # a hash of all that duplicates share, but for the UMI
+        ("molecule", "i8"),  # and with it
+        # Seldom used
+        ("own_start", "i8"),  # in RRBS, half-open: what lies outside was added to the fragment
+        ("own_end", "i8"),
+        ("score", "i4"),
+        ("mismap", "f4"),  # negative if the aligner gave none
+        ("mm", "i4"),  # where these tags' values start among its tags, or NO_TAG
+        ("ml", "i4"),
+        ("cg", "i4"),
+        ("mn", "i4"),  # its length when MM was written, or NO_TAG
+        ("phase_set", "i4"),  # 0 if it has none
+        ("file", "u2"),
+        ("umi_in_tag", "?"),
         ("hard_clipped", "?"),
         ("duplex_parent", "?"),
         ("haplotype", "u1"),  # 0 if it has none
+        ("record", "i8"),  # its offset in the window's data
     ],
     align=True,
 )
 BLOCK = np.dtype([("locus", "i8"), ("read", "i4"), ("query", "i4"), ("length", "i4")], align=True)
 CALL = np.dtype(
     [
-        ("site", "i4"),
-        ("read", "i4"),
+        ("site", "u4"),  # Unsigned indexes spare Numba a test for negative ones.
+        ("read", "u4"),
         ("query", "i4"),  # its index in SEQ
+        ("cycle", "u2"),  # its distances, up to FAR: from the first base sequenced,
+        ("from_end", "u2"),  # from the last one aligned,
+        ("into_fragment", "u2"),  # and from the fragment's two ends
+        ("left_in_fragment", "u2"),
         ("state", "u1"),  # of an own call: METHYLATED, UNMETHYLATED or OTHER
         ("base", "u1"),  # as the cytosine's strand has it
         ("quality", "u1"),
@@ -97,8 +106,15 @@ CALL = np.dtype(
     align=True,
 )
 NO_MATE = NO_TAG = -1
+LONGEST_UMI = 255
 FAR = LONGEST_READ  # stands for every greater distance from an end
 _BASE_CODES = CODES[list(b"NACMGRSVTWYHKDBN")]
+_CODES_ON_STRAND = np.array(
+    [[C, *it[1:]] for it in (_BASE_CODES, COMPLEMENT[_BASE_CODES])], np.uint8
+)
+# Where a sure base is tallied, if the call is not `own` and if it is. OTHER stands for nowhere.
+_COLUMN_OF_BASE = np.full((2, N + 1), OTHER, np.uint8)
+_COLUMN_OF_BASE[:, [A, G]], _COLUMN_OF_BASE[0, [C, T]] = A_OR_G, (OPPOSITE_C, OPPOSITE_T)
 
 
 class Reads(NamedTuple):
@@ -119,6 +135,16 @@ class Fragments(NamedTuple):
     @property
     def rows(self) -> Table:
         return self.reads.rows
+
+
+class Ends(NamedTuple):
+    """Where a read and its fragment start and end."""
+
+    step: int  # along SEQ, from one cycle to the next
+    first_cycle: int  # of SEQ's first base
+    last_aligned: int  # the index in SEQ of the last such base to be sequenced
+    far_end: int
+    is_original: bool
 
 
 class Sites(NamedTuple):
@@ -157,39 +183,56 @@ class FragmentCalls:
 @inner_kernel
 def base_at(data: UInt8s, sequence: int, query: int, reference_base: int) -> int:
     """The code of a read's base. SEQ may hold `=` for the reference's."""
-    nibble = data[sequence + (query >> 1)] >> (4 - 4 * (query & 1)) & 15
+    nibble = data[np.uint64(sequence + (query >> 1))] >> (4 - 4 * (query & 1)) & 15
     return _BASE_CODES[nibble] if nibble else reference_base
 
 
 @inner_kernel
-def quality_at(data: UInt8s, read: Row, query: int) -> int:
-    return data[read["sequence"] + (read["length"] + 1) // 2 + query]
+def base_on_strand(data: UInt8s, read: Row, query: int, strand: int) -> int:
+    """A read's base at a cytosine, as the cytosine's strand has it."""
+    nibble = data[np.uint64(read["sequence"] + (query >> 1))] >> (4 - 4 * (query & 1)) & 15
+    return _CODES_ON_STRAND[np.uint8(strand != TOP), nibble]
 
 
 @inner_kernel
-def distances(read: Row, query: int, locus: int) -> tuple[int, int, int, int]:
-    """A base's distance from its read's start and aligned end, and its fragment's start and end.
+def quality_at(data: UInt8s, read: Row, query: int) -> int:
+    return data[np.uint64(read["sequence"] + (read["length"] + 1 >> 1) + query)]
 
-    Where one mate overhangs the other's start, the overhang counts as the fragment's last base.
-    """
-    forward = read["forward"]
-    cycle = min(read["hard_clip"] + (query if forward else read["length"] - 1 - query), FAR)
-    from_end = read["end_aligned"] - 1 - query if forward else query - read["first_aligned"]
+
+@inner_kernel
+def ends_of(read: Row) -> Ends:
+    forward, first, end = read["forward"], read["first_aligned"], read["end_aligned"]
+    return Ends(
+        2 * forward - 1,
+        read["hard_clip"] + (read["length"] - 1) * (not forward),
+        end - 1 if forward else first,
+        read["far_end"],
+        forward == (read["strand"] == TOP),
+    )
+
+
+@inner_kernel
+def place_call(call: Row, ends: Ends, query: int, locus: int) -> None:
+    """Where one mate overhangs the other's start, the overhang counts as the fragment's end."""
+    cycle = min(ends.first_cycle + ends.step * query, FAR)
+    call["query"], call["cycle"] = query, cycle
+    call["from_end"] = min(ends.step * (ends.last_aligned - query), FAR)
     # The read starts at one end of the fragment, and there its cycle is right despite indels.
-    original = forward == (read["strand"] == TOP)
-    other = max(min((read["far_end"] - locus) * (1 if forward else -1), FAR), 0)
-    return cycle, min(from_end, FAR), cycle if original else other, other if original else cycle
+    other = max(min(ends.step * (ends.far_end - locus), FAR), 0)
+    call["into_fragment"] = cycle if ends.is_original else other
+    call["left_in_fragment"] = other if ends.is_original else cycle
 
 
 @lean_kernel
 def _count(calls: Table, filled: UInt8s, reads: UInt32s, fates: Int64s) -> None:
-    for index, call in enumerate(calls):
-        site, base, own = call["site"], call["base"], call["own"]
+    for index in range(len(calls)):
+        call = calls[index]
+        site, base, own, state = call["site"], call["base"], call["own"], call["state"]
         fates[call["fate"]] += own
-        # States are as good as random, so sums are quicker than branches.
-        usable, is_c_or_t = call["usable"], (base == C) | (base == T)
-        sure, shows_state = usable & (call["quality"] >= SURE_QUALITY), call["state"] < OTHER
-        reads[site, min(call["state"], OTHER)] += usable & own
-        reads[site, FILLED] += filled[index] * (usable & own & shows_state)
-        column = OPPOSITE_C + (base == T) if is_c_or_t else A_OR_G
-        reads[site, column] += sure & (base != N) & ~(is_c_or_t & own)
+        # States are as good as random, so sums and tables are quicker than branches.
+        column = _COLUMN_OF_BASE[np.uint8(own), base]
+        counted, sure = call["usable"] & own, call["usable"] & (call["quality"] >= SURE_QUALITY)
+        reads[site, state] += counted
+        reads[site, column] += sure & (column != OTHER)
+        if filled[index]:
+            reads[site, FILLED] += filled[index] * (counted & (state != OTHER))

@@ -28,7 +28,7 @@ SECTIONS = {
 _OLD_PROCESSOR = "Missing required CPU features"
 
 # Options of glibc's mallopt, with sizes in bytes.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_REUSED, _MOST_KEPT_FREE = 32 << 20, 128 << 20
 
 
@@ -100,6 +100,7 @@ def _reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
+        mallopt(_M_ARENA_MAX, 1)  # Arrays are made under the GIL, so threads lose nothing by this.
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_FLAG, _INT = ir.IntType(1), ir.IntType(32)
+_FLAG, _INT, _WORD = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -66,6 +66,43 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         )
 
     return types.void(array, types.int64), emit
+
+
+def _byte_address(context: Any, builder: Any, kind: Any, array: Any, start: Any, size: Any) -> Any:
+    """Emit the address of so many bytes of a contiguous array, checked if Numba checks bounds."""
+    if context.enable_boundscheck:
+        length = context.make_array(kind)(context, builder, array).nitems
+        starts_that_fit = builder.add(builder.sub(length, size), size.type(1))
+        cgutils.do_boundscheck(context, builder, start, starts_that_fit)
+    return address_of(context, builder, kind, array, start)
+
+
+@intrinsic
+def word_at(_: Any, data: Any, offset: Any) -> Any:
+    """The eight bytes from `data[offset]` on, the first of them lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _byte_address(context, builder, data, *values, _WORD(8))
+        return builder.load(builder.bitcast(address, _WORD.as_pointer()), align=1, typ=_WORD)
+
+    return types.int64(data, types.int64), emit
+
+
+@intrinsic
+def copy_bytes(_: Any, source: Any, start: Any, end: Any, target: Any, at: Any) -> Any:
+    """Copy `source[start:end]` into `target`, and give where the copy ends.
+
+    A loop would spend most of a record's time on its last few bytes.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        size = builder.sub(values[2], values[1])
+        there = _byte_address(context, builder, target, *values[3:], size)
+        here = _byte_address(context, builder, source, *values[:2], size)
+        cgutils.raw_memmove(builder, there, here, size, 1)
+        return builder.add(values[4], size)
+
+    return types.int64(source, types.int64, types.int64, target, types.int64), emit
 
 
 @intrinsic

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pysam
 
 from brimstone.core import bgzf
 from brimstone.core.arrays import Int64s, UInt8s
@@ -70,6 +69,8 @@ def write_vcf(
     variants: Iterable[pl.DataFrame], reference: Reference, sample: str, path: Path
 ) -> None:
     """A name that ends in .gz gives BGZF, which tabix and bcftools can index."""
+    import pysam
+
     header = pysam.VariantHeader()
     header.add_meta("source", f"brimstone {VERSION}")
     header.filters.add("LowQual", None, None, f"QUAL is under {SURE}")

@@ -12,8 +12,8 @@ import numpy as np
 from brimstone.align.genomes import GenomeBases
 from brimstone.align.records.fields import GENOME_STRAND
 from brimstone.align.records.output import put_decimal, put_integer, tag_head
-from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.intrinsics import prefetch, trailing_zeros
+from brimstone.core.arrays import Int64s, UInt8s, UInt32s
+from brimstone.core.intrinsics import copy_bytes, prefetch, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.core.vectors import VECTOR_BYTES, unequal_bytes
 from brimstone.formats.bam.cigar import CODE_MASK, DELETION, INSERTION, LENGTH_SHIFT, MATCH
@@ -25,8 +25,6 @@ from brimstone.formats.bam.records import (
     PADDING,
     UNMAPPED,
     Records,
-    as_words,
-    copy_bytes,
 )
 from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
@@ -66,14 +64,13 @@ def add_calls(records: Records, genomes: GenomeBases, header: Header) -> Records
     scratch = _Scratch(pairs, pairs.view(np.uint8))
     libraries = libraries_in_header({"RG": header.read_groups})
     methylated = T if any(it.chemistry in CONVERT_METHYLATED for it in libraries) else C
-    _add_calls(records, as_words(records.data), genomes, np.uint8(methylated), scratch, out, ends)
+    _add_calls(records, genomes, np.uint8(methylated), scratch, out, ends)
     return records._replace(data=out, offset=ends[:-1], size=np.diff(ends))
 
 
 @lean_kernel
 def _add_calls(
     records: Records,
-    words: Int64s,
     genomes: GenomeBases,
     methylated: np.uint8,
     scratch: _Scratch,
@@ -95,7 +92,7 @@ def _add_calls(
                 scratch.pairs[i] = _CODE_PAIRS[packed[i]]
             is_control = locus >> CONTIG_SHIFT >= genomes.first_control
             genome = genomes.controls if is_control else genomes.reference
-            offset, operations = _offset_of(genomes, locus), words[cigar:sequence:4]
+            offset, operations = _offset_of(genomes, locus), data[cigar:sequence].view(np.uint32)
             bottom = data[sequence + len(packed) + length + GENOME_STRAND] == _BOTTOM
             at = _put_calls(out, at, bases, operations, genome, offset, bottom, methylated)
             at = _put_differences(out, at, bases, operations, genome[offset:])
@@ -115,7 +112,7 @@ def _put_calls(
     out: UInt8s,
     at: int,
     bases: UInt8s,
-    cigar: Int64s,
+    cigar: UInt32s,
     genome: UInt8s,
     offset: int,
     bottom: bool,
@@ -127,7 +124,7 @@ def _put_calls(
     flip, step = np.uint8(T if bottom else 0), -1 if bottom else 1
     exchange = np.uint8(methylated ^ C)  # of C and T, where T is the methylated one
     for operation in cigar:
-        code, length = operation & CODE_MASK, (operation & 0xFFFFFFFF) >> LENGTH_SHIFT
+        code, length = operation & CODE_MASK, np.int64(operation >> LENGTH_SHIFT)
         if code == MATCH:
             here, near, far = genome[offset:], genome[offset + step :], genome[offset + 2 * step :]
             calls = out[at : at + length]
@@ -160,12 +157,12 @@ def _put_no_calls(out: UInt8s, at: int, length: int) -> int:
 
 
 @inner_kernel
-def _put_differences(out: UInt8s, at: int, bases: UInt8s, cigar: Int64s, genome: UInt8s) -> int:
+def _put_differences(out: UInt8s, at: int, bases: UInt8s, cigar: UInt32s, genome: UInt8s) -> int:
     """MD and NM. `genome` starts at the first aligned base."""
     at = put_integer(out, at, _MD, 3)
     edits = previous = 0  # where, in this operation, the run of matches began
     for operation in cigar:
-        code, length = operation & CODE_MASK, (operation & 0xFFFFFFFF) >> LENGTH_SHIFT
+        code, length = operation & CODE_MASK, np.int64(operation >> LENGTH_SHIFT)
         if code == MATCH:
             for first in range(0, length, VECTOR_BYTES):
                 differing = unequal_bytes(bases, first, genome, first)

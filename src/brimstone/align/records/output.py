@@ -3,6 +3,7 @@
 import numpy as np
 
 from brimstone.core.arrays import UInt8s
+from brimstone.core.intrinsics import copy_bytes
 from brimstone.core.kernels import inner_kernel
 
 _ZERO = ord("0")
@@ -15,10 +16,7 @@ def tag_head(name_and_type: bytes) -> int:
 
 @inner_kernel
 def put_bytes(out: UInt8s, at: int, source: UInt8s) -> int:
-    target = out[at:]
-    for i in range(len(source)):
-        target[i] = source[i]
-    return at + len(source)
+    return copy_bytes(source, 0, len(source), out, at)
 
 
 @inner_kernel

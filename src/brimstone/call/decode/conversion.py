@@ -4,17 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brimstone.call.decode.reads import CACHE_LINE, READS_AHEAD
+from brimstone.call.decode.reads import READS_AHEAD, prefetch_bases
 from brimstone.call.decode.sites import Coverage
 from brimstone.call.decode.strands import find_strands
 from brimstone.call.fates import KEPT
-from brimstone.call.fragment_calls import CALL, Fragments, Reads, Table, base_at, quality_at
+from brimstone.call.fragment_calls import (
+    CALL,
+    Fragments,
+    Reads,
+    Table,
+    base_on_strand,
+    ends_of,
+    place_call,
+    quality_at,
+)
 from brimstone.call.site_counts import METHYLATED, OTHER, UNMETHYLATED
 from brimstone.core.arrays import UInt8s
 from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import lean_kernel
-from brimstone.genome.bases import COMPLEMENT, C, G, N, T
-from brimstone.genome.contexts import TOP
+from brimstone.genome.bases import C, N, T
 
 # What a cytosine's state is, by the base that it reads as.
 BISULFITE_STATES = np.full(N + 1, OTHER, np.uint8)
@@ -43,21 +51,20 @@ def _list_calls(
     readers, sites, first_site, end_site = coverage
     count = 0
     for number, row in enumerate(readers):
+        prefetch(rows, row + 4 * READS_AHEAD)
         coming = rows[readers[min(number + READS_AHEAD, len(readers) - 1)]]
-        for line in range(0, coming["length"] * 3 // 2 + CACHE_LINE, CACHE_LINE):
-            prefetch(data, coming["sequence"] + line)
+        prefetch_bases(data, coming)
         read = rows[row]
+        strand, ends = read["strand"], ends_of(read)
         for index in range(read["first_block"], read["end_block"]):
-            for site in range(first_site[index], end_site[index]):
-                own = sites.strand[site] == read["strand"]
-                if not (own or with_opposite):
-                    continue
-                query = blocks[index]["query"] + sites.locus[site] - blocks[index]["locus"]
-                call, top = calls[count], sites.strand[site] == TOP
-                base = base_at(data, read["sequence"], query, C if top else G)
-                call["site"], call["read"], call["query"], call["own"] = site, row, query, own
-                call["base"] = base if top else COMPLEMENT[base]
-                call["state"], call["quality"] = states[call["base"]], quality_at(data, read, query)
-                call["fate"], call["usable"] = KEPT, True
-                count += 1
+            lag = blocks[index]["locus"] - blocks[index]["query"]
+            for site in range(np.uint64(first_site[index]), np.uint64(end_site[index])):
+                locus, own = sites.locus[site], sites.strand[site] == strand
+                base = base_on_strand(data, read, locus - lag, sites.strand[site])
+                call, quality = calls[np.uint64(count)], quality_at(data, read, locus - lag)
+                place_call(call, ends, locus - lag, locus)
+                call["site"], call["read"], call["own"], call["usable"] = site, row, own, True
+                call["base"], call["state"], call["quality"] = base, states[base], quality
+                call["fate"] = KEPT
+                count += own | with_opposite
     return count

@@ -5,7 +5,7 @@ import numpy as np
 from brimstone.call.decode.names import mix
 from brimstone.call.fates import KEPT
 from brimstone.call.fragment_calls import NO_MATE, Row, Table
-from brimstone.call.input.windows import END, MATE_REACH
+from brimstone.call.input.windows import MATE_REACH
 from brimstone.core.arrays import Bools, Int32s, Int64s
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.records import PAIRED
@@ -52,8 +52,7 @@ def _pair_mates(rows: Table, slots: Int32s) -> None:
         slot = read["name"] & last_slot
         while slots[slot] != _EMPTY:
             other = rows[slots[slot]]
-            same_group = other["file"] == read["file"] and other["group"] == read["group"]
-            if other["name"] == read["name"] and same_group:
+            if other["name"] == read["name"] and other["group"] == read["group"]:
                 near = abs(other["start"] - read["start"]) <= MATE_REACH
                 if near and other["mate"] == NO_MATE and other["second"] != read["second"]:
                     other["mate"], read["mate"] = row, slots[slot]
@@ -71,7 +70,7 @@ def describe_fragments(rows: Table) -> None:
         if read["mate"] != NO_MATE and rows[read["mate"]]["strand"] != read["strand"]:
             read["mate"] = NO_MATE
         mate = read if read["mate"] == NO_MATE else rows[read["mate"]]
-        read["far_end"], read["own_start"], read["own_end"] = _far_end(read, mate), 0, END
+        read["far_end"] = _far_end(read, mate)
 
         first, second = (mate, read) if read["second"] else (read, mate)
         other_end = first["mate_locus"] if read["mate"] == NO_MATE else second["five_prime"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from brimstone.call.fragment_calls import NO_TAG, Row
 from brimstone.core.arrays import Int32s, Int64s, UInt8s
-from brimstone.core.intrinsics import popcount, trailing_zeros
+from brimstone.core.intrinsics import popcount, trailing_zeros, word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.records import REVERSE, int32_at
 
@@ -53,16 +53,16 @@ class Parsed(NamedTuple):
 
 
 @lean_kernel
-def parse_tags(data: UInt8s, words: Int64s, read: Row, parsed: Parsed) -> bool:
+def parse_tags(data: UInt8s, read: Row, parsed: Parsed) -> bool:
     """False if the tags don't fit the bases, or each other."""
     tags = read["sequence"] + (read["length"] + 1) // 2 + read["length"]
     at, byte, end_byte = tags + read["mm"], NO_TAG, NO_TAG
     if read["ml"] != NO_TAG:
         byte = tags + read["ml"] + 4
-        end_byte = byte + int32_at(words, byte - 4)
+        end_byte = byte + int32_at(data, byte - 4)
         if data[byte - 5] != _C:  # The array's type must be that of bytes.
             return False
-    _count_bases(words, read, parsed)
+    _count_bases(data, read, parsed)
     parsed.skipped[:] = ABSENT
     while data[at]:
         at, byte = _parse_group(data, read, parsed, at, byte, end_byte)
@@ -115,13 +115,13 @@ def _is_listed(parsed: Parsed, side: int, rank: int) -> bool:
 
 
 @inner_kernel
-def _count_bases(words: Int64s, read: Row, parsed: Parsed) -> None:
+def _count_bases(data: UInt8s, read: Row, parsed: Parsed) -> None:
     length = np.int64(read["length"])
     count = (length + 15) >> 4
     for side in (C_SIDE, G_SIDE):
         so_far = 0
         for word in range(count):
-            packed = words[read["sequence"] + 8 * word]
+            packed = word_at(data, read["sequence"] + 8 * word)
             nibbles = packed >> 4 & _LOW_NIBBLES | (packed & _LOW_NIBBLES) << 4  # now in order
             unlike = nibbles ^ (_C_NIBBLE << side) * _EACH_NIBBLE
             marks = ~(unlike | unlike >> 1 | unlike >> 2 | unlike >> 3) & _EACH_NIBBLE

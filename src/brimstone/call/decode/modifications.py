@@ -31,14 +31,16 @@ from brimstone.call.fragment_calls import (
     Reads,
     Row,
     Table,
-    base_at,
+    base_on_strand,
+    ends_of,
+    place_call,
     quality_at,
 )
 from brimstone.call.site_counts import METHYLATED, OTHER, UNMETHYLATED
-from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.formats.bam.records import DUPLICATE, REVERSE, as_words
-from brimstone.genome.bases import COMPLEMENT, C, G
+from brimstone.formats.bam.records import DUPLICATE, REVERSE
+from brimstone.genome.bases import C
 from brimstone.genome.contexts import BOTTOM, CG, TOP
 from brimstone.library.chemistries import BOTH, FIVE_HMC, FIVE_MC, UNKNOWN, UNMODIFIED
 from brimstone.library.profile import LibraryProfile
@@ -86,7 +88,7 @@ class ModificationDecoder:
         rows["strand"], rows["lean"] = np.where(rows["forward"], TOP, BOTTOM), 0
         if self._duplex:  # Dorado keeps the two reads that it made a duplex read of.
             rows["flag"][rows["duplex_parent"]] |= DUPLICATE
-        _check_tags(data, as_words(data), rows, self._rules, room_for(rows))
+        _check_tags(data, rows, self._rules, room_for(rows))
 
     def list_calls(self, fragments: Fragments, coverage: Coverage, with_opposite: bool) -> Table:
         reads, rules = fragments.reads, self._rules
@@ -95,8 +97,8 @@ class ModificationDecoder:
             return calls
         # A caller of CpGs says nothing of a read that lacks the CpG, so no variant misleads it.
         variants = with_opposite and not rules.cpgs_only
-        words, parsed = as_words(reads.data), room_for(reads.rows)
-        return calls[: _list_calls(reads, words, coverage, rules, variants, parsed, calls)]
+        parsed = room_for(reads.rows)
+        return calls[: _list_calls(reads, coverage, rules, variants, parsed, calls)]
 
 
 def whole_reads(fragments: Fragments) -> Fragments:
@@ -114,22 +116,22 @@ def room_for(rows: Table) -> Parsed:
 
 
 @inner_kernel
-def is_current(data: UInt8s, words: Int64s, read: Row, parsed: Parsed) -> bool:
+def is_current(data: UInt8s, read: Row, parsed: Parsed) -> bool:
     """Parse a read's tags. False if its bases have been cut since they were written."""
     if read["mn"] == NO_TAG:
-        return not read["hard_clipped"] and parse_tags(data, words, read, parsed)
-    return read["mn"] == read["length"] and parse_tags(data, words, read, parsed)
+        return not read["hard_clipped"] and parse_tags(data, read, parsed)
+    return read["mn"] == read["length"] and parse_tags(data, read, parsed)
 
 
 @lean_kernel
-def _check_tags(data: UInt8s, words: Int64s, rows: Table, rules: Rules, parsed: Parsed) -> None:
+def _check_tags(data: UInt8s, rows: Table, rules: Rules, parsed: Parsed) -> None:
     for read in rows:
         if read["fate"] != KEPT:
             continue
         side = C_SIDE if read["forward"] else G_SIDE
         if read["mm"] == NO_TAG:
             read["fate"] = NO_MM_TAG
-        elif not is_current(data, words, read, parsed):
+        elif not is_current(data, read, parsed):
             read["fate"] = STALE_MM_TAG
         elif not (has_side(parsed, C_SIDE) or has_side(parsed, G_SIDE)):
             read["fate"] = NO_MM_TAG
@@ -143,7 +145,6 @@ def _check_tags(data: UInt8s, words: Int64s, rows: Table, rules: Rules, parsed: 
 @lean_kernel
 def _list_calls(
     reads: Reads,
-    words: Int64s,
     coverage: Coverage,
     rules: Rules,
     variants: bool,
@@ -156,7 +157,8 @@ def _list_calls(
         read, index = rows[row], rows[row]["first_block"]
         if coverage.first_site[row] == coverage.end_site[row]:
             continue
-        parse_tags(data, words, read, parsed)
+        parse_tags(data, read, parsed)
+        ends = ends_of(read)
         has_top, has_bottom = has_side(parsed, C_SIDE), has_side(parsed, G_SIDE)
         for site in range(coverage.first_site[row], coverage.end_site[row]):
             top, locus = sites.strand[site] == TOP, sites.locus[site]
@@ -168,9 +170,10 @@ def _list_calls(
             if locus < blocks[index]["locus"]:  # deleted
                 continue
             query = blocks[index]["query"] + locus - blocks[index]["locus"]
-            call, base = calls[count], base_at(data, read["sequence"], query, C if top else G)
-            call["site"], call["read"], call["query"], call["own"] = site, row, query, own
-            call["base"], call["state"] = base if top else COMPLEMENT[base], OTHER
+            call = calls[count]
+            place_call(call, ends, query, locus)
+            call["site"], call["read"], call["own"], call["state"] = site, row, own, OTHER
+            call["base"] = base_on_strand(data, read, query, sites.strand[site])
             call["quality"] = quality_at(data, read, query) if variants or call["base"] == C else 0
             call["fate"], call["probability"] = KEPT, 0
             if own and call["base"] == C:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from brimstone.core.arrays import Bools, Int64s, UInt8s
+from brimstone.core.intrinsics import word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.formats.bam.records import NAME, NAME_SIZE, PADDING, as_words
+from brimstone.core.vectors import VECTOR_BYTES, bytes_equal
+from brimstone.formats.bam.records import NAME, NAME_SIZE, PADDING
 
 _COLON, _UNDERSCORE, _SPACE, _SLASH, _DOT, _ONE, _TWO, _NO, _YES = b":_ /.12NY"
 
@@ -25,18 +27,18 @@ def mix(state: int, value: int) -> int:
 
 
 @lean_kernel
-def hash_bytes(words: Int64s, start: int, end: int) -> int:
+def hash_bytes(data: UInt8s, start: int, end: int) -> int:
     state = end - start
     while end - start > 8:
-        state = mix(state, words[start])
+        state = mix(state, word_at(data, start))
         start += 8
-    return mix(state, words[start] << 8 * (8 - (end - start))) if end > start else state
+    return mix(state, word_at(data, start) << 8 * (8 - (end - start))) if end > start else state
 
 
 def hash_text(text: str) -> int:
     encoded = text.encode()
     data = np.frombuffer(bytearray(encoded + PADDING), np.uint8)
-    return hash_bytes(as_words(data), 0, len(encoded))
+    return hash_bytes(data, 0, len(encoded))
 
 
 @lean_kernel
@@ -48,7 +50,7 @@ def shared_name_end(data: UInt8s, record: int) -> int:
     """
     start = record + NAME
     end = _before_mate_number(data, start, start + data[record + NAME_SIZE] - 1)
-    word = end
+    word = end if _may_have_comment(data, start, end) else start
     while word > start:
         while word > start and _IN_COMMENT[data[word - 1]]:
             word -= 1
@@ -58,6 +60,14 @@ def shared_name_end(data: UInt8s, record: int) -> int:
             return word - 1
         word -= 1  # A dual UMI may end the comment.
     return end
+
+
+@inner_kernel
+def _may_have_comment(data: UInt8s, start: int, end: int) -> bool:
+    if end - start >= VECTOR_BYTES or start + VECTOR_BYTES > len(data):
+        return True
+    joints = bytes_equal(data, start, _UNDERSCORE) | bytes_equal(data, start, _SPACE)
+    return joints & (1 << end - start) - 1 != 0
 
 
 @inner_kernel
@@ -72,6 +82,6 @@ def _before_mate_number(data: UInt8s, start: int, end: int) -> int:
 
 
 @lean_kernel
-def hash_names(data: UInt8s, words: Int64s, offsets: Int64s, hashes: Int64s) -> None:
+def hash_names(data: UInt8s, offsets: Int64s, hashes: Int64s) -> None:
     for index, record in enumerate(offsets):
-        hashes[index] = hash_bytes(words, record + NAME, shared_name_end(data, record))
+        hashes[index] = hash_bytes(data, record + NAME, shared_name_end(data, record))

@@ -5,13 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from brimstone.call.decode.names import hash_bytes, shared_name_end
-from brimstone.call.decode.tags import read_tags
+from brimstone.call.decode.tags import NO_SCORE, note_umi, read_tags
 from brimstone.call.fates import KEPT, NO_BASES, NOT_IN_FASTA, NOT_MAPPED, NOT_PRIMARY, QC_FAILED
-from brimstone.call.fragment_calls import BLOCK, NO_MATE, NO_TAG, READ, Reads, Row, Table
-from brimstone.call.input.windows import FILE_NUMBER
+from brimstone.call.fragment_calls import (
+    BLOCK,
+    CACHE_LINE,
+    NO_MATE,
+    NO_TAG,
+    READ,
+    Reads,
+    Row,
+    Table,
+)
+from brimstone.call.input.windows import END, FILE_NUMBER
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
-from brimstone.core.intrinsics import prefetch
+from brimstone.core.intrinsics import copy_bytes, prefetch, word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.formats.bam.cigar import (
     CODE_MASK,
@@ -43,8 +52,6 @@ from brimstone.formats.bam.records import (
     SUPPLEMENTARY,
     UNMAPPED,
     Records,
-    as_words,
-    copy_bytes,
     int32_at,
     locus_at,
     mate_locus_at,
@@ -53,25 +60,25 @@ from brimstone.formats.bam.records import (
 from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
-from brimstone.library.umis import find_umi, pack_umi
+from brimstone.library.umis import find_umi
 
-CACHE_LINE = 64
 _BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
 _BLANK_ROWS = np.zeros(1, READ)  # Clearing each row as it is filled saves a pass over them.
+_BLANK_ROWS[["mm", "ml", "cg", "mn"]] = NO_TAG
+_BLANK_ROWS[["mate", "own_end", "mismap", "score"]] = NO_MATE, END, -1, NO_SCORE
 
 
 def decode_reads(
     parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header], with_umis: bool
 ) -> Reads:
-    rows = np.empty(sum(part.offset.size for part in parts), READ)
+    rows = _empty_rows(sum(part.offset.size for part in parts))
     data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
     reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))
     filled = (0, 0, 0)
     for part in parts:
         first_row = filled[0]
-        words = as_words(part.data)
         filled = _decode(
-            part.data, words, part.offset, contig_lengths, reads, filled, len(bams) > 1, with_umis
+            part.data, part.offset, contig_lengths, reads, filled, len(bams) > 1, with_umis
         )
         if filled[0] - first_row < part.offset.size:
             record = part.data[part.offset[filled[0] - first_row] :]
@@ -85,16 +92,30 @@ def decode_reads(
     return Reads(reads.data[: filled[1] + len(PADDING)], rows, reads.blocks[: filled[2]])
 
 
+@inner_kernel
+def prefetch_bases(data: UInt8s, read: Row) -> None:
+    """With their qualities, as far as a read of the usual length has them."""
+    for line in range(4):
+        prefetch(data, read["sequence"] + CACHE_LINE * line)
+
+
+def _empty_rows(count: int) -> Table:
+    """Each starts a line of the cache."""
+    room = np.empty(count * READ.itemsize + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][: count * READ.itemsize].view(READ)
+
+
 def _most_blocks(part: Records) -> int:
     """Two operations may stand in for a CIGAR that is too long for its field, and is in a tag."""
+    if part.length.max(initial=0) <= LONGEST_READ:
+        return int(part.operations.sum())
     stands_in = (part.operations == 2) & (part.length > LONGEST_READ)
     return int(part.operations.sum() + part.size[stands_in].sum() // 4)
 
 
 @lean_kernel
 def _decode(
-    source: UInt8s,
-    words: Int64s,
+    data: UInt8s,
     offsets: Int64s,
     lengths: Int64s,
     reads: Reads,
@@ -103,52 +124,52 @@ def _decode(
     with_umis: bool,
 ) -> tuple[int, int, int]:
     """Add records to the rows, bytes and blocks `filled` so far. Stops at a malformed record."""
-    data, rows, blocks = reads
+    kept, rows, blocks = reads
     row, byte, block = filled
     for record in offsets:
-        end = record + 4 + int32_at(words, record)
+        end = record + 4 + int32_at(data, record)
         for line in range(record, end, CACHE_LINE):
-            prefetch(source, line + _BYTES_AHEAD)
+            prefetch(data, line + _BYTES_AHEAD)
         rows[row] = _BLANK_ROWS[0]
         read = rows[row]
-        _read_fixed_fields(words, record, read)
-        read["file"] = uint16_at(words, record + FILE_NUMBER) if has_files else 0
+        _read_fixed_fields(data, record, read)
+        read["file"] = uint16_at(data, record + FILE_NUMBER) if has_files else 0
         if read["fate"] == KEPT:
-            cigar = record + NAME + source[record + NAME_SIZE]
-            sequence = cigar + 4 * uint16_at(words, record + OPERATIONS)
+            cigar = record + NAME + data[record + NAME_SIZE]
+            sequence = cigar + 4 * uint16_at(data, record + OPERATIONS)
             tags = sequence + (read["length"] + 1) // 2 + read["length"]
-            read["name"] = hash_bytes(words, record + NAME, shared_name_end(source, record))
+            read["name"] = hash_bytes(data, record + NAME, shared_name_end(data, record))
             contig = read["start"] >> CONTIG_SHIFT
             contig_end = (contig << CONTIG_SHIFT) + lengths[contig]
             read["first_block"] = block
-            if not read_tags(source, words, tags, end, read):
+            if not read_tags(data, tags, end, read):
                 break
+            read["group"] ^= read["file"]
             if with_umis and not read["umi_in_tag"]:
-                umi_start, umi_end = find_umi(source, record + NAME, cigar - 1)
-                read["umi"], read["umi_size"] = pack_umi(source, umi_start, umi_end)
+                umi_start, umi_end = find_umi(data, record + NAME, cigar - 1)
+                note_umi(data, umi_start, umi_end, read)
             cigar_end = sequence
             if read["cg"] != NO_TAG and sequence - cigar == 8 and read["length"] > LONGEST_READ:
                 cigar = tags + read["cg"] + 4
-                cigar_end = cigar + 4 * int32_at(words, cigar - 4)
-            if not _walk_cigar(words, cigar, cigar_end, contig_end, row, read, blocks):
+                cigar_end = cigar + 4 * int32_at(data, cigar - 4)
+            if not _walk_cigar(data, cigar, cigar_end, contig_end, row, read, blocks):
                 break
             if read["end_block"] == block:
                 read["fate"] = NOT_IN_FASTA if read["start"] >= contig_end else NO_BASES
             block = read["end_block"]
             read["record"], read["sequence"] = byte, byte + sequence - record
-            byte = copy_bytes(source, record, tags if read["mm"] == NO_TAG else end, data, byte)
-            read["record_end"] = byte
+            byte = copy_bytes(data, record, tags if read["mm"] == NO_TAG else end, kept, byte)
         row += 1
     return row, byte, block
 
 
 @inner_kernel
-def _read_fixed_fields(words: Int64s, record: int, read: Row) -> None:
-    flag, length = uint16_at(words, record + FLAG), int32_at(words, record + LENGTH)
+def _read_fixed_fields(data: UInt8s, record: int, read: Row) -> None:
+    flag, length = uint16_at(data, record + FLAG), int32_at(data, record + LENGTH)
     read["flag"], read["length"], read["fate"] = flag, length, _first_fate(flag, length)
-    read["mapq"] = words[record + MAPQ] & 0xFF
-    read["start"] = read["end"] = locus_at(words, record + CONTIG)
-    read["mate_locus"], read["mate"] = mate_locus_at(words, record), NO_MATE
+    read["mapq"] = word_at(data, record + MAPQ) & 0xFF
+    read["start"] = read["end"] = locus_at(data, record + CONTIG)
+    read["mate_locus"] = mate_locus_at(data, record)
     read["second"] = flag & (PAIRED | SECOND_MATE) == PAIRED | SECOND_MATE
     read["forward"] = not flag & REVERSE
 
@@ -166,13 +187,14 @@ def _first_fate(flag: int, length: int) -> int:
 
 @inner_kernel
 def _walk_cigar(
-    words: Int64s, cigar: int, cigar_end: int, contig_end: int, row: int, read: Row, blocks: Table
+    data: UInt8s, cigar: int, cigar_end: int, contig_end: int, row: int, read: Row, blocks: Table
 ) -> bool:
     """List a read's blocks, up to the contig's end, and set its ends. False if it is impossible."""
     locus, query, count = read["start"], 0, read["first_block"]
     left_clip = right_clip = 0
     for field in range(cigar, cigar_end, 4):
-        code, size = words[field] & CODE_MASK, (words[field] & 0xFFFFFFFF) >> LENGTH_SHIFT
+        operation = word_at(data, field) & 0xFFFFFFFF
+        code, size = operation & CODE_MASK, operation >> LENGTH_SHIFT
         aligns = code in (MATCH, EQUAL, DIFFERENT)
         if aligns and size > 0 and locus < contig_end:
             block = blocks[count]

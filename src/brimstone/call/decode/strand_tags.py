@@ -48,15 +48,18 @@ _MEANINGS = {
 }
 _LONGEST = 7  # in bytes, with the zero that ends a text
 
-# A table with no collisions, by the tag's bytes as a number.
+# A table with no collisions, by some bits of the product of a tag's bytes and a factor.
 STRAND_TAGS = [int.from_bytes(it.replace(":", "").encode(), "little") for it in _MEANINGS]
-_SLOTS = next(
+_SLOTS, _SHIFT = 256, 48
+_FACTOR = next(
     it
-    for it in count(len(STRAND_TAGS))
-    if len({word % it for word in STRAND_TAGS}) == len(STRAND_TAGS)
+    for it in count(1, 0x9E3779B97F)
+    if len({word * it >> _SHIFT & _SLOTS - 1 for word in STRAND_TAGS}) == len(STRAND_TAGS)
 )
 _TABLE = np.zeros((_SLOTS, 2), np.int64)
-_TABLE[np.array(STRAND_TAGS) % _SLOTS] = list(zip(STRAND_TAGS, _MEANINGS.values(), strict=True))
+_TABLE[np.array(STRAND_TAGS) * _FACTOR >> _SHIFT & _SLOTS - 1] = list(
+    zip(STRAND_TAGS, _MEANINGS.values(), strict=True)
+)
 
 
 @inner_kernel
@@ -65,7 +68,8 @@ def meaning_of(word: int, size: int) -> int:
     if size > _LONGEST:
         return 0
     word &= (1 << 8 * size) - 1
-    return _TABLE[word % _SLOTS, 1] if _TABLE[word % _SLOTS, 0] == word else 0
+    slot = word * _FACTOR >> _SHIFT & _SLOTS - 1
+    return _TABLE[slot, 1] * (_TABLE[slot, 0] == word)
 
 
 @inner_kernel

@@ -4,9 +4,9 @@ import numpy as np
 
 from brimstone.call.decode.names import hash_bytes
 from brimstone.call.decode.strand_tags import STRAND_TAGS, meaning_of, note_strand
-from brimstone.call.fragment_calls import NO_TAG
-from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.intrinsics import trailing_zeros
+from brimstone.call.fragment_calls import LONGEST_UMI
+from brimstone.core.arrays import UInt8s
+from brimstone.core.intrinsics import trailing_zeros, word_at
 from brimstone.core.kernels import inner_kernel
 from brimstone.core.vectors import VECTOR_BYTES, bytes_equal
 from brimstone.library.umis import pack_umi
@@ -18,19 +18,23 @@ def _word(text: bytes) -> int:
     return int.from_bytes(text, "little")
 
 
-# A tag's name and type.
-_UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM = map(_word, (b"RXZ", b"RGZ", b"XPf", b"MMZ", b"MmZ"))
-_ML, _DRAFT_ML, _LONG_CIGAR = map(_word, (b"MLB", b"MlB", b"CGBI"))
+_STRAND, _CLIPS, _TRUE_MATE, _UMI, _GROUP, _MISMAP, _MM, _ML, _LONG_CIGAR, _NUMBER = range(1, 11)
 _SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX = map(_word, (b"AS", b"MN", b"HP", b"PS", b"dx"))
-_CLIPS = _word(b"XCBS\2\0\0\0")  # ours: the bases clipped off the left and the right of SEQ
-_TRUE_MATE, _TWO = _word(b"YMA"), ord("2")  # ours, where the flags name the other mate
-_IS_READ = np.zeros(1 << 16, np.bool_)  # by a tag's name
-_IS_READ[np.array([*STRAND_TAGS, _UMI, _GROUP, _MISMAP, _MM, _DRAFT_MM, _TRUE_MATE]) & 0xFFFF] = (
-    True
+_ROLES = np.zeros(1 << 16, np.uint8)  # by a tag's name; 0 if it is not read
+_ROLES[np.array(STRAND_TAGS) & 0xFFFF] = _STRAND
+_ROLES[[_SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX]] = _NUMBER
+# XC and YM are ours: the bases clipped off each side of SEQ, and the mate that the flags disguise.
+_ROLES[[*map(_word, b"XC YM RX RG XP CG".split())]] = (
+    _CLIPS,
+    _TRUE_MATE,
+    _UMI,
+    _GROUP,
+    _MISMAP,
+    _LONG_CIGAR,
 )
-_IS_READ[np.array([_ML, _DRAFT_ML, _LONG_CIGAR, _CLIPS]) & 0xFFFF] = True
-_IS_READ[[_SCORE, _MN, _HAPLOTYPE, _PHASE_SET, _DUPLEX]] = True
-
+_ROLES[[*map(_word, b"MM Mm ML Ml".split())]] = _MM, _MM, _ML, _ML
+_TWO_SHORTS, _INTEGERS = _word(b"BS\2\0\0\0"), _word(b"BI")
+_LETTER, _FLOAT, _TWO = b"Af2"
 _TEXT, _HEX, _ARRAY, _LOWER_CASE = b"ZHBa"
 _SIZES = np.zeros(256, np.uint8)
 _SIZES[list(b"AcCsSiIf")] = [1, 1, 1, 2, 2, 4, 4, 4]
@@ -38,47 +42,50 @@ _IS_INTEGER = np.isin(np.arange(256), list(b"cCsSiI"))
 
 
 @inner_kernel
-def read_tags(data: UInt8s, words: Int64s, tag: int, end: int, read: np.void) -> bool:
-    """Note in a READ what its tags say. False if they are malformed."""
+def read_tags(data: UInt8s, tag: int, end: int, read: np.void) -> bool:
+    """Note in a blank READ what its tags say. False if they are malformed."""
     meanings = clips = 0
-    read["mismap"], read["score"] = -1, NO_SCORE
-    read["mm"] = read["ml"] = read["cg"] = read["mn"] = NO_TAG
     first = tag
     while tag < end:
-        following = _skip_tag(data, words, tag, end)
+        word = word_at(data, tag)
+        following = _skip_tag(data, word, tag, end)
         if following > end:
             return False
-        if not _IS_READ[words[tag] & 0xFFFF]:
-            tag = following
-            continue
-        head, name, value = words[tag] & 0xFFFFFFFF, words[tag] & 0xFFFFFF, tag + 3
-        said = meaning_of(words[tag], following - tag)
-        if said:
-            meanings |= said
-        elif words[tag] == _CLIPS:
-            clips = words[tag + 8]
-        elif name == _TRUE_MATE:
+        role, kind, value = _ROLES[word & 0xFFFF], word >> 16 & 0xFF, tag + 3
+        if not role:
+            pass
+        elif role == _STRAND:
+            meanings |= meaning_of(word, following - tag)
+        elif role == _NUMBER and _IS_INTEGER[kind]:
+            number = _integer(word >> 24, following - value, kind >= _LOWER_CASE)
+            _note_number(word & 0xFFFF, number, read)
+        elif role == _GROUP and kind == _TEXT:
+            read["group"] = hash_bytes(data, value, following - 1)
+        elif role == _MISMAP and kind == _FLOAT:
+            read["mismap"] = np.uint32(word >> 24 & 0xFFFFFFFF).view(np.float32)
+        elif role == _CLIPS and word >> 16 == _TWO_SHORTS:
+            clips = word_at(data, tag + 8)
+        elif role == _TRUE_MATE and kind == _LETTER:
             read["second"] = data[value] == _TWO
-        elif name == _UMI:
-            read["umi"], read["umi_size"] = pack_umi(data, value, following - 1)
+        elif role == _UMI and kind == _TEXT:
+            note_umi(data, value, following - 1, read)
             read["umi_in_tag"] = True
-        elif name == _GROUP:
-            read["group"] = hash_bytes(words, value, following - 1)
-        elif name == _MISMAP:
-            read["mismap"] = np.uint32(words[value] & 0xFFFFFFFF).view(np.float32)
-        elif name in (_MM, _DRAFT_MM):
+        elif role == _MM and kind == _TEXT:
             read["mm"] = value - first
-        elif name in (_ML, _DRAFT_ML):
+        elif role == _ML and kind == _ARRAY:
             read["ml"] = value + 1 - first
-        elif head == _LONG_CIGAR:
+        elif role == _LONG_CIGAR and word >> 16 & 0xFFFF == _INTEGERS:
             read["cg"] = value + 1 - first
-        elif _IS_INTEGER[data[tag + 2]]:
-            number = _integer(words[value], following - value, data[tag + 2] >= _LOWER_CASE)
-            _note_number(name & 0xFFFF, number, read)
         tag = following
     note_strand(meanings, read)
     read["hard_clip"] = (clips if read["forward"] else clips >> 16) & 0xFFFF
     return True
+
+
+@inner_kernel
+def note_umi(data: UInt8s, start: int, end: int, read: np.void) -> None:
+    packed, size = pack_umi(data, start, end)
+    read["umi"], read["umi_size"] = packed, min(size, LONGEST_UMI)
 
 
 @inner_kernel
@@ -96,12 +103,17 @@ def _note_number(name: int, number: int, read: np.void) -> None:
 
 
 @inner_kernel
-def _skip_tag(data: UInt8s, words: Int64s, tag: int, end: int) -> int:
-    """Where the next tag starts; past `end` if this one is malformed."""
+def _skip_tag(data: UInt8s, word: int, tag: int, end: int) -> int:
+    """Where the next tag starts; past `end` if this one, which starts with `word`, is malformed."""
     if tag + 4 > end:
         return end + 1
-    kind, value = data[tag + 2], tag + 3
+    kind, value = word >> 16 & 0xFF, tag + 3
     if kind in (_TEXT, _HEX):
+        # Most texts end within the word. The lowest zero byte is the first to borrow.
+        text = word >> 24
+        zeros = text - 0x0101010101 & ~text & 0x8080808080
+        if zeros:
+            return value + (trailing_zeros(zeros) >> 3) + 1
         while value < end and value + VECTOR_BYTES <= len(data):
             zeros = bytes_equal(data, value, 0)
             if zeros:
@@ -111,7 +123,7 @@ def _skip_tag(data: UInt8s, words: Int64s, tag: int, end: int) -> int:
             value += 1
         return value + 1
     if kind == _ARRAY and _SIZES[data[value]]:
-        return value + 5 + _SIZES[data[value]] * (words[value] >> 8 & 0xFFFFFFFF)
+        return value + 5 + _SIZES[data[value]] * (word_at(data, value) >> 8 & 0xFFFFFFFF)
     return value + _SIZES[kind] if _SIZES[kind] else end + 1
 
 

@@ -14,7 +14,7 @@ from brimstone.call.fates import (
     TOO_SHORT,
     VARIANT,
 )
-from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table, distances
+from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table
 from brimstone.call.input.contigs import Targets
 from brimstone.call.site_counts import OTHER
 from brimstone.call.summary import FRAGMENT_END, FRAGMENT_START
@@ -44,7 +44,7 @@ def reject_gpc(batch: FragmentCalls) -> None:
 def expect_filled(shares: UInt8s, batch: FragmentCalls) -> None:
     """Note how likely end repair is to have made each call. A spike-in has other ends."""
     if not batch.fragments.on_control:
-        _expect_filled(batch.rows, batch.sites.locus, batch.calls, shares, batch.filled)
+        _expect_filled(batch.rows, batch.calls, shares, batch.filled)
 
 
 def reject_new_cpgs(batch: FragmentCalls) -> None:
@@ -55,8 +55,12 @@ def reject_new_cpgs(batch: FragmentCalls) -> None:
 
 
 def reject_positions(masks: Bools, batch: FragmentCalls) -> None:
-    """Masked positions, and the cytosine that end repair filled in."""
-    _reject_positions(batch.rows, batch.sites.locus, batch.calls, masks)
+    _reject_positions(batch.rows, batch.calls, masks)
+
+
+def reject_added(batch: FragmentCalls) -> None:
+    """What lies outside an RRBS fragment's own DNA, as the cytosine that end repair filled in."""
+    _reject_added(batch.rows, batch.sites.locus, batch.calls)
 
 
 def reject_weak(min_quality: int, batch: FragmentCalls) -> None:
@@ -78,29 +82,32 @@ def reject(call: Row, fate: int) -> None:
 
 
 @lean_kernel
-def _reject_positions(rows: Table, loci: Int64s, calls: Table, masks: Bools) -> None:
+def _reject_positions(rows: Table, calls: Table, masks: Bools) -> None:
     for call in calls:
-        read, locus = rows[call["read"]], loci[call["site"]]
-        cycle, from_end, into_fragment, left_in_fragment = distances(read, call["query"], locus)
+        read = rows[call["read"]]
         group, origin = read["read_group"], 2 * read["second"]
         if (
-            masks[group, origin, cycle]
-            | masks[group, origin + 1, from_end]
-            | masks[group, FRAGMENT_START, into_fragment]
-            | masks[group, FRAGMENT_END, left_in_fragment]
+            masks[group, origin, call["cycle"]]
+            | masks[group, origin + 1, call["from_end"]]
+            | masks[group, FRAGMENT_START, call["into_fragment"]]
+            | masks[group, FRAGMENT_END, call["left_in_fragment"]]
         ):
             reject(call, MASKED)
-        elif not read["own_start"] <= locus < read["own_end"]:
+
+
+@lean_kernel
+def _reject_added(rows: Table, loci: Int64s, calls: Table) -> None:
+    for call in calls:
+        read = rows[call["read"]]
+        if not read["own_start"] <= loci[call["site"]] < read["own_end"]:
             reject(call, FILLED_IN)
 
 
 @lean_kernel
-def _expect_filled(rows: Table, loci: Int64s, calls: Table, shares: UInt8s, filled: UInt8s) -> None:
+def _expect_filled(rows: Table, calls: Table, shares: UInt8s, filled: UInt8s) -> None:
     for index, call in enumerate(calls):
-        read = rows[call["read"]]
-        _, from_end, _, left_in_fragment = distances(read, call["query"], loci[call["site"]])
-        by_read = shares[2 * read["second"] + 1, from_end]
-        filled[index] = max(by_read, shares[FRAGMENT_END, left_in_fragment])
+        by_read = shares[2 * rows[call["read"]]["second"] + 1, call["from_end"]]
+        filled[index] = max(by_read, shares[FRAGMENT_END, call["left_in_fragment"]])
 
 
 @lean_kernel
@@ -120,29 +127,40 @@ def _settle_overlaps(
     rows: Table, calls: Table, spans: Int32s, by_quality: bool, min_quality: int
 ) -> None:
     """`spans` gets each read's first call, and its end."""
-    for index in range(len(calls)):
-        spans[calls[index]["read"], 1] = index + 1
-        spans[calls[len(calls) - 1 - index]["read"], 0] = len(calls) - 1 - index
-    for row in range(len(rows)):
-        if spans[row, 1] == 0 or rows[row]["mate"] == NO_MATE or rows[row]["second"]:
+    end = 0
+    while end < len(calls):
+        start, row = end, calls[end]["read"]
+        while end < len(calls) and calls[end]["read"] == row:
+            end += 1
+        spans[row, 0], spans[row, 1] = start, end
+        mate = rows[row]["mate"]
+        if NO_MATE < mate < row:
+            own, mates = calls[start:end], calls[spans[mate, 0] : spans[mate, 1]]
+            if rows[row]["second"]:
+                _settle_pair(mates, own, by_quality, min_quality)
+            else:
+                _settle_pair(own, mates, by_quality, min_quality)
+
+
+@inner_kernel
+def _settle_pair(firsts: Table, seconds: Table, by_quality: bool, min_quality: int) -> None:
+    index = 0
+    for first in firsts:
+        while index < len(seconds) and seconds[index]["site"] < first["site"]:
+            index += 1
+        if index == len(seconds):
+            break
+        second = seconds[index]
+        if second["site"] != first["site"] or not (first["usable"] and second["usable"]):
             continue
-        index, end = spans[rows[row]["mate"], 0], spans[rows[row]["mate"], 1]
-        for first in calls[spans[row, 0] : spans[row, 1]]:
-            while index < end and calls[index]["site"] < first["site"]:
-                index += 1
-            if index == end:
-                break
-            second = calls[index]
-            if second["site"] != first["site"] or not (first["usable"] and second["usable"]):
-                continue
-            if first["base"] == second["base"] or not by_quality:
-                # Quality depends on the base, so choosing a mate by it would make each look biased.
-                first["quality"] = max(first["quality"], second["quality"] * by_quality)
-                reject(second, OVERLAP)
-                continue
-            second_wins = second["quality"] > first["quality"]
-            winner, loser = (second, first) if second_wins else (first, second)
-            reject(loser, OVERLAP)
-            winner["quality"] -= loser["quality"]
-            if winner["quality"] < min_quality:
-                reject(winner, LOW_QUALITY)
+        if first["base"] == second["base"] or not by_quality:
+            # Quality depends on the base, so choosing a mate by it would make each look biased.
+            first["quality"] = max(first["quality"], second["quality"] * by_quality)
+            reject(second, OVERLAP)
+            continue
+        second_wins = second["quality"] > first["quality"]
+        winner, loser = (second, first) if second_wins else (first, second)
+        reject(loser, OVERLAP)
+        winner["quality"] -= loser["quality"]
+        if winner["quality"] < min_quality:
+            reject(winner, LOW_QUALITY)

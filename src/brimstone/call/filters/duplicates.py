@@ -92,17 +92,35 @@ def _find_copies(
     rows: Table, leaders: Int64s, keys: Int64s, umi_bases: Int64s
 ) -> tuple[Molecules, Int64s]:
     """One of the fragments that share each key, and all the others."""
-    order = np.argsort(keys)
-    leaders, keys = leaders[order], keys[order]
-    repeats = np.flatnonzero(keys[1:] == keys[:-1])
-    shared = np.union1d(repeats, repeats + 1)
-    rivals = leaders[shared]
-    ranking = np.lexsort((rows["read_group"][rivals], rows["name"][rivals], keys[shared]))
-    leaders[shared] = rivals[ranking]
-    firsts = np.delete(np.arange(keys.size), repeats + 1)
-    reads = np.diff(firsts, append=keys.size)
-    molecules = Molecules(keys[firsts], leaders[firsts], reads, umi_bases[order[firsts]])
-    return molecules, leaders[repeats + 1]
+    molecules, copies = Molecules(*np.empty((4, keys.size), np.int64)), np.empty_like(leaders)
+    count = _keep_one_of_each(rows, leaders, keys, umi_bases, np.argsort(keys), molecules, copies)
+    return Molecules(*(column[:count] for column in molecules)), copies[: keys.size - count]
+
+
+@lean_kernel
+def _keep_one_of_each(
+    rows: Table,
+    leaders: Int64s,
+    keys: Int64s,
+    umi_bases: Int64s,
+    order: Int64s,
+    molecules: Molecules,
+    copies: Int64s,
+) -> int:
+    last = -1
+    for seen, index in enumerate(order):
+        row = leaders[index]
+        if last < 0 or keys[index] != molecules.keys[last]:
+            last += 1
+            molecules.keys[last], molecules.rows[last] = keys[index], row
+            molecules.reads[last], molecules.umi_bases[last] = 1, umi_bases[index]
+            continue
+        read, kept = rows[row], rows[molecules.rows[last]]
+        if (read["name"], read["read_group"]) < (kept["name"], kept["read_group"]):
+            molecules.rows[last], row = row, molecules.rows[last]
+        molecules.reads[last] += 1
+        copies[seen - last - 1] = row
+    return last + 1
 
 
 def _are_miscalls(molecules: Molecules, keys: Int64s, reads: Int64s | None = None) -> Bools:

@@ -13,6 +13,7 @@ from brimstone.call.decode.strands import contradict_their_tags
 from brimstone.call.fates import KEPT, LOW_MAPQ, NOT_PROPER, OFF_TARGET, TOO_SHORT, WRONG_STRAND
 from brimstone.call.filters.calls import (
     expect_filled,
+    reject_added,
     reject_gpc,
     reject_new_cpgs,
     reject_off_target,
@@ -66,8 +67,10 @@ def call_steps(sample: Sample, profile: LibraryProfile) -> Iterator[CallStep]:
         yield reject_gpc
     if profile.end_repair.size:
         yield partial(expect_filled, profile.end_repair)
-    if profile.masks.any() or profile.fragmentation == RRBS:
+    if profile.masks.any():
         yield partial(reject_positions, profile.masks)
+    if profile.fragmentation == RRBS:
+        yield reject_added
     if profile.cpgs_only and settings.variant_filter:
         yield reject_new_cpgs
     # A long read's calls have a confidence of their own.

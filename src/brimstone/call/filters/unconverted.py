@@ -8,7 +8,7 @@ from brimstone.call.decode.fragments import drop_fragments
 from brimstone.call.fates import KEPT, UNCONVERTED
 from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Fragments, Table
 from brimstone.call.site_counts import METHYLATED
-from brimstone.core.arrays import Bools, Floats, Int32s, Int64s, UInt8s
+from brimstone.core.arrays import Bools, Floats, Int32s, Int64s, UInt8s, UInt32s
 from brimstone.core.kernels import lean_kernel
 from brimstone.genome.contexts import CHG, CHH, TOP
 
@@ -41,7 +41,7 @@ def drop_escaped(limits: Int64s, fragments: Fragments, list_calls: ListCalls) ->
     drop_fragments(rows, np.flatnonzero(escaped), UNCONVERTED)
 
 
-def by_fragment(rows: Table, read: Int32s, weights: Bools | Floats | None) -> np.ndarray:
+def by_fragment(rows: Table, read: UInt32s, weights: Bools | Floats | None) -> np.ndarray:
     """The sum over each fragment's calls, at the row of its first mate."""
     row = np.arange(rows.size)
     first = np.where(rows["mate"] == NO_MATE, row, np.minimum(row, rows["mate"]))

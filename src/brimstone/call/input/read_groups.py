@@ -41,7 +41,7 @@ class ReadGroups:
     def assign(self, rows: Table) -> None:
         """A read whose group is not in the header joins its file's first."""
         if len(self.names) > 1:
-            keys = rows["group"] ^ rows["file"]
+            keys = rows["group"].copy()
             at = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
             listed = self._keys[at] == keys
             rows["read_group"] = np.where(

@@ -19,7 +19,7 @@ from brimstone.core.errors import InputError
 from brimstone.core.files import scratch_folder
 from brimstone.formats.bam.inflate import Inflated
 from brimstone.formats.bam.read import frame_records
-from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, as_words, copy_records
+from brimstone.formats.bam.records import BIN, NOWHERE, PADDING, Records, copy_records
 from brimstone.formats.bam.stream import Header
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -145,7 +145,7 @@ class Windows:
             for stream in self._streams
             for records in stream.held
         ]
-        return [self._anchored(records) for records in self._release() + beyond]
+        return [self._anchored(it) for it in self._release() + beyond if it.locus.size]
 
     def _take_pile(self, boundary: int) -> Iterator[Records]:
         """Stream records, and move the window's end on until the depth there is ordinary."""
@@ -216,7 +216,7 @@ def _write_shares(parts: Iterable[Records], paths: list[Path], used_bits: int) -
         streams = [files.enter_context(path.open("wb")) for path in paths]
         for records in parts:
             hashes = np.empty_like(records.offset)
-            hash_names(records.data, as_words(records.data), records.offset, hashes)
+            hash_names(records.data, records.offset, hashes)
             # The lowest bits are left for what samples and pairs the reads of one window.
             shares = (hashes >> (32 + used_bits) & len(paths) - 1).astype(np.uint8)
             data = copy_records(records.subset(np.argsort(shares, kind="stable")))

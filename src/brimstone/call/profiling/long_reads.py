@@ -30,11 +30,11 @@ from brimstone.call.profiling.sampled import Sampled
 from brimstone.call.profiling.thresholds import learn_thresholds
 from brimstone.call.sinks.tallies import GenomeCheck
 from brimstone.call.site_counts import OTHER
-from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.arrays import UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.bam.read import KEEP_MM_TAGS
-from brimstone.formats.bam.records import REVERSE, as_words
+from brimstone.formats.bam.records import REVERSE
 from brimstone.genome.contexts import BOTTOM, CG
 from brimstone.library.chemistries import (
     BOTH,
@@ -82,7 +82,7 @@ def _survey_tags(fragments: Fragments) -> Table:
     rows = rows[(rows["fate"] == KEPT) & (rows["mm"] != NO_TAG)]
     listings = np.zeros(rows.size, LISTING)
     if rows.size:
-        _survey(data, as_words(data), rows, room_for(rows), listings)
+        _survey(data, rows, room_for(rows), listings)
     return listings
 
 
@@ -159,10 +159,10 @@ def _check_modifications(sample: Sample, listings: Table) -> None:
 
 
 @lean_kernel
-def _survey(data: UInt8s, words: Int64s, rows: Table, parsed: Parsed, listings: Table) -> None:
+def _survey(data: UInt8s, rows: Table, parsed: Parsed, listings: Table) -> None:
     for row, read in enumerate(rows):
         listing, side = listings[row], G_SIDE if read["flag"] & REVERSE else C_SIDE
-        listing["current"] = is_current(data, words, read, parsed)
+        listing["current"] = is_current(data, read, parsed)
         if not listing["current"]:
             continue
         listing["duplex"] = has_side(parsed, C_SIDE) and has_side(parsed, G_SIDE)

@@ -5,6 +5,8 @@ cytosines are retained, and EM fits how common each rate is. A high rate is an e
 other fragments at the same sites have it too, as in a plant's transposons.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from brimstone.call.fates import KEPT
@@ -38,7 +40,7 @@ _EVEN_RATIO, _FEWEST_CALLS = 2, 200
 def recognise_nome(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     if profile.chemistry != BISULFITE or profile.evidence.get("chemistry") == GIVEN:
         return profile
-    calls = _by_neighbour(_non_cpg_calls(sampled, profile), -1)[CHH]
+    calls = _by_neighbour(sampled, profile, -1)[CHH]
     gpc, other = calls[G], calls[[A, C, T]].sum(axis=0)
     if min(gpc.sum(), other.sum()) == 0:
         return profile
@@ -58,9 +60,8 @@ def find_escapes(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     settings = sampled.sample.settings
     automatic = settings.conversion_filter and settings.max_unconverted is None
     if automatic and profile.chemistry in CONVERT_UNMETHYLATED:
-        batches = _non_cpg_calls(sampled, profile)
-        fragments = np.hstack([np.empty((4, 0)), *map(_fragments_and_neighbours, batches)])
-        share, limits = _fit_escapes(*fragments)
+        fragments = _measure_non_cpg(sampled, profile, _fragments_and_neighbours)
+        share, limits = _fit_escapes(*np.hstack([np.empty((4, 0)), *fragments]))
         evidence = f"about {share:.1%} of fragments escaped conversion"
         profile = profile.decide("unconverted", limits, evidence)
     sampled.each(Caller(sampled.sample, profile).filter_fragments)
@@ -71,7 +72,7 @@ def judge_evenness(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     """Conversion fails alike in all contexts. Neurons methylate CA, and plants CHG."""
     if profile.chemistry not in CONVERT_UNMETHYLATED:
         return profile
-    calls = _by_neighbour(_non_cpg_calls(sampled, profile), 1)
+    calls = _by_neighbour(sampled, profile, 1)
     classes = {"CHG": calls[CHG].sum(axis=0)} | {
         f"C{letter}H": calls[CHH, base] for letter, base in zip("ACT", (A, C, T), strict=True)
     }
@@ -83,43 +84,48 @@ def judge_evenness(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
     return profile.decide("even_non_cpg", even, evidence)
 
 
-def _non_cpg_calls(sampled: Sampled, profile: LibraryProfile) -> list[FragmentCalls]:
-    """Of each window's first fragments, which lie as deep as all do."""
+def _measure_non_cpg(
+    sampled: Sampled, profile: LibraryProfile, measure: Callable[[FragmentCalls], np.ndarray]
+) -> list[np.ndarray]:
+    """On the calls of each window's first fragments, which lie as deep as all do."""
     caller = Caller(sampled.sample, profile)
     windows = [it for it in sampled.windows if not it.on_control]
     share = _READS / max(sum(it.rows.size for it in windows), 1)
 
-    def calls(fragments: Fragments) -> FragmentCalls:
+    def work(fragments: Fragments) -> np.ndarray:
         rows = fragments.rows
         early = np.arange(rows.size) < share * rows.size
         early |= (rows["mate"] != NO_MATE) & early[rows["mate"]]
-        return caller.calls(fragments, early & (rows["fate"] == KEPT), NON_CPG)
+        return measure(caller.calls(fragments, early & (rows["fate"] == KEPT), NON_CPG))
 
-    return list(sampled.workers.map(calls, windows))
+    return list(sampled.workers.map(work, windows))
 
 
-def _by_neighbour(batches: list[FragmentCalls], step: int) -> Int64s:
+def _by_neighbour(sampled: Sampled, profile: LibraryProfile, step: int) -> Int64s:
     """Calls by context, by the base so far along the cytosine's strand, and by state."""
-    calls = np.zeros((CHH + 1, N + 1, 2), np.int64)
-    for batch in batches:
+    none = np.zeros((CHH + 1, N + 1, 2), np.int64)
+
+    def count(batch: FragmentCalls) -> Int64s:
         counts = batch.sums()[0]
         cell = counts.context * (N + 1) + batch.neighbours(step)
-        for state in (METHYLATED, UNMETHYLATED):
-            sums = np.bincount(cell, counts.reads[:, state], calls[..., state].size)
-            calls[..., state] += sums.astype(np.int64).reshape(calls.shape[:2])
-    return calls
+        states = (counts.reads[:, state] for state in (METHYLATED, UNMETHYLATED))
+        sums = np.column_stack([np.bincount(cell, it, none.size // 2) for it in states])
+        return sums.astype(np.int64).reshape(none.shape)
+
+    return sum(_measure_non_cpg(sampled, profile, count), none)
 
 
 def _fragments_and_neighbours(batch: FragmentCalls) -> Floats:
     """For each fragment: its CHH calls and those retained; then the number of its sites that other
     fragments cover, and the sum of their levels there."""
     counts, calls = batch.sums()[0], batch.calls
-    calls = calls[(calls["fate"] == KEPT) & (counts.context[calls["site"]] == CHH)]
-    retained, site = calls["state"] == METHYLATED, calls["site"]
+    chosen = np.flatnonzero((calls["fate"] == KEPT) & (counts.context[calls["site"]] == CHH))
+    state, site, read = (calls[column][chosen] for column in ("state", "site", "read"))
+    retained = state == METHYLATED
     others = counts.depth[site] - 1
     level = (counts.reads[site, METHYLATED] - retained) / np.maximum(others, 1)
     columns = (None, retained, others > 0, level)
-    sums = np.array([by_fragment(batch.rows, calls["read"], it) for it in columns], np.float64)
+    sums = np.array([by_fragment(batch.rows, read, it) for it in columns], np.float64)
     return sums[:, sums[0] > 0]
 
 

@@ -20,7 +20,7 @@ def find_umis(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile:
         profile = profile.decide("use_umis", False, "no read has one")
         profile = replace(profile, has_umis=False)
     else:
-        umis, groups = tagged["molecule"] ^ tagged["ends"], tagged["group"] ^ tagged["file"]
+        umis, groups = tagged["molecule"] ^ tagged["ends"], tagged["group"]
         is_index, is_clear = is_sample_index(umis, tagged["ends"], groups)
         evidence = (
             f"{tagged.size:,} of {reads.size:,} fragments have one, of {np.unique(umis).size:,} "

@@ -40,8 +40,8 @@ class Spool(Generic[Part]):
         path.write_bytes(b"")
 
     def append(self, part: Part) -> None:
-        with igzip.open(self._path, "ab", compresslevel=1) as stream:
-            stream.write(pickle.dumps(part))
+        with self._path.open("ab") as stream:
+            stream.write(igzip.compress(pickle.dumps(part), compresslevel=1))
         self._parts += 1
 
     def __iter__(self) -> Iterator[Part]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.call.fates import KEPT, OFF_TARGET
-from brimstone.call.fragment_calls import FAR, Table, distances
+from brimstone.call.fragment_calls import FAR, Table
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.sink import Called, Sink
 from brimstone.call.site_counts import FILLED, FILLED_UNIT, METHYLATED, OTHER, UNMETHYLATED, Counts
@@ -91,7 +91,7 @@ def _add_calls(
             residual = int(np.rint((methylated - (1 - made) * others / real_depth) * UNIT))
         state, mate = call["state"], np.int64(read["second"])
         origins = (2 * mate, 2 * mate + 1, FRAGMENT_START, FRAGMENT_END)
-        away = distances(read, call["query"], counts.locus[site])
+        away = call["cycle"], call["from_end"], call["into_fragment"], call["left_in_fragment"]
         for index in range(len(origins)):
             cell = by_group[read["read_group"], origins[index], context, away[index]]
             cell[state] += 1

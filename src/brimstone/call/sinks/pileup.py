@@ -4,13 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.call.decode.reads import CACHE_LINE
+from brimstone.call.decode.reads import prefetch_bases
 from brimstone.call.fates import KEPT
-from brimstone.call.fragment_calls import NO_MATE, Fragments, Reads, Row, Table, base_at, quality_at
+from brimstone.call.fragment_calls import (
+    NO_MATE,
+    Fragments,
+    Reads,
+    Row,
+    Table,
+    base_at,
+    quality_at,
+)
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.intrinsics import prefetch, trailing_zeros
+from brimstone.core.intrinsics import trailing_zeros, word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.formats.bam.records import as_words
 from brimstone.genome.bases import N
 from brimstone.genome.contexts import BOTTOM
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -20,7 +27,7 @@ from brimstone.genotypes.likelihoods import UNSURE
 LEAST_QUALITY = 15
 _AT_ONCE = 16
 _ONES, _LOW_HALVES = 0x1111111111111111, 0x0F0F0F0F0F0F0F0F
-_READS_AHEAD, _LINES_OF_READ = 8, 4
+_READS_AHEAD = 8
 
 
 class Spans(NamedTuple):
@@ -38,8 +45,7 @@ def find_mismatches(fragments: Fragments, is_converted: bool) -> tuple[Int64s, S
     if reads.data.size < _AT_ONCE:
         return np.empty(0, np.int64), Spans(*(it[:0] for it in spans))
     events = np.empty(reads.blocks["length"].sum(), np.int64)  # Only the used pages take memory.
-    words = as_words(reads.data), as_words(genome)
-    found, kept = _compare(reads, genome, *words, fragments.shifts, is_converted, events, spans)
+    found, kept = _compare(reads, genome, fragments.shifts, is_converted, events, spans)
     return np.sort(events[:found]), Spans(*(it[:kept] for it in spans))
 
 
@@ -47,8 +53,6 @@ def find_mismatches(fragments: Fragments, is_converted: bool) -> tuple[Int64s, S
 def _compare(
     reads: Reads,
     genome: UInt8s,
-    read_words: Int64s,
-    genome_words: Int64s,
     shifts: Int64s,
     is_converted: bool,
     events: Int64s,
@@ -58,9 +62,7 @@ def _compare(
     found = kept = 0
     for row in range(len(rows)):
         read = rows[row]
-        coming = rows[min(row + _READS_AHEAD, len(rows) - 1)]
-        for line in range(_LINES_OF_READ):
-            prefetch(data, coming["sequence"] + CACHE_LINE * line)
+        prefetch_bases(data, rows[min(row + _READS_AHEAD, len(rows) - 1)])
         if not _is_compared(read):
             continue
         bottom, shift = read["strand"] == BOTTOM, shifts[read["start"] >> CONTIG_SHIFT]
@@ -75,9 +77,9 @@ def _compare(
             kept += 1
             lag = block["locus"] - block["query"]
             for locus in range(start - (start - lag & 1), end, _AT_ONCE):  # from a whole byte
-                bases = read_words[np.uint64(read["sequence"] + (locus - lag >> 1))]
+                bases = word_at(data, read["sequence"] + (locus - lag >> 1))
                 bases = (bases & _LOW_HALVES) << 4 | bases >> 4 & _LOW_HALVES
-                odd = bases & ~_expected(genome_words, locus + shift, is_converted, bottom)
+                odd = bases & ~_expected(genome, locus + shift, is_converted, bottom)
                 odd &= -1 if end - locus >= _AT_ONCE else (1 << 4 * (end - locus)) - 1
                 odd = (odd | odd >> 1 | odd >> 2 | odd >> 3) & _ONES
                 while odd:
@@ -108,9 +110,9 @@ def _first_own_locus(rows: Table, read: Row) -> int:
 
 
 @inner_kernel
-def _expected(genome_words: Int64s, offset: int, is_converted: bool, bottom: bool) -> int:
+def _expected(genome: UInt8s, offset: int, is_converted: bool, bottom: bool) -> int:
     """For sixteen bases, what a read may show there, in BAM's four bits for A, C, G and T."""
-    first, second = genome_words[np.uint64(offset)], genome_words[np.uint64(offset + 8)]
+    first, second = word_at(genome, offset), word_at(genome, offset + 8)
     codes = _four_bits_each(first) | _four_bits_each(second) << 32
     low, high = codes & _ONES, codes >> 1 & _ONES
     a, c, g, t = (low | high) ^ _ONES, low & ~high, high & ~low, low & high

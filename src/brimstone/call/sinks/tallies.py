@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from brimstone.call.fates import COPY, FATE_NAMES, KEPT, NOT_IN_FASTA, OFF_TARGET
-from brimstone.call.fragment_calls import NO_MATE, FragmentCalls, Row, Table
+from brimstone.call.fragment_calls import LONGEST_UMI, NO_MATE, FragmentCalls, Row, Table
 from brimstone.call.input.contigs import SAME_FASTA
 from brimstone.call.input.sample import Sample
 from brimstone.call.sinks.sink import Called, Sink
@@ -18,7 +18,6 @@ from brimstone.genome.loci import CONTIG_SHIFT
 
 # Against an unrelated sequence, half of the cytosines read as neither C nor T.
 _UNLIKE_SHARE, _FEWEST_SITES = 0.25, 50
-_LONGEST_UMI = 255
 
 
 class ReadTallies(Sink):
@@ -30,7 +29,7 @@ class ReadTallies(Sink):
 
     def digest(self, called: Called) -> "ReadTallies":
         part, rows = ReadTallies(), called.fragments.rows
-        umis = np.zeros((2, _LONGEST_UMI + 1), np.int64)
+        umis = np.zeros((2, LONGEST_UMI + 1), np.int64)
         _tally_reads(rows, part.reads, part.bases, umis)
         if part.reads[NOT_IN_FASTA]:
             skipped = rows["start"][rows["fate"] == NOT_IN_FASTA]
@@ -112,7 +111,7 @@ def _tally_reads(rows: Table, reads: Int64s, bases: Int64s, umis: Int64s) -> Non
         bases[read["fate"]] += read["length"]
         if read["umi_size"] and _was_usable(read):
             follows = read["second"] and read["mate"] != NO_MATE and _was_usable(rows[read["mate"]])
-            umis[int(read["umi_in_tag"]), min(read["umi_size"], _LONGEST_UMI)] += not follows
+            umis[int(read["umi_in_tag"]), read["umi_size"]] += not follows
 
 
 @inner_kernel

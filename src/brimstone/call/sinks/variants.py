@@ -57,11 +57,12 @@ class Variants:
         reason = _reasons(counts, from_reads, sample.known_variants, sample.contigs.shifts)
         dropped = reason != NO_VARIANT
         found, reason = counts.subset(dropped), reason[dropped]
-        listed = np.isin(found.unit, found.unit[found.depth > 0])
+        unit = found.unit
+        listed = is_among(unit, unit[found.depth > 0])
         found, reason = found.subset(listed), reason[listed]
         self._rows.append((found, reason))
-        self.by_source["vcf"] += np.unique(found.unit[reason == KNOWN]).size
-        self.by_source["reads"] += np.unique(found.unit[reason != KNOWN]).size
+        self.by_source["vcf"] += len(set(unit[listed][reason == KNOWN].tolist()))
+        self.by_source["reads"] += len(set(unit[listed][reason != KNOWN].tolist()))
         return dropped
 
     def write(self) -> None:
@@ -81,17 +82,26 @@ def _reasons(counts: Counts, from_reads: bool, known: Int64s, shifts: Int64s) ->
     """For each site, the index of the reason to leave it out. `known` holds offsets, not loci."""
     reason = np.zeros(counts.locus.size, np.uint8)
     if from_reads:
-        opposite_c, opposite_t, a_or_g = counts.reads[:, [OPPOSITE_C, OPPOSITE_T, A_OR_G]].T
-        reason[_is_variant(a_or_g, counts.depth + opposite_c + opposite_t)] = TRANSVERSION
-        reason[_is_variant(opposite_t, opposite_c)] = TRANSITION
-        unit = counts.unit
-        reason[(reason == NO_VARIANT) & np.isin(unit, unit[reason > 0])] = BESIDE
+        changed = np.maximum(counts.reads[:, OPPOSITE_T], counts.reads[:, A_OR_G])
+        rows = np.flatnonzero(changed >= _FEWEST_FRAGMENTS)
+        suspects = counts.subset(rows)
+        opposite_c, opposite_t, a_or_g = suspects.reads[:, [OPPOSITE_C, OPPOSITE_T, A_OR_G]].T
+        reason[rows[_is_variant(a_or_g, suspects.depth + opposite_c + opposite_t)]] = TRANSVERSION
+        reason[rows[_is_variant(opposite_t, opposite_c)]] = TRANSITION
+        _mark_partners(counts, np.flatnonzero(reason), reason)
     if known.size:
         offset = counts.locus + shifts[counts.locus >> CONTIG_SHIFT]
         partner = offset + counts.strand * (counts.context == CG)
         listed = is_among(offset, known) | is_among(partner, known)
         reason[listed & (reason == NO_VARIANT)] = KNOWN
     return reason
+
+
+def _mark_partners(counts: Counts, variants: Int64s, reason: UInt8s) -> None:
+    found = counts.subset(variants)
+    partners = (found.locus + found.strand)[found.context == CG]
+    rows = np.searchsorted(counts.locus, partners[is_among(partners, counts.locus)])
+    reason[rows[reason[rows] == NO_VARIANT]] = BESIDE
 
 
 def _is_variant(changed: UInt32s, unchanged: UInt32s) -> Bools:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brimstone.core import bgzf
-from brimstone.core.arrays import Int64s
+from brimstone.core.arrays import Int64s, UInt8s
+from brimstone.core.intrinsics import word_at
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.bam.cigar import CODE_MASK, CONSUME_REFERENCE, LENGTH_SHIFT
 from brimstone.formats.bam.records import (
@@ -22,7 +23,6 @@ from brimstone.formats.bam.records import (
     NOWHERE,
     UNMAPPED,
     Records,
-    as_words,
 )
 from brimstone.genome.loci import CONTIG_SHIFT, POSITION_MASK
 
@@ -52,9 +52,9 @@ def bins_of(first: np.ndarray, last: np.ndarray, levels: int = _BAI_LEVELS) -> n
 
 def find_chunks(records: Records, block_sizes: list[int]) -> Chunks:
     """The chunks of records that were compressed end to end, as if they started the file."""
-    words, nowhere = as_words(records.data), records.locus == NOWHERE
+    nowhere = records.locus == NOWHERE
     spans = np.empty_like(records.locus)
-    _measure_spans(words, records.offset, records.operations, spans)
+    _measure_spans(records.data, records.offset, records.operations, spans)
     ends = np.cumsum(records.size)
     block, within = np.divmod(np.append(0, ends), bgzf.BLOCK_BYTES)
     block[-1], within[-1] = len(block_sizes), 0
@@ -135,9 +135,9 @@ def _first_window(number: int, levels: int) -> int:
 
 
 @lean_kernel
-def _measure_spans(words: Int64s, offsets: Int64s, operations: Int64s, spans: Int64s) -> None:
+def _measure_spans(data: UInt8s, offsets: Int64s, operations: Int64s, spans: Int64s) -> None:
     for index, record in enumerate(offsets):
-        cigar, spans[index] = record + NAME + (words[record + NAME_SIZE] & 0xFF), 0
+        cigar, spans[index] = record + NAME + (word_at(data, record + NAME_SIZE) & 0xFF), 0
         for field in range(cigar, cigar + 4 * operations[index], 4):
-            if CONSUME_REFERENCE >> (words[field] & CODE_MASK) & 1:
-                spans[index] += (words[field] & 0xFFFFFFFF) >> LENGTH_SHIFT
+            if CONSUME_REFERENCE >> (word_at(data, field) & CODE_MASK) & 1:
+                spans[index] += (word_at(data, field) & 0xFFFFFFFF) >> LENGTH_SHIFT

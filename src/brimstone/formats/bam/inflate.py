@@ -15,12 +15,11 @@ from deflate import _deflate
 
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
-from brimstone.core.intrinsics import call_address
+from brimstone.core.intrinsics import call_address, word_at
 from brimstone.core.kernels import lean_kernel
 from brimstone.formats.bam.records import (
     PADDING,
     Records,
-    as_words,
     empty_columns,
     int32_at,
     list_records,
@@ -52,7 +51,7 @@ class Inflated(NamedTuple):
 def find_blocks(packed: UInt8s, most: int) -> Blocks:
     """The whole blocks that a padded buffer starts with."""
     ends = np.empty((most, 2), np.int64)
-    return Blocks(packed, ends[: _find_blocks(as_words(packed), ends)])
+    return Blocks(packed, ends[: _find_blocks(packed, ends)])
 
 
 def read_blocks(
@@ -86,28 +85,27 @@ def inflate(path: Path, blocks: Blocks, room: int = 0, contigs: int = 0) -> Infl
     if not (state := _LIBRARY.libdeflate_alloc_decompressor()):
         raise MemoryError
     content, columns = data[room:], empty_columns(data.size)
-    is_sound, count, end = _inflate(
-        _DECOMPRESS, state, *blocks, as_words(content), contigs, columns
-    )
+    is_sound, count, end = _inflate(_DECOMPRESS, state, *blocks, content, contigs, columns)
     _LIBRARY.libdeflate_free_decompressor(state)
     if not is_sound:
         raise InputError(path, "the compressed data are damaged", COPY_AGAIN)
     is_whole = end + len(PADDING) == content.size
-    return Inflated(data, Records(content, *columns[:, :count].copy()) if is_whole else None)
+    return Inflated(data, Records(content, *columns[:, :count]) if is_whole else None)
 
 
 @lean_kernel
-def _find_blocks(words: Int64s, ends: Int64s) -> int:
+def _find_blocks(data: UInt8s, ends: Int64s) -> int:
     count = start = inflated = 0
-    while count < len(ends) and start + _HEAD_BYTES < len(words):
-        end = start + uint16_at(words, start + _HEAD_BYTES - 2) + 1
-        marks = int32_at(words, start), words[start + 10] & (1 << 48) - 1
-        fits = start + _HEAD_BYTES + _TAIL_BYTES <= end < len(words)
+    size = len(data) - len(PADDING)
+    while count < len(ends) and start + _HEAD_BYTES <= size:
+        end = start + uint16_at(data, start + _HEAD_BYTES - 2) + 1
+        marks = int32_at(data, start), word_at(data, start + 10) & (1 << 48) - 1
+        fits = start + _HEAD_BYTES + _TAIL_BYTES <= end <= size
         if marks != (_GZIP_MARK, _BGZF_MARK) or not fits:
             break
-        if not 0 <= int32_at(words, end - 4) <= BLOCK_BYTES:
+        if not 0 <= int32_at(data, end - 4) <= BLOCK_BYTES:
             break
-        start, inflated = end, inflated + int32_at(words, end - 4)
+        start, inflated = end, inflated + int32_at(data, end - 4)
         ends[count, 0], ends[count, 1] = start, inflated
         count += 1
     return count
@@ -119,7 +117,7 @@ def _inflate(
     state: int,
     packed: UInt8s,
     ends: Int64s,
-    words: Int64s,
+    data: UInt8s,
     contigs: int,
     columns: Int64s,
 ) -> tuple[bool, int, int]:
@@ -127,7 +125,7 @@ def _inflate(
 
     libdeflate fails unless a block has just the size and the checksum that it states.
     """
-    source, target = np.int64(packed.ctypes.data), np.int64(words.ctypes.data)
+    source, target = np.int64(packed.ctypes.data), np.int64(data.ctypes.data)
     start = filled = count = record = 0
     for block in range(len(ends)):
         end, full = ends[block, 0], ends[block, 1]
@@ -141,6 +139,8 @@ def _inflate(
         )
         if call_address(decompress, arguments):
             return False, count, record
-        count, record, _ = list_records(words[: full + 1], contigs, columns, count, record)
+        count, record, _ = list_records(
+            data[: full + len(PADDING)], contigs, columns, count, record
+        )
         start, filled = end, full
     return True, count, record

@@ -24,7 +24,7 @@ from brimstone.formats.bam.inflate import (
 from brimstone.formats.bam.records import PADDING, Records, find_records
 from brimstone.formats.bam.stream import Header
 
-BLOCKS_AT_ONCE = 64
+BLOCKS_AT_ONCE = 128
 _ROOM = 1 << 12  # before a buffer, for the record that the last one cut
 KEEP_MM_TAGS = (
     "To keep MM tags, align with: dorado aligner genome.fa reads.bam > aligned.bam, or with: "
@@ -55,7 +55,7 @@ def shared_threads(threads: int) -> Iterator[Workers]:
     """One pool for inflating records and for the work on them, so each needs only a short queue."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield Workers((threads + 1) // 2, pool if threads > 1 else None)
+        yield Workers(threads // 2 + 1, pool if threads > 1 else None)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

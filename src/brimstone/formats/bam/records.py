@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brimstone.core.arrays import Int64s, UInt8s
-from brimstone.core.intrinsics import prefetch
+from brimstone.core.intrinsics import copy_bytes, prefetch, word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.loci import CONTIG_SHIFT
 
@@ -39,11 +39,6 @@ class Records(NamedTuple):
         return Records(self.data, *(column[which] for column in self[1:]))
 
 
-def as_words(data: UInt8s) -> Int64s:
-    """A view in which element `i` is the eight bytes from `data[i]` on."""
-    return np.ndarray((data.size - 7,), "<i8", data, strides=(1,))
-
-
 def empty_columns(size: int, smallest: int = _USUAL_RECORD) -> Int64s:
     """Room for the columns of `Records`, if so many bytes hold none but records of this size."""
     return np.empty((len(Records._fields) - 1, size // smallest + 1), np.int64)
@@ -53,7 +48,7 @@ def find_records(data: UInt8s, contigs: int) -> tuple[Records, int, bool]:
     """The whole records that a buffer starts with, where they end, and whether damage follows."""
     for smallest in (_USUAL_RECORD, NAME):  # Room that is not needed would still cost time.
         columns = empty_columns(data.size, smallest)
-        count, end, damaged = list_records(as_words(data), contigs, columns, 0, 0)
+        count, end, damaged = list_records(data, contigs, columns, 0, 0)
         if count < columns.shape[1]:
             break
     return Records(data, *columns[:, :count].copy()), end, damaged
@@ -80,65 +75,56 @@ def copy_into(records: Records, data: UInt8s, start: int) -> int:
 
 
 @inner_kernel
-def int32_at(words: Int64s, offset: int) -> int:
-    return words[offset] << 32 >> 32
+def int32_at(data: UInt8s, offset: int) -> int:
+    return word_at(data, offset) << 32 >> 32
 
 
 @inner_kernel
-def uint16_at(words: Int64s, offset: int) -> int:
-    return words[offset] & 0xFFFF
+def uint16_at(data: UInt8s, offset: int) -> int:
+    return word_at(data, offset) & 0xFFFF
 
 
 @inner_kernel
-def locus_at(words: Int64s, offset: int) -> int:
+def locus_at(data: UInt8s, offset: int) -> int:
     """The locus of a contig field and the position field that follows it."""
-    contig, position = int32_at(words, offset), words[offset] >> 32
+    contig, position = int32_at(data, offset), word_at(data, offset) >> 32
     return NOWHERE if contig < 0 or position < 0 else (contig << CONTIG_SHIFT) + position
 
 
 @inner_kernel
-def mate_locus_at(words: Int64s, record: int) -> int:
-    has_mate = uint16_at(words, record + FLAG) & (PAIRED | MATE_UNMAPPED) == PAIRED
-    return locus_at(words, record + MATE_CONTIG) if has_mate else NOWHERE
-
-
-@inner_kernel
-def copy_bytes(source: UInt8s, start: int, end: int, target: UInt8s, at: int) -> int:
-    """Returns where the copy ends. Slices and a loop from zero let the compiler use vectors."""
-    run, room = source[start:end], target[at:]
-    for index in range(len(run)):
-        room[index] = run[index]
-    return at + len(run)
+def mate_locus_at(data: UInt8s, record: int) -> int:
+    has_mate = uint16_at(data, record + FLAG) & (PAIRED | MATE_UNMAPPED) == PAIRED
+    return locus_at(data, record + MATE_CONTIG) if has_mate else NOWHERE
 
 
 @lean_kernel
 def list_records(
-    words: Int64s, contigs: int, columns: Int64s, count: int, record: int
+    data: UInt8s, contigs: int, columns: Int64s, count: int, record: int
 ) -> tuple[int, int, bool]:
     """Add to the `count` records in the columns, from the offset `record` on."""
-    end = len(words) - 1
+    end = len(data) - len(PADDING)
     while record + NAME <= end and count < columns.shape[1]:
-        size = 4 + int32_at(words, record)
+        size = 4 + int32_at(data, record)
         for line in range(_LINES_AHEAD):  # Records have much the same size.
-            prefetch(words, record + _RECORDS_AHEAD * size + 64 * (line - 1))
-        name_size, length = words[record + NAME_SIZE] & 0xFF, int32_at(words, record + LENGTH)
-        operations = uint16_at(words, record + OPERATIONS)
+            prefetch(data, record + _RECORDS_AHEAD * size + 64 * (line - 1))
+        name_size, length = data[record + NAME_SIZE], int32_at(data, record + LENGTH)
+        operations = uint16_at(data, record + OPERATIONS)
         before_tags = NAME + name_size + 4 * operations + (length + 1) // 2 + length
         if not (
             name_size > 0
             and length >= 0
             and before_tags <= size <= LARGEST_RECORD
-            and -1 <= int32_at(words, record + CONTIG) < contigs
-            and -1 <= int32_at(words, record + MATE_CONTIG) < contigs
-            and int32_at(words, record + POSITION) >= -1
+            and -1 <= int32_at(data, record + CONTIG) < contigs
+            and -1 <= int32_at(data, record + MATE_CONTIG) < contigs
+            and int32_at(data, record + POSITION) >= -1
         ):
             return count, record, True
         if record + size > end:
             break
         columns[0, count] = record
         columns[1, count] = size
-        columns[2, count] = locus_at(words, record + CONTIG)
-        columns[3, count] = mate_locus_at(words, record)
+        columns[2, count] = locus_at(data, record + CONTIG)
+        columns[3, count] = mate_locus_at(data, record)
         columns[4, count] = length
         columns[5, count] = operations
         count += 1

@@ -21,13 +21,13 @@ from brimstone.formats.bam.records import (
     NOWHERE,
     PADDING,
     Records,
-    as_words,
     find_records,
 )
 from brimstone.formats.bam.stream import LANDMARKS
 
 _BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(..)", re.DOTALL)
 _STEP, _SMALL_FILE = 1 << 16, 16 << 20
+_BLOCKS_AFTER_SEEKING = 32  # Whoever seeks takes a sample, and soon stops.
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,10 @@ class SortedBam:
     blocks: int = BLOCKS_AT_ONCE
 
     def records(self, workers: Workers, start: int = 0) -> Generator[Records, None, None]:
-        bam = _starting_at(self.header, start) if start else self.header
-        return bam.records(workers, self.blocks, lambda _: None)
+        if not start:
+            return self.header.records(workers, self.blocks, lambda _: None)
+        blocks = min(self.blocks, _BLOCKS_AFTER_SEEKING)
+        return _starting_at(self.header, start).records(workers, blocks, lambda _: None)
 
     def landmarks(self) -> Int64s:
         return self._found
@@ -111,7 +113,7 @@ def _guess_record(data: UInt8s, contigs: int) -> tuple[int, int] | None:
 
 def _likely_starts(data: UInt8s, contigs: int) -> Iterator[int]:
     yield 0  # htslib starts each block with a record.
-    fields = as_words(data).astype(np.int32)
+    fields = np.ndarray((data.size - 7,), "<i4", data, strides=(1,)).copy()  # at every byte
     if fields.size > NAME:
         size, contig, mate = (fields[at:][: fields.size - NAME] for at in (0, CONTIG, MATE_CONTIG))
         likely = (size >= NAME - 4) & (size < data.size) & (np.minimum(contig, mate) >= -1)

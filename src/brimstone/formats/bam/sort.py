@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.files import atomic_output
-from brimstone.core.intrinsics import prefetch
+from brimstone.core.intrinsics import copy_bytes, prefetch
 from brimstone.core.kernels import lean_kernel
 from brimstone.core.workers import Workers
 from brimstone.formats.bam.records import (
@@ -30,7 +30,6 @@ from brimstone.formats.bam.records import (
     NOWHERE,
     PADDING,
     Records,
-    copy_bytes,
     copy_into,
     find_records,
 )
