@@ -8,7 +8,7 @@ END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b00030000000000000
 
 BLOCK_BYTES = 0xFF00  # leaves room in 64 KiB for data that don't shrink
 _HEADER = END_OF_FILE[:16]
-_LEVEL = 1
+_LEVEL = 2  # no slower than 1
 
 
 def compress(data: bytes | memoryview) -> bytes:

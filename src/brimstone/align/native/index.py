@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds, scatter_keys
+from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds, room_for_seeds, scatter_keys
 from brimstone.align.native.text import MARGIN, text_length, write_text
 from brimstone.core.arrays import Int64s, UInt16s
 from brimstone.core.mapped import damaged_index, map_array
@@ -129,7 +129,7 @@ def _seeds_of_span(reference: Reference, span: tuple[int, int, bool]) -> _Seeds:
         origin = text_length(len(reference.bases)) - MARGIN - end
     else:
         bases, origin = reference.bases[start : end + KEY_BITS].copy(), MARGIN + start
-    seeds = np.empty(len(bases) // 2 + 2, FOUND)
+    seeds = np.empty(room_for_seeds(len(bases)), FOUND)
     seeds = seeds[: find_seeds(bases, seed_bits, seeds)]
     scatter_keys(seeds, seed_bits)
     inside = seeds["offset"] < end - start

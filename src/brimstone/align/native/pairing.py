@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brimstone.align.native.text import WORD, mismatches
+from brimstone.align.native.simd import close_shifts
+from brimstone.align.native.text import WORD, planes_at
 from brimstone.align.native.workspace import MOST_CANDIDATES, NONE, Read
 from brimstone.core.arrays import Floats, Int64s
 from brimstone.core.intrinsics import popcount, trailing_zeros
@@ -98,15 +99,14 @@ def _best_anchor(mate: Read, least: float) -> int:
 def _list_similar(read: Read, text: Int64s, first_diagonal: int) -> None:
     """List those of 64 diagonals, from the start of a word, on which a piece of the read fits."""
     similar = 0
-    for piece in range((read.length + _PIECE - 1) // _PIECE):
-        word = piece * _PIECE // WORD
-        sure = read.sure[word] & ((1 << _PIECE) - 1) << piece * _PIECE % WORD
+    for start in range(0, read.length, _PIECE):
+        word, bit = divmod(start, WORD)
+        sure = read.sure[word] >> bit & (1 << _PIECE) - 1
         allowed = (popcount(sure) - _BY_CHANCE) // 4
-        pyrimidines, gs, exact = read.pyrimidines[word], read.gs[word], read.exact[word]
-        start = ((first_diagonal >> 6) + word) * WORD
-        for shift in range(WORD):
-            wrong = mismatches(text, start | shift, pyrimidines, gs, exact) & sure
-            similar |= (popcount(wrong) <= allowed) << shift
+        piece = read.pyrimidines[word] >> bit, read.gs[word] >> bit, read.exact[word] >> bit, sure
+        for shift in range(0, WORD, _PIECE):
+            planes = planes_at(text, first_diagonal + start + shift)
+            similar |= close_shifts(planes, piece, allowed) << shift
     while similar and read.candidate_count < MOST_CANDIDATES:
         read.candidates[read.candidate_count] = first_diagonal + trailing_zeros(similar)
         read.candidate_count += 1

@@ -12,6 +12,7 @@ output crosses zero upwards. That leaves few long gaps between seeds, which matt
 import numpy as np
 
 from brimstone.core.arrays import Int16s, UInt8s
+from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.genome.bases import N
 
@@ -21,6 +22,7 @@ KEY_BITS = 56
 _PERIODS = 7, 13
 _DENSE_UP_TO = 27
 _HALF = 9  # of the bits that the filter sees
+_RUN = 64  # bases, one for each bit of a word
 
 _CODES = np.array([0b10, 0, 0b11, 0, 0]) << (KEY_BITS - 2)
 
@@ -40,24 +42,38 @@ def _filter_table(period: int) -> Int16s:
 _FILTERS = np.array([_filter_table(period) for period in _PERIODS])
 
 
+def room_for_seeds(bases: int) -> int:
+    """There is at most one in two bases."""
+    return bases // 2 + 1 + _RUN
+
+
 @lean_kernel
 def find_seeds(bases: UInt8s, seed_bits: int, found: np.ndarray) -> int:
-    """List those of at least `seed_bits` bits, last first. There is at most one in two bases."""
+    """List those of at least `seed_bits` bits, last first. `found` needs `room_for_seeds`.
+
+    Each base of a run gets a row, and the seeds are then moved up. A branch for each base can't be
+    predicted, and a store whose place depends on the last base holds up the next one's loads.
+    """
     key = bits = count = 0
     was_positive, outputs = True, _FILTERS[int(seed_bits > _DENSE_UP_TO)]
-    for step in range(len(bases)):
-        offset = len(bases) - 1 - step
-        base = bases[np.uint64(offset)]
-        width = 2 - (base & 1)
-        key = key >> width | _CODES[base]
-        bits = 0 if base == N else bits + width
-        first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
-        positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
-        # Writing every seed and keeping some is quicker than a branch that can't be predicted.
-        seed = found[np.uint64(count)]
-        seed.key, seed.offset, seed.bits = key, offset, bits
-        count += positive & ~was_positive & (bits >= seed_bits)
-        was_positive = positive
+    for end in range(len(bases), 0, -_RUN):
+        run, are_seeds = found[count:], 0
+        for step in range(min(end, _RUN)):
+            base = bases[np.uint64(end - 1 - step)]
+            width = 2 - (base & 1)
+            key = key >> width | _CODES[base]
+            bits = 0 if base == N else bits + width
+            first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
+            positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
+            run[step].key, run[step].bits = key, bits
+            are_seeds |= np.int64(positive & ~was_positive) << step
+            was_positive = positive
+        while are_seeds:
+            step, seed = trailing_zeros(are_seeds), found[np.uint64(count)]
+            are_seeds &= are_seeds - 1
+            row = run[np.uint64(step)]
+            seed.key, seed.offset, seed.bits = row.key, end - 1 - step, row.bits
+            count += seed.bits >= seed_bits
     return count
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from brimstone.core.intrinsics import address_of, call_llvm
@@ -130,6 +131,39 @@ def chosen_by(_: Any, bits: Any, if_set: Any, if_clear: Any) -> Any:
         return builder.select(flags, *rows)
 
     return _Row(COLUMNS)(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic
+def close_shifts(_: Any, planes: Any, piece: Any, most: Any) -> Any:
+    """A bit for each of 32 shifts at which a piece of a read has at most so many mismatches.
+
+    `planes` are the text's pyrimidines and Gs, a word of each. The low 32 bits of `piece` are the
+    read's, then its bases for which C and T differ, and then those that count.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = ir.VectorType(_INT, 32)
+
+        def shifted(word: Any) -> Any:
+            high, low = (
+                spread(builder, it, lanes) for it in (builder.lshr(word, word.type(32)), word)
+            )
+            return call_llvm(builder, "llvm.fshr.v32i32", lanes, high, low, lanes([*range(32)]))
+
+        text_pyrimidines, text_gs = map(shifted, cgutils.unpack_tuple(builder, values[0]))
+        pyrimidines, gs, exact, counted = (
+            spread(builder, it, lanes) for it in cgutils.unpack_tuple(builder, values[1])
+        )
+        wrong = builder.and_(builder.xor(text_gs, gs), exact)
+        wrong = builder.and_(
+            builder.or_(wrong, builder.xor(text_pyrimidines, pyrimidines)), counted
+        )
+        counts = call_llvm(builder, "llvm.ctpop.v32i32", lanes, wrong)
+        close = builder.icmp_signed("<=", counts, spread(builder, values[2], lanes))
+        return builder.zext(builder.bitcast(close, _INT), values[2].type)
+
+    words = types.UniTuple(types.int64, 2), types.UniTuple(types.int64, 4)
+    return types.int64(*words, types.int64), emit
 
 
 def _row_address(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any) -> Any:

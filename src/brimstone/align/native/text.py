@@ -46,12 +46,18 @@ def word_of(position: int) -> int:
 
 
 @inner_kernel
+def planes_at(text: Int64s, position: int) -> tuple[int, int]:
+    """The two words of the 64 bases from any position on."""
+    word = word_of(position)
+    pyrimidines = funnel_shift(text[np.uint64(word + 2)], text[np.uint64(word)], position)
+    return pyrimidines, funnel_shift(text[np.uint64(word + 3)], text[np.uint64(word + 1)], position)
+
+
+@inner_kernel
 def mismatches(text: Int64s, position: int, pyrimidines: int, gs: int, exact: int) -> int:
     """A bit for each of 64 read bases that differs from the text there.
 
     C and T are alike, except where `exact` has a bit. It has one for every purine.
     """
-    word = word_of(position)
-    text_pyrimidines = funnel_shift(text[np.uint64(word + 2)], text[np.uint64(word)], position)
-    text_gs = funnel_shift(text[np.uint64(word + 3)], text[np.uint64(word + 1)], position)
+    text_pyrimidines, text_gs = planes_at(text, position)
     return (text_pyrimidines ^ pyrimidines) | (text_gs ^ gs) & exact

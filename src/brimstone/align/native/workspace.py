@@ -10,7 +10,7 @@ import numpy as np
 
 from brimstone.align.mappings import MOST_CIGAR_OPERATIONS
 from brimstone.align.native.scores import ERROR, LOSS, MATCH
-from brimstone.align.native.seeds import FOUND
+from brimstone.align.native.seeds import FOUND, room_for_seeds
 from brimstone.align.native.text import WORD
 from brimstone.core.arrays import UInt8s
 from brimstone.core.kernels import inner_kernel, lean_kernel
@@ -94,7 +94,7 @@ READ = np.dtype(
         ("loss", np.int16, LONGEST_READ),  # of a mismatch at each base
         ("matched", np.int16, LONGEST_READ + 1),  # score of so many bases, if all match
         ("errors", np.float32, LONGEST_READ + 1),  # mismatches expected in so many bases
-        ("found", FOUND, LONGEST_READ // 2 + 1),
+        ("found", FOUND, room_for_seeds(LONGEST_READ)),
         ("seeds", SEED, MOST_SEEDS),
         ("escape", np.float64, MOST_SEEDS + 1),  # chance that so many seeds all miss the origin
         ("hits", HIT, MOST_HITS),

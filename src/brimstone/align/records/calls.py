@@ -5,7 +5,7 @@ Bismark, with capitals for methylated in every chemistry. NM and MD compare with
 reference, so each converted base is a mismatch in them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,8 +142,10 @@ def _put_calls(
 
 
 @inner_kernel
-def _call(base: int, here: int, near: int, far: int) -> int:
+def _call(base: Any, here: Any, near: Any, far: Any) -> int:
     """XM's letter, from the read's base, the reference's, and the reference's next two."""
+    # Numba widens whatever it computes, and a vector would then hold 4 bases and not 32.
+    base, here, near, far = np.uint8(base), np.uint8(here), np.uint8(near), np.uint8(far)
     letter = _IN_UNKNOWN if (near | far) >= N else _IN_CHG if far == G else _IN_CHH
     letter = _IN_CG if near == G else letter
     letter = letter if base == C else letter | _LOWER_CASE if base == T else _NO_CALL

@@ -60,11 +60,13 @@ def _list_calls(
             lag = blocks[index]["locus"] - blocks[index]["query"]
             for site in range(np.uint64(first_site[index]), np.uint64(end_site[index])):
                 locus, own = sites.locus[site], sites.strand[site] == strand
+                if not (with_opposite or own):
+                    continue
                 base = base_on_strand(data, read, locus - lag, sites.strand[site])
                 call, quality = calls[np.uint64(count)], quality_at(data, read, locus - lag)
                 place_call(call, ends, locus - lag, locus)
                 call["site"], call["read"], call["own"], call["usable"] = site, row, own, True
                 call["base"], call["state"], call["quality"] = base, states[base], quality
                 call["fate"] = KEPT
-                count += own | with_opposite
+                count += 1
     return count
