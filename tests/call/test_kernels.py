@@ -10,6 +10,7 @@ import pytest
 
 from brimstone.alleles.patterns import Variants, _read_alleles
 from brimstone.call.decode import mm_tags, strands
+from brimstone.call.decode.sites import find_covered
 from brimstone.call.fates import COPY, FATE_NAMES, KEPT, LOW_MAPQ, MASKED, UNCONVERTED
 from brimstone.call.filters.unconverted import _count_unconverted
 from brimstone.call.fragment_calls import BLOCK, CALL, NO_MATE, NO_TAG, READ, Fragments, Reads
@@ -18,8 +19,10 @@ from brimstone.call.sinks import coverage, mbias
 from brimstone.call.sinks.pileup import LEAST_QUALITY
 from brimstone.call.sinks.tallies import _tally_reads
 from brimstone.call.site_counts import COLUMNS, FILLED, FILLED_UNIT, METHYLATED, OTHER, Counts
+from brimstone.core.vectors import VECTOR_BYTES
 from brimstone.genome.bases import encode
-from brimstone.genome.contexts import BOTTOM, CG, TOP
+from brimstone.genome.contexts import BOTTOM, CG, CHG, CHH, TOP
+from brimstone.genome.reference import GUARD
 from brimstone.genotypes.likelihoods import CONVERTED
 from brimstone.library.kinds import DIRECTIONAL, NON_DIRECTIONAL, PBAT
 from tests.call.chemistries import slow_tags
@@ -62,8 +65,9 @@ def as_fragments(reads, bases):
             row["ml"] = len(mm)
             data += mm + len(ml).to_bytes(4, "little") + ml
     table = np.array(list(map(tuple, blocks)), BLOCK)
-    decoded = Reads(np.frombuffer(data + bytes(32), np.uint8), rows, table)
-    return Fragments(None, decoded, encode(bases), np.zeros(1, np.int64), False)
+    decoded = Reads(np.frombuffer(data + bytes(VECTOR_BYTES), np.uint8), rows, table)
+    guard = "N" * GUARD
+    return Fragments(None, decoded, encode(guard + bases + guard), np.full(1, GUARD), False)
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +86,22 @@ def test_unconverted_bases_are_those_outside_the_reads_cpgs(reads, bases):
     patterns = {TOP: "C(?!G)", BOTTOM: "(?<!C)G"}
     expected = [len(re.findall(patterns[strand_of(it)], it.bases)) * bool(it.mapq) for it in reads]
     assert found.tolist() == expected
+
+
+@pytest.mark.parametrize("contexts", [(CG,), (CHG, CHH), (CG, CHG, CHH)])
+def test_each_block_gets_the_cytosines_under_it_and_no_others_are_listed(reads, bases, contexts):
+    fragments = as_fragments(reads, bases)
+    chosen = np.random.default_rng(0).random(len(reads)) < 0.04  # so that there are gaps
+    patterns = {CG: "C(?=G)|(?<=C)G", CHG: "C(?=[ACT]G)|(?<=C[AGT])G"}
+    patterns[CHH] = "C(?=[ACT]{2})|(?<=[AGT]{2})G"
+    context_at = {it.start(): at for at in contexts for it in re.finditer(patterns[at], bases)}
+    found, covered = find_covered(fragments, chosen, contexts), set()
+    for index, (start, row, _, length) in enumerate(fragments.reads.blocks.tolist()):
+        under = [at for at in range(start, start + length) if at in context_at and chosen[row]]
+        assert found.sites.locus[found.first_site[index] : found.end_site[index]].tolist() == under
+        covered.update(under)
+    expected = [(at, TOP if bases[at] == "C" else BOTTOM, context_at[at]) for at in sorted(covered)]
+    assert list(zip(*found.sites, strict=True)) == expected != []
 
 
 def slow_lean(read, bases):
@@ -195,7 +215,7 @@ def test_tiles_and_cpgs_of_ranges_agree_with_their_definitions(bases, nome):
 def test_tallies_count_each_read_and_each_usable_fragments_umi(reads, bases):
     rows, chance = as_fragments(reads, bases).rows, random.Random(3)
     rows["fate"] = chance.choices([KEPT, KEPT, LOW_MAPQ, COPY, UNCONVERTED], k=len(reads))
-    forms = {it.name: (chance.randrange(2), chance.choice([0, 6, 300])) for it in reads}
+    forms = {it.name: (chance.randrange(2), chance.choice([0, 6, 255])) for it in reads}
     rows["umi_in_tag"], rows["umi_size"] = zip(*(forms[it.name] for it in reads), strict=True)
     by_fate, umis = np.zeros((2, len(FATE_NAMES)), np.int64), np.zeros((2, 256), np.int64)
     _tally_reads(rows, *by_fate, umis)
@@ -203,16 +223,16 @@ def test_tallies_count_each_read_and_each_usable_fragments_umi(reads, bases):
         lengths = rows["length"][rows["fate"] == fate]
         assert by_fate[:, fate].tolist() == [lengths.size, lengths.sum()]
     usable = {it.name for it, fate in zip(reads, rows["fate"], strict=True) if fate != LOW_MAPQ}
-    expected = Counter((forms[it][0], min(forms[it][1], 255)) for it in usable if forms[it][1])
+    expected = Counter(forms[it] for it in usable if forms[it][1])
     assert {tuple(at): umis[tuple(at)] for at in np.argwhere(umis)} == expected
 
 
 def test_a_residual_is_the_call_less_the_level_of_the_other_calls():
     rng, sites, usual = np.random.default_rng(4), 150, np.array([0.7, 0.1, 0.02])
     rows, calls = np.zeros(20, READ), np.zeros(900, CALL)
-    rows["forward"], rows["second"] = True, rng.integers(2, size=20)
+    rows["second"] = rng.integers(2, size=20)
     rows["length"] = rows["end_aligned"] = rng.integers(30, 200, 20)
-    for column, limit in {"site": sites, "read": 20, "query": 30, "state": 3}.items():
+    for column, limit in {"site": sites, "read": 20, "cycle": 30, "state": 3}.items():
         calls[column] = rng.integers(limit, size=calls.size)
     calls["own"], calls["quality"] = rng.random(calls.size) < 0.9, 30
     calls["fate"] = rng.choice([KEPT, KEPT, MASKED], calls.size)
@@ -228,7 +248,7 @@ def test_a_residual_is_the_call_less_the_level_of_the_other_calls():
 
     methylated, real = calls["state"] == METHYLATED, 1 - filled / FILLED_UNIT
     for number in np.flatnonzero(shown):
-        site, row, cycle, state = calls[number][["site", "read", "query", "state"]].item()
+        site, row, cycle, state = calls[number][["site", "read", "cycle", "state"]].item()
         context, mate = contexts[site], int(rows[row]["second"])
         cell = expected.by_group[0, 2 * mate, context, cycle]
         cell[state] += 1

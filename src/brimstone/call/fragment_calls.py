@@ -118,7 +118,7 @@ _COLUMN_OF_BASE[:, [A, G]], _COLUMN_OF_BASE[0, [C, T]] = A_OR_G, (OPPOSITE_C, OP
 
 
 class Reads(NamedTuple):
-    data: UInt8s  # the usable records; the tags only of those that have MM
+    data: UInt8s  # the usable records, and room for a vector; tags only of those that have MM
     rows: Table  # of READ
     blocks: Table  # of BLOCK: each read's gapless stretches, read by read
 

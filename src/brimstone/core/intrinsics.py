@@ -82,7 +82,7 @@ def word_at(_: Any, data: Any, offset: Any) -> Any:
     """The eight bytes from `data[offset]` on, the first of them lowest."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _byte_address(context, builder, data, *values, _WORD(8))
+        address = _byte_address(context, builder, data, values[0], values[1], _WORD(8))
         return builder.load(builder.bitcast(address, _WORD.as_pointer()), align=1, typ=_WORD)
 
     return types.int64(data, types.int64), emit
@@ -96,11 +96,13 @@ def copy_bytes(_: Any, source: Any, start: Any, end: Any, target: Any, at: Any) 
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        size = builder.sub(values[2], values[1])
-        there = _byte_address(context, builder, target, *values[3:], size)
-        here = _byte_address(context, builder, source, *values[:2], size)
-        cgutils.raw_memmove(builder, there, here, size, 1)
-        return builder.add(values[4], size)
+        old, first, after, new, place = values
+        size = builder.sub(after, first)
+        there = _byte_address(context, builder, target, new, place, size)
+        cgutils.raw_memmove(
+            builder, there, _byte_address(context, builder, source, old, first, size), size, 1
+        )
+        return builder.add(place, size)
 
     return types.int64(source, types.int64, types.int64, target, types.int64), emit
 

@@ -51,9 +51,13 @@ def count_alleles(
 
 def likeliest_alt(pileup: Pileup, ref: UInt8s, reading: Reading) -> UInt8s:
     """The allele that explains most mismatches; of two that do, the one that was read most."""
-    explained = [count_alleles(pileup, ref, np.full_like(ref, it), reading)[0] for it in range(4)]
-    read = pileup.mismatches[..., :UNSURE].sum(axis=1)
-    return np.argmax(np.transpose(explained) + read / (1 + read), axis=1).astype(np.uint8)
+    shown, sure = reading.shown, pileup.mismatches[..., :UNSURE].astype(np.float64)
+    explained = sum(
+        sure[:, strand] @ (kinds[:, None] == kinds) * (kinds[ref, None] != kinds)
+        for strand, kinds in enumerate(shown)
+    )
+    read = sure[:, 0] + sure[:, 1]
+    return np.argmax(explained + read / (1 + read), axis=1).astype(np.uint8)
 
 
 def log_likelihoods(alt_reads: Int64s, reads: Int64s, error: float) -> Floats:

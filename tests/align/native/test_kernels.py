@@ -12,7 +12,7 @@ from brimstone.align.native import lookup, mapq, scores
 from brimstone.align.native.gapped import MATRIX_SHAPE, extend_hits
 from brimstone.align.native.index import open_index
 from brimstone.align.native.pairing import InsertSizes, rescue
-from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds
+from brimstone.align.native.seeds import FOUND, KEY_BITS, find_seeds, room_for_seeds
 from brimstone.align.native.text import MARGIN
 from brimstone.align.native.ungapped import check_candidates, score_block
 from brimstone.align.native.workspace import MOST_SEEDS, READ, load_read
@@ -67,7 +67,7 @@ def seeded(bases, index, matches, qualities=None):
 
 
 def seeds_of(bases, seed_bits):
-    seeds = np.zeros(len(bases) + 1, FOUND)
+    seeds = np.zeros(room_for_seeds(len(bases)), FOUND)
     return seeds[: find_seeds(encode(bases), seed_bits, seeds)]
 
 

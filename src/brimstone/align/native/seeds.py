@@ -66,7 +66,7 @@ def find_seeds(bases: UInt8s, seed_bits: int, found: np.ndarray) -> int:
             first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
             positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
             run[step].key, run[step].bits = key, bits
-            are_seeds |= np.int64(positive & ~was_positive) << step
+            are_seeds |= (positive & ~was_positive) << step
             was_positive = positive
         while are_seeds:
             step, seed = trailing_zeros(are_seeds), found[np.uint64(count)]

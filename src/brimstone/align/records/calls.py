@@ -12,7 +12,7 @@ import numpy as np
 from brimstone.align.genomes import GenomeBases
 from brimstone.align.records.fields import GENOME_STRAND
 from brimstone.align.records.output import put_decimal, put_integer, tag_head
-from brimstone.core.arrays import Int64s, UInt8s, UInt32s
+from brimstone.core.arrays import Int32s, Int64s, UInt8s
 from brimstone.core.intrinsics import copy_bytes, prefetch, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.core.vectors import VECTOR_BYTES, unequal_bytes
@@ -92,7 +92,7 @@ def _add_calls(
                 scratch.pairs[i] = _CODE_PAIRS[packed[i]]
             is_control = locus >> CONTIG_SHIFT >= genomes.first_control
             genome = genomes.controls if is_control else genomes.reference
-            offset, operations = _offset_of(genomes, locus), data[cigar:sequence].view(np.uint32)
+            offset, operations = _offset_of(genomes, locus), data[cigar:sequence].view(np.int32)
             bottom = data[sequence + len(packed) + length + GENOME_STRAND] == _BOTTOM
             at = _put_calls(out, at, bases, operations, genome, offset, bottom, methylated)
             at = _put_differences(out, at, bases, operations, genome[offset:])
@@ -112,7 +112,7 @@ def _put_calls(
     out: UInt8s,
     at: int,
     bases: UInt8s,
-    cigar: UInt32s,
+    cigar: Int32s,
     genome: UInt8s,
     offset: int,
     bottom: bool,
@@ -124,7 +124,7 @@ def _put_calls(
     flip, step = np.uint8(T if bottom else 0), -1 if bottom else 1
     exchange = np.uint8(methylated ^ C)  # of C and T, where T is the methylated one
     for operation in cigar:
-        code, length = operation & CODE_MASK, np.int64(operation >> LENGTH_SHIFT)
+        code, length = operation & CODE_MASK, operation >> LENGTH_SHIFT
         if code == MATCH:
             here, near, far = genome[offset:], genome[offset + step :], genome[offset + 2 * step :]
             calls = out[at : at + length]
@@ -159,12 +159,12 @@ def _put_no_calls(out: UInt8s, at: int, length: int) -> int:
 
 
 @inner_kernel
-def _put_differences(out: UInt8s, at: int, bases: UInt8s, cigar: UInt32s, genome: UInt8s) -> int:
+def _put_differences(out: UInt8s, at: int, bases: UInt8s, cigar: Int32s, genome: UInt8s) -> int:
     """MD and NM. `genome` starts at the first aligned base."""
     at = put_integer(out, at, _MD, 3)
     edits = previous = 0  # where, in this operation, the run of matches began
     for operation in cigar:
-        code, length = operation & CODE_MASK, np.int64(operation >> LENGTH_SHIFT)
+        code, length = operation & CODE_MASK, operation >> LENGTH_SHIFT
         if code == MATCH:
             for first in range(0, length, VECTOR_BYTES):
                 differing = unequal_bytes(bases, first, genome, first)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brimstone.call.decode.reads import READS_AHEAD, prefetch_bases
+from brimstone.call.decode.reads import prefetch_read
 from brimstone.call.decode.sites import Coverage
 from brimstone.call.decode.strands import find_strands
 from brimstone.call.fates import KEPT
@@ -20,7 +20,6 @@ from brimstone.call.fragment_calls import (
 )
 from brimstone.call.site_counts import METHYLATED, OTHER, UNMETHYLATED
 from brimstone.core.arrays import UInt8s
-from brimstone.core.intrinsics import prefetch
 from brimstone.core.kernels import lean_kernel
 from brimstone.genome.bases import C, N, T
 
@@ -50,10 +49,8 @@ def _list_calls(
     data, rows, blocks = reads
     readers, sites, first_site, end_site = coverage
     count = 0
-    for number, row in enumerate(readers):
-        prefetch(rows, row + 4 * READS_AHEAD)
-        coming = rows[readers[min(number + READS_AHEAD, len(readers) - 1)]]
-        prefetch_bases(data, coming)
+    for row in readers:
+        prefetch_read(data, rows, row)
         read = rows[row]
         strand, ends = read["strand"], ends_of(read)
         for index in range(read["first_block"], read["end_block"]):

@@ -22,6 +22,7 @@ from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.errors import InputError
 from brimstone.core.intrinsics import copy_bytes, prefetch, word_at
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.vectors import VECTOR_BYTES
 from brimstone.formats.bam.cigar import (
     CODE_MASK,
     DELETION,
@@ -44,7 +45,6 @@ from brimstone.formats.bam.records import (
     NAME,
     NAME_SIZE,
     OPERATIONS,
-    PADDING,
     PAIRED,
     REVERSE,
     SECOND_MATE,
@@ -62,7 +62,7 @@ from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.library.umis import find_umi
 
-_BYTES_AHEAD, READS_AHEAD = 2048, 4  # how early kernels ask for memory
+_BYTES_AHEAD, _READS_AHEAD = 2048, 12  # how early kernels ask for memory
 _BLANK_ROWS = np.zeros(1, READ)  # Clearing each row as it is filled saves a pass over them.
 _BLANK_ROWS[["mm", "ml", "cg", "mn"]] = NO_TAG
 _BLANK_ROWS[["mate", "own_end", "mismap", "score"]] = NO_MATE, END, -1, NO_SCORE
@@ -72,7 +72,7 @@ def decode_reads(
     parts: list[Records], contig_lengths: Int64s, bams: Sequence[Header], with_umis: bool
 ) -> Reads:
     rows = _empty_rows(sum(part.offset.size for part in parts))
-    data = np.empty(sum(part.size.sum() for part in parts) + len(PADDING), np.uint8)
+    data = np.empty(sum(part.size.sum() for part in parts) + VECTOR_BYTES, np.uint8)
     reads = Reads(data, rows, np.empty(sum(map(_most_blocks, parts)), BLOCK))
     filled = (0, 0, 0)
     for part in parts:
@@ -89,14 +89,16 @@ def decode_reads(
                 COPY_AGAIN,
                 place=f"read {name.decode(errors='replace')!r}",
             )
-    return Reads(reads.data[: filled[1] + len(PADDING)], rows, reads.blocks[: filled[2]])
+    return Reads(reads.data[: filled[1] + VECTOR_BYTES], rows, reads.blocks[: filled[2]])
 
 
 @inner_kernel
-def prefetch_bases(data: UInt8s, read: Row) -> None:
-    """With their qualities, as far as a read of the usual length has them."""
-    for line in range(4):
-        prefetch(data, read["sequence"] + CACHE_LINE * line)
+def prefetch_read(data: UInt8s, rows: Table, row: int, lines: int = 4) -> None:
+    """Ask for what a pass at this row will soon need: four lines hold a usual SEQ and QUAL."""
+    prefetch(rows, row + 2 * _READS_AHEAD)
+    sequence = rows[np.uint64(min(row + _READS_AHEAD, len(rows) - 1))]["sequence"]
+    for line in range(lines):
+        prefetch(data, sequence + CACHE_LINE * line)
 
 
 def _empty_rows(count: int) -> Table:

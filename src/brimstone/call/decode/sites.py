@@ -50,7 +50,7 @@ def find_covered(fragments: Fragments, chosen: Bools, contexts: tuple[int, ...])
     count = _scan(
         blocks, order, bases, shifts, _wanted(contexts), contexts == (CG,), ranks, coverage
     )
-    return coverage._replace(sites=Sites(*(column[:count].copy() for column in sites)))
+    return coverage._replace(sites=Sites._make(column[:count].copy() for column in sites))
 
 
 @cache

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from brimstone.call.decode.reads import READS_AHEAD
+from brimstone.call.decode.reads import prefetch_read
 from brimstone.call.fates import KEPT, STRAND_UNKNOWN
 from brimstone.call.fragment_calls import NO_MATE, Fragments, Row, Table, base_at
 from brimstone.core.arrays import Bools, Int64s, UInt8s
-from brimstone.core.intrinsics import prefetch
+from brimstone.core.intrinsics import prefetch, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.vectors import VECTOR_BYTES, nibbles_outside
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -20,6 +21,7 @@ _TELLING_LEAN = 2
 
 _LEANS = np.zeros((5, 5), np.int8)  # by the reference's base and the read's
 _LEANS[C, T], _LEANS[G, A] = TOP, BOTTOM
+_UNCONVERTED = 0x0F04020F  # for `nibbles_outside`: only a C or a G can change
 _COMPLEMENT_NIBBLE = np.array([int(f"{nibble:04b}"[::-1], 2) for nibble in range(16)], np.uint8)
 
 
@@ -59,7 +61,8 @@ def _measure_leans(data: UInt8s, rows: Table, blocks: Table, bases: UInt8s, shif
         if read["strand_is_sure"]:
             read["lean"] = read["strand"] * DECISIVE_LEAN
             continue
-        prefetch(data, rows[min(row + READS_AHEAD, len(rows) - 1)]["sequence"])
+        prefetch_read(data, rows, row, 2)
+        prefetch(bases, read["start"] + shifts[max(read["start"], 0) >> CONTIG_SHIFT] + 1024)
         mate_lean = rows[read["mate"]]["lean"] if NO_MATE < read["mate"] < row else 0
         if read["fate"] == KEPT and (read["strand"] or abs(mate_lean) < DECISIVE_LEAN):
             read["lean"] = _lean(data, read, blocks, bases, shifts[read["start"] >> CONTIG_SHIFT])
@@ -80,14 +83,22 @@ def _choose_strands(rows: Table, flag_factor: int) -> None:
 
 @inner_kernel
 def _lean(data: UInt8s, read: Row, blocks: Table, bases: UInt8s, shift: int) -> int:
-    lean, sequence = 0, read["sequence"]
+    lean = 0
     for index in range(read["first_block"], read["end_block"]):
-        offset, query = blocks[index]["locus"] + shift, blocks[index]["query"]
-        for step in range(blocks[index]["length"]):
-            expected = bases[offset + step]
-            lean += _LEANS[expected, base_at(data, sequence, query + step, expected)]
-            if abs(lean) == DECISIVE_LEAN:
-                return lean
+        start, end = blocks[index]["query"], blocks[index]["query"] + blocks[index]["length"]
+        lag = blocks[index]["locus"] + shift - start
+        for first in range(start & ~1, end, VECTOR_BYTES):  # from a whole byte
+            byte = read["sequence"] + (first >> 1)
+            changed = nibbles_outside(data, byte, bases, first + lag, _UNCONVERTED)
+            changed &= -1 if end - first >= VECTOR_BYTES else (1 << end - first) - 1
+            changed &= -1 << max(start - first, 0)
+            while changed:
+                query = first + trailing_zeros(changed)
+                changed &= changed - 1
+                expected = bases[np.uint64(query + lag)]
+                lean += _LEANS[expected, base_at(data, read["sequence"], query, expected)]
+                if abs(lean) == DECISIVE_LEAN:
+                    return lean
     return lean
 
 

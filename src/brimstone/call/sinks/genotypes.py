@@ -1,8 +1,8 @@
 """A sample's variants along the whole genome, and its fingerprint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from brimstone.call.sinks.pileup import Spans, add_depths, find_mismatches
 from brimstone.call.sinks.sink import Called, Sink
 from brimstone.core.arrays import Int64s
 from brimstone.core.files import atomic_output
+from brimstone.core.kernels import inner_kernel, lean_kernel
 from brimstone.counts.parquet import write_parquet
 from brimstone.genome.loci import CONTIG_SHIFT
 from brimstone.genotypes.fingerprint import (
@@ -34,6 +35,8 @@ from brimstone.library.profile import LibraryProfile
 MOST_EVENTS = 1 << 21  # in a fingerprint: about 5 Mb of a genome at 30x
 _SITES_AT_ONCE = 1 << 14
 
+_is_in_tiles: Callable[..., Any] = inner_kernel(is_in_tiles)
+
 Tally = tuple[Int64s, Int64s]  # distinct events, and how often each came
 
 
@@ -41,6 +44,7 @@ class _Part(NamedTuple):
     mismatches: Int64s
     spans: Spans
     in_tiles: Tally
+    thinning: int
     settled: int
 
 
@@ -61,15 +65,19 @@ class Genotypes(Sink):
         if called.fragments.on_control:
             return None
         mismatches, spans = find_mismatches(called.fragments, self._reading.is_converted)
-        # The thinning may be out of date, but it only rises, and `add` applies it again.
-        in_tiles = _tally_tiles(mismatches, spans, self._shifts, self._thinning)
-        return _Part(mismatches, spans, in_tiles, called.fragments.window.settled)
+        # The thinning may be out of date, but it only rises, and `add` then applies it again.
+        thinning = self._thinning
+        in_tiles = _tally_tiles(mismatches, spans, self._shifts, thinning)
+        return _Part(mismatches, spans, in_tiles, thinning, called.fragments.window.settled)
 
     def add(self, part: _Part | None) -> None:
         if part is not None:
             self._mismatches = np.sort(np.append(self._mismatches, part.mismatches), kind="stable")
             self._settle(part.settled, part.spans)
-            self._tallies.append(_thinned(part.in_tiles, self._thinning))
+            is_current = part.thinning == self._thinning
+            self._tallies.append(
+                part.in_tiles if is_current else _thinned(part.in_tiles, self._thinning)
+            )
             if sum(events.size for events, _ in self._tallies) > MOST_EVENTS:
                 self._shrink()
 
@@ -124,17 +132,28 @@ class Genotypes(Sink):
 
 def _tally_tiles(mismatches: Int64s, spans: Spans, shifts: Int64s, thinning: int) -> Tally:
     """The events in the chosen tiles, at offsets. A span is cut where a tile ends."""
-    shift = shifts[spans.start >> CONTIG_SHIFT]
-    first, last, source = spans.start + shift, spans.end - 1 + shift, spans.source
     mismatches = mismatches + (shifts[mismatches >> PLACE_SHIFT + CONTIG_SHIFT] << PLACE_SHIFT)
-    events = [mismatches[is_in_tiles(mismatches >> PLACE_SHIFT, thinning)]]
-    while first.size:
-        tile_end, rows = first | (1 << TILE_BITS) - 1, np.flatnonzero(is_in_tiles(first, thinning))
-        for kind, place in (FIRST_BASE, first), (LAST_BASE, np.minimum(last, tile_end)):
-            events.append(place[rows] << PLACE_SHIFT | source[rows] | kind)
-        rest = np.flatnonzero(last > tile_end)
-        first, last, source = tile_end[rest] + 1, last[rest], source[rest]
-    return np.unique(np.concatenate(events), return_counts=True)
+    lengths = spans.end - spans.start
+    edges = np.empty(2 * (2 * lengths.size + (lengths.sum() >> TILE_BITS)), np.int64)
+    edges = edges[: _list_edges(spans, shifts, thinning, edges)]
+    events = np.append(mismatches[is_in_tiles(mismatches >> PLACE_SHIFT, thinning)], edges)
+    return np.unique(events, return_counts=True)
+
+
+@lean_kernel
+def _list_edges(spans: Spans, shifts: Int64s, thinning: int, edges: Int64s) -> int:
+    count = 0
+    for index, start in enumerate(spans.start):
+        shift, source = shifts[start >> CONTIG_SHIFT], spans.source[index]
+        first, last = start + shift, spans.end[index] - 1 + shift
+        while first <= last:
+            tile_end = first | (1 << TILE_BITS) - 1
+            if _is_in_tiles(first, thinning):
+                edges[count] = first << PLACE_SHIFT | source | FIRST_BASE
+                edges[count + 1] = min(last, tile_end) << PLACE_SHIFT | source | LAST_BASE
+                count += 2
+            first = tile_end + 1
+    return count
 
 
 def _thinned(tally: Tally, thinning: int) -> Tally:
@@ -145,5 +164,6 @@ def _thinned(tally: Tally, thinning: int) -> Tally:
 def _merged(tallies: list[Tally]) -> Tally:
     events, counts = map(np.concatenate, zip(*tallies, strict=True))
     order = np.argsort(events, kind="stable")
-    firsts = np.flatnonzero(np.diff(events[order], prepend=-1))
-    return events[order[firsts]], np.add.reduceat(counts[order], firsts)
+    events, totals = events.take(order), counts.take(order).cumsum()
+    is_last = events != np.append(events[1:], -1)
+    return events[is_last], np.diff(totals[is_last], prepend=0)
