@@ -176,7 +176,7 @@ def _search(fragments: SortedFragments, workers: Workers) -> pl.DataFrame:
     correlation = usual_correlation(fragments.patterns)
     parts = list(workers.map(partial(find_candidates, correlation), fragments.patterns))
     candidates = pl.concat([pl.DataFrame(schema=CANDIDATE_SCHEMA), *(it for it, _ in parts)])
-    regions = judge(candidates, sum(windows for _, windows in parts))
+    regions = judge(candidates, sum((it for _, it in parts), np.zeros(1, np.int64)))
     regions = regions.filter(pl.col("qvalue") <= _MOST_QVALUE)
     names = [
         fragments.allele_name(variant, side) if evidence == ALLELES else None

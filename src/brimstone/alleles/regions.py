@@ -17,29 +17,40 @@ _LONGEST_GAP = 1000
 _CANDIDATE = np.log(10)
 _CLEAR = np.log(10)  # a factor that settles whether patterns follow the alleles
 _ROUNDS = 30
+# Alleles that differ leave a level near a half. How much that says is learnt for each sample, as
+# such levels are rare in one genome and fill another.
+_LEVEL_BANDS = (0.2, 0.3)  # their edges, from the nearer of 0 and 1
 CANDIDATE_SCHEMA = pl.Schema(
-    dict.fromkeys(["start", "end", "cpgs", "fragments", "variant", "side"], pl.Int64)
+    dict.fromkeys(["start", "end", "cpgs", "fragments", "variant", "side", "band"], pl.Int64)
     | dict.fromkeys(["two", "by_allele", "high", "low", "mixed_high", "mixed_low"], pl.Float64)
 )
 
 
-def find_candidates(correlation: float, patterns: Patterns) -> tuple[pl.DataFrame, int]:
-    """A stretch's regions, with loci for their ends, and how many windows were tested."""
+def find_candidates(correlation: float, patterns: Patterns) -> tuple[pl.DataFrame, Int64s]:
+    """A stretch's regions, with loci for their ends, and the windows tested in each band."""
     windows, levels = _windows(patterns.loci), site_levels(patterns)
     factors = weigh_windows(patterns, levels, windows, correlation)
-    tested, rows = int(np.isfinite(factors[:, 0]).sum()), []
-    windows, factors = (it[factors.max(axis=1) > 0] for it in (windows, factors))
+    bands, rows = _bands(levels, windows), []
+    tested = np.bincount(bands[np.isfinite(factors[:, 0])], minlength=len(_LEVEL_BANDS) + 1)
+    windows, bands, factors = (it[factors.max(axis=1) > 0] for it in (windows, bands, factors))
     best = factors.max(axis=1)
     for run in _runs_of_peaks(windows, best, patterns.loci):
-        if _rests_on_one_cpg(patterns, levels, windows[run[best[run].argmax()]], correlation):
+        peak = run[best[run].argmax()]
+        if _rests_on_one_cpg(patterns, levels, windows[peak], correlation):
             continue
         first, after = windows[run[0], 0], windows[run[-1], 1]
         ends = patterns.loci[first], patterns.loci[after - 1] + 2
         # Any of the windows here may be the true one, so their factors add up.
         in_all = logsumexp(factors[(windows[:, 0] < after) & (windows[:, 1] > first)], axis=0)
         count, variant, side, *figures = _describe(patterns, first, after)
-        rows.append((*ends, after - first, count, variant, side, *in_all, *figures))
+        rows.append((*ends, after - first, count, variant, side, bands[peak], *in_all, *figures))
     return pl.DataFrame(rows, CANDIDATE_SCHEMA, orient="row"), tested
+
+
+def _bands(levels: Floats, windows: Int64s) -> Int64s:
+    sums, (first, after, _) = np.append(0, levels.cumsum()), windows.T
+    mean = (sums[after] - sums[first]) / (after - first)
+    return np.searchsorted(_LEVEL_BANDS, np.minimum(mean, 1 - mean))
 
 
 def _rests_on_one_cpg(
@@ -106,17 +117,21 @@ def _describe(patterns: Patterns, first: int, after: int) -> tuple[float, ...]:
     return present.size, variant, int(np.sign(leans[main])), *by_side, *by_pattern
 
 
-def judge(candidates: pl.DataFrame, windows: int) -> pl.DataFrame:
+def judge(candidates: pl.DataFrame, windows: Int64s) -> pl.DataFrame:
     """Adds `evidence`, its two levels and `qvalue`, best first.
 
-    How often regions have two patterns, and how often those follow the alleles, is learnt from all
-    the windows. A q-value is the mean chance of being false among the better regions of its kind.
+    How often regions have two patterns is learnt from the windows of their band, and how often
+    those follow the alleles from all. A q-value is the mean chance of being false among the better
+    regions of its kind.
     """
     factors = candidates.select(pl.lit(0.0), "two", "by_allele").to_numpy()[: candidates.height]
-    expected = np.array([max(windows, 1), 1.0, 1.0])
+    band, odds = candidates["band"].to_numpy(), np.ones((windows.size, 3))
+    odds[:, 0] = np.maximum(windows, 1)
     for _ in range(_ROUNDS):
-        chances = softmax(factors + np.log(expected), axis=1)
-        expected[1:] = 1 + chances[:, 1:].sum(axis=0)
+        chances = softmax(factors + np.log(odds[band]), axis=1)
+        regions = 1 + np.bincount(band, chances[:, 1:].sum(axis=1), windows.size)
+        kinds = 1 + chances[:, 1:].sum(axis=0)
+        odds[:, 1:] = np.outer(regions, kinds / kinds.sum())
     one, two, by_allele = chances.T
     follows = factors[:, 2] - factors[:, 1]
     is_allelic = pl.Series((follows > _CLEAR) & (by_allele > 9 * two))

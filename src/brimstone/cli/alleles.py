@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from brimstone.cli.call import call_options
+from brimstone.cli.call import fragment_options
 from brimstone.cli.options import (
     PATH,
     controls_option,
@@ -27,7 +27,7 @@ from brimstone.cli.sections import SectionedCommand, section
 @controls_option
 @memory_option
 @threads_option
-@section("Filters", call_options)
+@section("Filters", fragment_options)
 def command(fasta: Path, alignments: tuple[Path, ...], **options: Any) -> None:
     """Find regions where one sample's two alleles differ in methylation.
 

@@ -25,7 +25,7 @@ from brimstone.counts.exporters.output_formats import OUTPUT_FORMATS
 from brimstone.library.chemistries import MODIFICATIONS
 
 _MASK = "START END"
-call_options = stack(
+fragment_options = stack(
     choice("--modification", MODIFICATIONS, "What to count in long reads' MM tags", "both"),
     option(
         "--mod-threshold",
@@ -34,7 +34,6 @@ call_options = stack(
         "The lowest confidence of a long read's call; 0 keeps all.",
         "learnt from the reads",
     ),
-    flag("--haplotypes", "Also count each haplotype, by the reads' HP and PS tags."),
     option("--targets", PATH, "BED", "Count only in these regions, and report the on-target rate."),
     choice(
         "--protocol",
@@ -66,9 +65,13 @@ call_options = stack(
     option("--mask-r1", int, _MASK, "Ignore so many bases at each end of read 1, or single reads."),
     option("--mask-r2", int, _MASK, "Ignore so many bases at each end of read 2."),
     option("--mask-fragment", int, _MASK, "Ignore so many bases at a fragment's 5' and 3' end."),
-    switch("--variant-filter", "Leave out sites where the reads show a variant."),
     option("--known-variants", PATH, "VCF", "Also leave out sites that these variants change."),
     flag("--no-filters", "Count as Bismark does: switch off each filter that is not named."),
+)
+call_options = stack(
+    fragment_options,
+    switch("--variant-filter", "Leave out sites where the reads show a variant."),
+    flag("--haplotypes", "Also count each haplotype, by the reads' HP and PS tags."),
 )
 _output_options = stack(
     choice("--format", OUTPUT_FORMATS, "The format", "from the output's name"),
