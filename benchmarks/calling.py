@@ -43,8 +43,10 @@ def main(folder: Path, reads: int, threads: int, repeats: int, earlier: str | No
     folder /= str(reads)
     fasta, bam = prepare(folder, reads, threads)
     ours, prefix = folder / "brimstone.cov", folder / "methyldackel"
+    call = [*BRIMSTONE, "call", fasta, bam, "-o", ours, "-t", threads]
     callers = {
-        "brimstone": (ours, [*BRIMSTONE, "call", fasta, bam, "-o", ours, "-t", threads]),
+        "brimstone": (ours, call),
+        "with --vcf": (ours, [*call, "--vcf", folder / "brimstone.vcf"]),
         "MethylDackel": (
             Path(f"{prefix}_CpG.bedGraph"),
             [peer("MethylDackel"), "extract", "-@", threads, "-o", prefix, fasta, bam],

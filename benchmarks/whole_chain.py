@@ -20,7 +20,7 @@ from brimstone.core.files import open_input
 from brimstone.simulate.genome import simulate_genome
 
 GENOME_BASES, PAIRS = 70_000_000, 1_500_000
-LINES_TO_WARM_UP = 200_000
+LINES_TO_WARM_UP, REPEATS = 200_000, 5
 PEERS = "other tools"
 
 Program = tuple[str, ...]
@@ -52,8 +52,12 @@ def run_peers(genome: Path, fastqs: list[Path]) -> Row:
 
 
 def align(program: Program, genome: Path, fastqs: list[Path]) -> Row:
-    bam = genome.with_name("aligned.bam")
-    return measure(*program, "align", "-t", THREADS, genome, *fastqs, "-o", bam), bam
+    """The fastest of a few runs, as each takes only seconds."""
+    bam, costs = genome.with_name("aligned.bam"), []
+    for _ in range(REPEATS):
+        bam.unlink(missing_ok=True)  # Replacing a file would wait for the disk.
+        costs.append(measure(*program, "align", "-t", THREADS, genome, *fastqs, "-o", bam))
+    return min(costs), bam
 
 
 def align_peer(genome: Path, fastqs: list[Path]) -> Row:

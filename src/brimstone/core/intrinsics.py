@@ -54,6 +54,18 @@ def funnel_shift(_: Any, high: Any, low: Any, shift: Any) -> Any:
 
 
 @intrinsic
+def either(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice that is as good as random. LLVM may make a branch of any other."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. An index out of bounds is harmless."""
 

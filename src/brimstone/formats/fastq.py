@@ -27,6 +27,7 @@ _LOWEST_AT_64 = 64 - 5
 # No instrument that adds 33 gives a quality above 50, and every run has some above 19.
 _HIGHEST_AT_33 = 33 + 50
 
+_A, _C, _G, _T = b"ACGT"
 _FINE, _NO_AT, _NO_PLUS, _TOO_LONG, _UNEVEN = range(5)
 _BAD_NAME, _BAD_BASE, _BAD_QUALITY, _STRANGERS = range(5, 9)
 _MAKE_AGAIN = "The file may be cut short or damaged: copy or make it again."
@@ -283,12 +284,7 @@ def _parse_record(
     marks = text[lines[_QUALITIES, 0] : lines[_QUALITIES, 1]]
     if len(marks) != len(letters):
         return _UNEVEN
-    all_codes = 0
-    for i in range(len(letters)):
-        code = CODES[letters[i]]
-        bases[i] = code
-        all_codes |= code
-    if all_codes >= 2 * N:
+    if not _encode_bases(letters, bases):
         return _BAD_BASE
     lowest, highest = np.uint8(_TILDE), np.uint8(0)
     offset = np.uint8(quality_offset)
@@ -298,6 +294,23 @@ def _parse_record(
     if lowest < min(quality_offset, _LOWEST_AT_64) or highest > _TILDE:
         return _BAD_QUALITY
     return _FINE
+
+
+@inner_kernel
+def _encode_bases(letters: UInt8s, bases: UInt8s) -> bool:
+    """False if a letter is no base. Most reads have only A, C, G and T, which need no table."""
+    is_plain = True
+    for i in range(len(letters)):
+        letter = letters[i]
+        bases[i] = (letter >> 1 ^ letter >> 2) & 3
+        is_plain &= (letter == _A) | (letter == _C) | (letter == _G) | (letter == _T)
+    if is_plain:
+        return True
+    for i in range(len(letters)):
+        bases[i] = CODES[letters[i]]
+        if bases[i] > N:
+            return False
+    return True
 
 
 @inner_kernel

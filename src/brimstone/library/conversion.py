@@ -66,20 +66,23 @@ def _count_evidence(
 ) -> None:
     for read in range(len(spans)):
         span = bases[offsets[read] + spans[read, 0] : offsets[read] + spans[read, 1]]
-        for_original = for_copy = 0
-        following = span[1:]
+        following, third_bases = span[1:], span[2:]
+        for_original = for_copy = np.int16(0)  # Narrow sums fit more bases in a vector.
         for i in range(len(following)):
             first, second = span[i], following[i]
-            for_original += ((first == A) | (first == G)) & (second == G)
-            for_copy += (first == C) & ((second == C) | (second == T))
-        third_bases = span[2:]
+            for_original = np.int16(for_original + (((first == A) | (first == G)) & (second == G)))
+            for_copy = np.int16(for_copy + ((first == C) & ((second == C) | (second == T))))
         for i in range(len(third_bases) if without_chg else 0):
             first, second, third = span[i], following[i], third_bases[i]
             # A CpG's C reads as C or as T, and its copy's G as G or as A: both must count alike.
-            for_original -= (third == G) & (
+            in_original = (third == G) & (
                 (first == C) & (second == A) | ((first == C) | (first == T)) & (second == G)
             )
-            for_copy -= (first == C) & (
+            in_copy = (first == C) & (
                 (second == T) & (third == G) | (second == C) & ((third == G) | (third == A))
+            )
+            for_original, for_copy = (
+                np.int16(for_original - in_original),
+                np.int16(for_copy - in_copy),
             )
         counts[0, read], counts[1, read] = for_original, for_copy

@@ -13,13 +13,14 @@ from brimstone.align.native.simd import HALF
 from brimstone.align.native.text import word_of
 from brimstone.align.native.workspace import MOST_CANDIDATES, Read
 from brimstone.core.arrays import Int64s
-from brimstone.core.intrinsics import leading_zeros, prefetch
+from brimstone.core.intrinsics import either, leading_zeros, prefetch
 from brimstone.core.kernels import inner_kernel, lean_kernel
 
 SEEN_SLOTS = 1 << 14
 BLOCK = HALF  # candidates that are prefetched together, and scored together
 SEARCH = np.dtype([(name, np.int64) for name in ("low", "high", "key", "slot", "seed")])
 _LINE = 8  # entries in a line of the cache
+_FEW_SEARCHES = 24
 _MOST_OF_A_SEED = 1024
 _MOST_TRIED = MOST_CANDIDATES - 2 * _MOST_OF_A_SEED  # in all of a read's rounds
 
@@ -66,10 +67,12 @@ def locate_seeds(reads: np.ndarray, slots: Int64s, index: Index, searches: np.nd
             search, kept = searches[np.uint64(number)], searches[np.uint64(left)]
             low, high, slot, own = search.low, search.high, search.slot, search.seed
             middle = (low + high) >> 1
-            # All bits or none. A comparison would become a branch, which can't be predicted.
-            above = index.entries[np.uint64(middle)] - search.key >> 63
-            low, high = low + (middle + 1 - low & above), middle + (high - middle & above)
+            above = index.entries[np.uint64(middle)] < search.key
+            low, high = either(above, middle + 1, low), either(above, high, middle)
             prefetch(index.entries, (low + high) >> 1)
+            if count < _FEW_SEARCHES:  # They no longer hide each other's wait, so look further.
+                prefetch(index.entries, (3 * low + high) >> 2)
+                prefetch(index.entries, (low + 3 * high) >> 2)
             kept.low, kept.high, kept.key, kept.slot, kept.seed = low, high, search.key, slot, own
             seed = reads[np.uint64(slot)].seeds[np.uint64(own)]
             seed.tried_start = seed.tried_end = low

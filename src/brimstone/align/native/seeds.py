@@ -57,7 +57,7 @@ def find_seeds(bases: UInt8s, seed_bits: int, found: np.ndarray) -> int:
     key = bits = count = 0
     was_positive, outputs = True, _FILTERS[int(seed_bits > _DENSE_UP_TO)]
     for end in range(len(bases), 0, -_RUN):
-        run, are_seeds = found[count:], 0
+        run, positives = found[count:], 0
         for step in range(min(end, _RUN)):
             base = bases[np.uint64(end - 1 - step)]
             width = 2 - (base & 1)
@@ -66,8 +66,8 @@ def find_seeds(bases: UInt8s, seed_bits: int, found: np.ndarray) -> int:
             first, second = key >> (KEY_BITS - _HALF), key >> (KEY_BITS - 2 * _HALF)
             positive = outputs[0, np.uint64(first)] + outputs[1, second & ((1 << _HALF) - 1)] > 0
             run[step].key, run[step].bits = key, bits
-            are_seeds |= (positive & ~was_positive) << step
-            was_positive = positive
+            positives |= positive << step
+        are_seeds, was_positive = positives & ~(positives << 1 | was_positive), positives < 0
         while are_seeds:
             step, seed = trailing_zeros(are_seeds), found[np.uint64(count)]
             are_seeds &= are_seeds - 1

@@ -5,7 +5,7 @@ Bismark, with capitals for methylated in every chemistry. NM and MD compare with
 reference, so each converted base is a mismatch in them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,7 @@ _CODE_PAIRS = (_CODES[:, None] | _CODES << 8).ravel()
 # bases in any of our aligners), and for the rest.
 _BYTES_PER_BASE, _BYTES_PER_OPERATION, _FIXED_BYTES = 3, 2 * LONGEST_READ, 32
 _RECORDS_AHEAD = 4
+_FLIPS = np.array([0, T], np.uint8)  # Read from a table, these stay bytes, 32 to a vector.
 
 
 class _Scratch(NamedTuple):
@@ -121,8 +122,8 @@ def _put_calls(
     """XM, with contexts from the reference."""
     at = put_integer(out, at, _XM, 3)
     # On the bottom strand, the same rules hold for the complements and leftwards.
-    flip, step = np.uint8(T if bottom else 0), -1 if bottom else 1
-    exchange = np.uint8(methylated ^ C)  # of C and T, where T is the methylated one
+    flip, step = _FLIPS[np.uint8(bottom)], -1 if bottom else 1
+    read_flip = flip ^ methylated ^ np.uint8(C)  # It exchanges C and T if T is the methylated one.
     for operation in cigar:
         code, length = operation & CODE_MASK, operation >> LENGTH_SHIFT
         if code == MATCH:
@@ -130,7 +131,7 @@ def _put_calls(
             calls = out[at : at + length]
             for i in range(length):
                 calls[i] = _call(
-                    bases[i] ^ flip ^ exchange, here[i] ^ flip, near[i] ^ flip, far[i] ^ flip
+                    bases[i] ^ read_flip, here[i] ^ flip, near[i] ^ flip, far[i] ^ flip
                 )
         elif code == INSERTION:
             _put_no_calls(out, at, length)
@@ -142,10 +143,8 @@ def _put_calls(
 
 
 @inner_kernel
-def _call(base: Any, here: Any, near: Any, far: Any) -> int:
+def _call(base: int, here: int, near: int, far: int) -> int:
     """XM's letter, from the read's base, the reference's, and the reference's next two."""
-    # Numba widens whatever it computes, and a vector would then hold 4 bases and not 32.
-    base, here, near, far = np.uint8(base), np.uint8(here), np.uint8(near), np.uint8(far)
     letter = _IN_UNKNOWN if (near | far) >= N else _IN_CHG if far == G else _IN_CHH
     letter = _IN_CG if near == G else letter
     letter = letter if base == C else letter | _LOWER_CASE if base == T else _NO_CALL
