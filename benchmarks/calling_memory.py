@@ -6,7 +6,6 @@
 The peak is that of the command and its children together. It is read from /proc, so needs Linux.
 """
 
-import os
 import re
 import subprocess
 import sys
@@ -76,10 +75,8 @@ def resident_megabytes(process: str) -> tuple[float, float]:
 
 def peak_megabytes(*command: object) -> float:
     peak = 0.0
-    # glibc gives each thread a heap of its own only where there are many cores.
-    environment = os.environ | {"MALLOC_ARENA_MAX": "256"}
     with tempfile.TemporaryFile("w+") as messages:
-        process = subprocess.Popen(list(map(str, command)), stderr=messages, env=environment)
+        process = subprocess.Popen(list(map(str, command)), stderr=messages)
         while process.poll() is None:
             peak = max(peak, *resident_megabytes(str(process.pid)))
             time.sleep(0.05)
@@ -97,7 +94,7 @@ def peak_megabytes(*command: object) -> float:
 @click.option("--only", default="", help="Run the cases whose names match this pattern.")
 def main(folder: Path, memory: int, threads: int, pairs: int, only: str) -> None:
     fasta, out = folder / "genome.fa", folder / "memory"
-    ordered, unsorted = folder / "sorted.bam", folder / "unsorted.bam"
+    ordered, unsorted = folder / "results/alignments/s.bam", folder / "unsorted.bam"
     deep, deep_unsorted = (out / f"amplicon-{pairs}{it}.bam" for it in ("", "-unsorted"))
     shallow = out / "shallow.bam"
     if not deep_unsorted.exists():
