@@ -35,6 +35,10 @@ class Chunk(NamedTuple):
     text: bytes
     first_line: int
 
+    @property
+    def lines(self) -> int:
+        return _count_newlines(self.text) + (not self.text.endswith(b"\n"))
+
 
 class Head(NamedTuple):
     """The top of a table, from which its layout is told."""
@@ -57,11 +61,16 @@ def read_chunks(path: Path) -> Generator[Chunk]:
                 check_bgzip_end(path)
                 text = text.removeprefix(codecs.BOM_UTF8)
             text += (rest := stream.readline(LONGEST_LINE))
-            lines = text.count(b"\n")
+            lines = _count_newlines(text)
             if len(rest) == LONGEST_LINE and not rest.endswith(b"\n"):
                 raise _line_too_long(path, line + lines)
             yield Chunk(text if lines else text.replace(b"\r", b"\n"), line)
             line += lines
+
+
+def _count_newlines(text: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 @contextmanager
@@ -150,12 +159,14 @@ def _split_quickly(chunk: Chunk, separator: str, schema: pl.Schema) -> pl.DataFr
         fields = pl.read_csv(chunk.text, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    lines = chunk.text.count(b"\n") + (not chunk.text.endswith(b"\n"))
+    lines = chunk.lines
     if fields.height != lines or any(fields.null_count().row(0)):
         return None
     if b" " in chunk.text or not chunk.text.isascii():
         fields = fields.with_columns(pl.col(pl.String).str.strip_chars())
-    if fields["chrom"].rle().struct.field("value").str.contains(NO_RECORD).any():
+    if any(
+        re.search(NO_RECORD, name) for name in fields["chrom"].rle().struct.field("value").unique()
+    ):
         return None
     return fields.with_columns(line=np.arange(lines) + chunk.first_line)
 

@@ -64,8 +64,7 @@ class Table:
 
     def decode(self, chunk: Chunk) -> pl.DataFrame:
         fields = split_fields(self.path, chunk, self.head.separator, self.decoder.layout)
-        rows = chunk.text.count(b"\n") + (not chunk.text.endswith(b"\n"))
-        self.account.left_out["that are empty, comments or totals"] += rows - fields.height
+        self.account.left_out["that are empty, comments or totals"] += chunk.lines - fields.height
         sites = self.decoder.decode(fields)
         self._has_unmethylated_site |= (sites["methylated"] == 0).any()
         self.contigs += islice(self.decoder.contigs, len(self.contigs), None)
