@@ -55,7 +55,7 @@ def shared_threads(threads: int) -> Iterator[Workers]:
     """One pool for inflating records and for the work on them, so each needs only a short queue."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield Workers(threads // 2 + 1, pool if threads > 1 else None)
+        yield Workers((threads + 1) // 2, pool if threads > 1 else None)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
