@@ -118,13 +118,16 @@ def test_a_vcf_stands_in_for_the_variants_of_the_reads(brimstone, files, tmp_pat
     assert "--sample" in refused.stderr
 
 
-def test_the_figure_has_a_panel_for_each_allele(files):
-    figure = plot_reads(files[1], f"1:{ALLELIC + 1}-{ALLELIC + WIDTH}", reference=files[0])
+def test_the_figure_has_a_panel_for_each_allele(files, tmp_path):
+    place, numbers = f"1:{ALLELIC + 1}-{ALLELIC + WIDTH}", tmp_path / "calls.tsv"
+    figure = plot_reads(files[1], place, reference=files[0], numbers=numbers)
     names, levels = zip(
         *(it.get_title("left").split("%")[0].split(": ") for it in figure.axes), strict=True
     )
     assert names == (f"A at {min(VARIANTS) + 1}", f"T at {min(VARIANTS) + 1}", "Allele not known")
     assert list(map(int, levels)) == pytest.approx([15, 85, 50], abs=12)
+    alleles = pl.read_csv(numbers, separator="\t", null_values="NA")["allele"]
+    assert set(alleles) == {*names[:2], None}
 
 
 def test_peg3_is_found_in_nanopore_reads(real_data, tmp_path):

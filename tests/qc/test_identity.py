@@ -105,6 +105,32 @@ def test_it_says_so_where_it_cannot_tell(population, study, depth):
     }
 
 
+def test_a_failed_library_leaves_the_verdicts_on_the_others(population, study):
+    shares = strangers(population, 6)
+    shares[5] = 0.0 * population.frequencies
+    identity = study(shares, UNRELATED)
+    scores = identity.donors.scores
+    scores[5], scores[:, 5] = 0, 0
+    assert [it["can_tell"] for it in identity.verdicts().values()] == [True] * 5 + [False]
+    assert [it.samples for it in identity.findings()] == [list(UNRELATED)[5:]]
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ({"mixture_score": -0.5}, False),
+        ({"mixture_score": 1.5}, None),
+        ({"read_groups": [("L1", "L2", -9.0)]}, True),
+    ],
+)
+def test_no_mixture_is_claimed_only_where_the_reads_speak_for_one_donor(
+    population, study, change, verdict
+):
+    identity = study(strangers(population, 6), UNRELATED)
+    identity.donors.samples[0] = identity.donors.samples[0]._replace(**change)
+    assert identity.verdicts()["a0"]["is_mixed"] is verdict
+
+
 @pytest.mark.parametrize(("share", "other"), [(0.1, 6), (0.1, 1), (0.5, 1)])
 def test_a_mixture_is_named_whether_or_not_the_other_donor_is_in_the_study(
     population, study, share, other

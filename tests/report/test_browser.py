@@ -342,4 +342,6 @@ def test_each_comparison_and_context_can_be_chosen(visit, plant_run):
         page.until(f"Math.abs(parseFloat({tip}.split(' ')[1]) - {natural}) < 3")
         table = saved(page)
         assert_frame_equal(table, own.select(table.columns), check_dtypes=False)
+        names = {line.split("\t")[3] for line in page.save("#save-bed")[1].decode().splitlines()}
+        assert len(names) == own.height and names <= set(plant_run.dmr_bed.read_text().split())
         assert "comparison" in table.columns and len(tips(page, "#levels circle")) == 6

@@ -227,7 +227,7 @@ def test_a_formula_and_tiles_are_told_with_the_global_difference(run_counts):
 def test_the_global_difference_is_in_the_page_and_the_summary(reads_run):
     estimate = summary_of(reads_run)["comparison"]["global_difference"]
     assert estimate["low"] < estimate["difference"] < estimate["high"]
-    assert f"{abs(estimate['difference']):.3f} difference over all sites" in text_of(reads_run)
+    assert f"{abs(estimate['difference']):.3f} difference at the average site" in text_of(reads_run)
 
 
 def test_a_bsmooth_run_tells_its_settings(run_counts):

@@ -26,6 +26,7 @@ from brimstone.core.workers import Workers
 from brimstone.counts.cohort import Cohort
 from brimstone.formats.regions import Regions, on_contigs_of, read_regions
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.manifest import with_results
 from brimstone.study.results import RunResults
 from brimstone.study.view import genes_of_run, open_view
 
@@ -55,7 +56,7 @@ def annotate_dmrs(
         run = RunResults.read(ResultsFolder(Path(inputs[0])))
         if run.regions is None:
             raise InputError(inputs[0], "this run has no DMRs", "Give a run that compared groups.")
-        dmrs, inputs = run.regions, [run.folder.dmrs, run.folder.gene_sets]
+        dmrs, inputs = run.regions, [*with_results(inputs), run.folder.gene_sets]
         options["genes"] = options.get("genes") or genes_of_run(run.record)
     settings = AnnotationSettings(**options)
     if not settings.input_files():

@@ -1,7 +1,6 @@
 """Where a plot goes: the figure, and the table of the values that it draws."""
 
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +10,7 @@ from brimstone.core.errors import OptionError
 from brimstone.core.files import StrPath, check_output
 from brimstone.formats.tables import write_table
 from brimstone.plots.style import check_figure_path, save_figure
-from brimstone.study.folder import ResultsFolder
+from brimstone.study.manifest import with_results
 
 
 class Outputs:
@@ -19,9 +18,7 @@ class Outputs:
 
     def __init__(self, figure: StrPath | None, numbers: StrPath | None, *inputs: object) -> None:
         self.figure, self.numbers = figure, numbers
-        paths = [Path(it) for it in inputs if isinstance(it, str | PathLike)]
-        for run in [ResultsFolder(it) for it in paths if it.is_dir()]:
-            paths += run.dmrs, run.blocks
+        paths = with_results(inputs)
         if figure is not None:
             check_output(check_figure_path(figure), paths)
         if numbers is not None and check_output(numbers, paths) == Path(figure or ""):

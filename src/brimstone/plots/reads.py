@@ -111,13 +111,16 @@ def _calls_in(fragments: SortedFragments, chrom: str, start: int, end: int) -> p
     variant = (
         patterns.first_variant[block] if patterns.first_variant.size else np.full(block.size, -1)
     )
+    names = [
+        fragments.allele_name(*it) if it[1] else None for it in zip(variant, side, strict=True)
+    ]
     return pl.DataFrame(
         {
             "position": np.repeat(patterns.loci, np.diff(patterns.firsts))[rows] & POSITION_MASK,
             "fragment": fragment,
             "methylated": patterns.methylated[rows],
             "block": block,
-            "allele": list(map(fragments.allele_name, variant, side)),
+            "allele": pl.Series(names, dtype=pl.String),
         }
     )
 

@@ -91,7 +91,8 @@ def name_points(axes: Axes, points: Floats, names: Sequence[str]) -> None:
     taken: list[tuple[float, float, float]] = []
     for (x, y), name in sorted(zip(places, names, strict=True), key=lambda it: -it[0][1]):
         side, reach = (1 if x < 0.5 else -1), letter * (len(name) + 2)
-        if any(0 < side * (a - x) < reach and abs(b - y) < line for a, b in places):
+        is_blocked = any(0 < side * (a - x) < reach and abs(b - y) < line for a, b in places)
+        if is_blocked and 0 <= x - side * reach <= 1:
             side = -side
         first, last = sorted((x, x + side * reach))
         at = min([y, *(above - line for a, b, above in taken if a < last and first < b)])

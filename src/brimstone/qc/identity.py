@@ -63,8 +63,13 @@ class Identity:
 
     @cached_property
     def can_tell(self) -> Bools:
-        """Whether a sample surely matches, or surely differs from, each of the others."""
-        return np.all(self._matches | self._differ | (self.donor == self.donor[:, None]), axis=1)
+        """Whether a sample surely matches, or surely differs from, each of the others.
+
+        One that can be told from none, such as a failed library, doesn't count against the rest.
+        """
+        is_settled = self._matches | self._differ | (self.donor == self.donor[:, None])
+        is_known = is_settled.sum(axis=1) >= min(self.names.size, 2)
+        return is_known & is_settled[:, is_known].all(axis=1)
 
     def verdicts(self) -> dict[str, dict[str, Any]]:
         """By sample, as the page and summary.json show them."""
@@ -76,7 +81,7 @@ class Identity:
                 "can_tell": bool(self.can_tell[at]),
                 "variants": it.variants,
                 "best_score": float(scores[at].max()) if self.names.size > 1 else None,
-                "is_mixed": bool(self.is_mixed[at]) if self._can_see_mixture(at) else None,
+                "is_mixed": self._holds_two(at),
                 "mixture_score": round(it.mixture_score, 1),
             }
             for at, it in enumerate(self.donors.samples)
@@ -105,8 +110,12 @@ class Identity:
     def _differ(self) -> Bools:
         return self.donors.scores < -SURE
 
-    def _can_see_mixture(self, at: int) -> bool:
-        return self.is_mixed[at] or self.donors.samples[at].mixture_sites >= _FEWEST_MIXTURE_SITES
+    def _holds_two(self, at: int) -> bool | None:
+        sample = self.donors.samples[at]
+        if self.is_mixed[at] or any(score < -SURE for *_, score in sample.read_groups):
+            return True
+        is_one = sample.mixture_sites >= _FEWEST_MIXTURE_SITES and sample.mixture_score < 0
+        return False if is_one else None
 
     def _of_donor(self, at: int) -> list[str]:
         return self.names[self.donor == self.donor[at]].tolist()

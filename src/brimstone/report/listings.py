@@ -65,6 +65,7 @@ class Listing:
     outcome: Outcome
     noun: str  # "DMR" or "block"
     table: pl.DataFrame
+    rows_before: int  # in the run's table of all comparisons
 
     @cached_property
     def found(self) -> int:
@@ -92,12 +93,13 @@ class Listing:
 
 
 def listings_of(results: Results) -> list[Listing]:
-    return [
-        Listing(outcome, noun, table)
-        for outcome in results.outcomes
-        for noun, table in (("DMR", outcome.run.regions), ("block", outcome.run.blocks))
-        if table is not None and table.height
-    ]
+    listings: list[Listing] = []
+    for outcome in results.outcomes:
+        for noun, table in ("DMR", outcome.run.regions), ("block", outcome.run.blocks):
+            if table is not None and table.height:
+                before = sum(it.table.height for it in listings if it.noun == noun)
+                listings.append(Listing(outcome, noun, table, before))
+    return listings
 
 
 def pack_listings(
@@ -175,6 +177,7 @@ def _content(
     written = rows.with_columns(pl.when(numbers.is_finite()).then(numbers.round_sig_figs(6)))
     return {
         "noun": listing.noun,
+        "rowsBefore": listing.rows_before,
         "file": f"{_file_of(listing)}.filtered",
         "context": outcome.context,
         "comparison": comparison.label if len(results.record.comparisons) > 1 else None,

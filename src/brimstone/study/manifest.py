@@ -46,6 +46,10 @@ class Manifest:
             older = migrations.files_of_older_run(folder.root)
             self._entries = {name: Entry(size) for name, size in older.items()}
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder.root / name for name in self._entries]
+
     def is_ours(self, path: Path) -> bool:
         """Whether the file is one that we wrote, as we wrote it."""
         entry = self._entries.get(self.folder.name_of(path))
@@ -177,6 +181,14 @@ def files_under(staging: Path, root: Path) -> dict[Path, Path]:
     """Each file of a staging folder, by its place under `root`."""
     found = (path for path in sorted(staging.rglob("*")) if path.is_file())
     return {root / path.relative_to(staging): path for path in found}
+
+
+def with_results(inputs: Iterable[object]) -> list[Path]:
+    """The paths among a command's inputs, and the files of any that is a run's folder."""
+    paths = [Path(it) for it in inputs if isinstance(it, str | os.PathLike)]
+    runs = [ResultsFolder(it) for it in paths if it.is_dir()]
+    # A copy of a folder may lack its manifest.
+    return paths + [it for run in runs for it in (run.dmrs, run.blocks, *Manifest(run).files)]
 
 
 def _read_lines(path: Path) -> Iterable[tuple[str, Entry]]:

@@ -22,6 +22,7 @@ from brimstone.counts.strands import merge_strands
 from brimstone.formats.sheets import WORKBOOKS
 from brimstone.genome.reference import Reference, load_reference
 from brimstone.study.folder import ResultsFolder
+from brimstone.study.manifest import with_results
 from brimstone.study.record import RunRecord
 from brimstone.study.sheet import read_sheet
 
@@ -54,7 +55,7 @@ def convert_counts(
     if is_run and not settings.contexts:
         settings = replace(settings, contexts=[RunRecord.read(ResultsFolder(inputs[0])).context])
     read = [*inputs, *(file for own in samples.values() for file in own), settings.reference]
-    output = check_output(output, filter(None, read))
+    output = check_output(output, with_results(read))
     with scratch_folder(output.parent) as scratch:
         if is_study or len(inputs) > 1 or settings.format == "matrix":
             _convert_study(samples, output, settings, scratch, Workers.local(threads))

@@ -11,6 +11,7 @@ from benchmarks import hard_studies
 from benchmarks.hard_studies import SPACING, two_groups
 from brimstone.dmr.find import analyse_study
 from brimstone.dmr.regions import significant
+from brimstone.simulate.counts import simulate_counts
 
 
 def analysed(loci, folder, **options):
@@ -131,3 +132,19 @@ def test_decoys_keep_the_pvalues_of_tiles_and_sites_honest(tmp_path):
     for table in (tiles, pl.read_csv(tmp_path / "sites.tsv", separator="\t")):
         assert (table["pvalue"] < 0.001).mean() <= 0.003
         assert significant(table).is_empty()
+
+
+@pytest.mark.parametrize("outlier", [False, True])
+def test_a_sample_is_called_noisy_only_if_it_is_so_in_itself(tmp_path, outlier):
+    variation = 0.4 if outlier else 0.03
+    made = simulate_counts(
+        tmp_path / "in",
+        length=1_000_000,
+        dmrs=0,
+        samples=(6, 6),
+        variation=variation,
+        outlier=outlier,
+        format="store",
+    )
+    notes = analyse_study(made.sheet).notes
+    assert any("vary far more" in it for it in notes) == outlier

@@ -29,6 +29,7 @@ SAMPLE_BASES = 32_000_000  # A read counts as at least _SHORTEST of them.
 _SHORTEST, _STRETCHES = 125, 16
 _WORTH_REREADING = 1.5
 _BLOCKS_TO_SORT = 16  # at a time
+_MEMORY_OF_DECODER = 64 << 20  # allowed for each of htslib's threads
 
 
 def open_sample(
@@ -40,12 +41,13 @@ def open_sample(
 ) -> Sample:
     """Check the files' headers, and then sort any that can't be read in order as they are."""
     workers, memory = Workers(threads), memory_to_sort(settings) // len(inputs)
+    decoders = max(min(threads, memory // _MEMORY_OF_DECODER), 1)
     genomes = [reference.fasta, *settings.controls]
 
     def decode_and_sort(number: int, path: Path, fasta: Path | None = None) -> SortedRecords:
         with (
             progress(f"Sorting {path.name}", None),
-            decoded(path, read_pieces(path), threads, fasta) as (header, stream),
+            decoded(path, read_pieces(path), decoders, fasta) as (header, stream),
         ):
             return sort_records(header, stream, scratch / f"sorted-{number}", workers, memory)
 

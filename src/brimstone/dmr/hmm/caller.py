@@ -37,7 +37,7 @@ def call_regions(
         regions, blocks, totals, least_score = scan(loader, shards, model, workers)
         power = overview.power(typical, model, least_score)
         has_few = significant(regions).height < overview.FEW_CALLS
-        notes = [overview.note_on_power(power)] if power and has_few else []
+        notes = [overview.note_on_power(power)] if has_few else []
     else:
         regions, totals, notes = judge_regions(given, loader, shards, model, workers)
     if settings.sites:

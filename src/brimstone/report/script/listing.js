@@ -100,10 +100,14 @@ export class Listing {
 
   // In the genome's order, and named and scored as in dmrs.bed.
   asBed(rows) {
-    const { chrom, start, end, difference } = this.values;
+    const { chrom, start, end, difference, comparison, context } = this.values;
     const byPlace = (a, b) => (chrom[a] > chrom[b]) - (chrom[a] < chrom[b]) || start[a] - start[b];
     const line = (row) => {
-      const name = `${this.noun.toLowerCase()}${row + 1}_${difference[row] > 0 ? "gain" : "loss"}`;
+      const name = [
+        `${this.noun.toLowerCase()}${this.rowsBefore + row + 1}`,
+        difference[row] > 0 ? "gain" : "loss",
+        ...(comparison ? [comparison[row].replace(/[^\p{L}\p{N}_.+-]+/gu, "_"), context[row]] : []),
+      ].join("_");
       const score = Math.min(Math.round(1000 * Math.abs(difference[row])), 1000);
       return `${[chrom[row], start[row], end[row], name, score, "."].join("\t")}\n`;
     };

@@ -169,7 +169,7 @@ export function drawLevels(width, listing, levels) {
   chart.axisY("Methylation");
   if (trend) chart.axisX(trend.name, { spacing: 45 });
   for (const [place, { label, colour, members }] of trend ? [] : groups.entries()) {
-    const letters = Math.floor((chart.right - chart.left) / groups.length / LETTER);
+    const letters = Math.floor((chart.right - chart.left) / groups.length / LETTER) - 1;
     const look = { "text-anchor": "middle", ...hover(label) };
     chart.text(chart.x(place), chart.bottom + LINE, shorten(label, Math.max(letters, 4)), look);
     const level = mean(members.map((column) => levels[column]));

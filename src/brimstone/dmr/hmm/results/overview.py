@@ -16,10 +16,10 @@ from brimstone.dmr.hmm.stretch import Stretch
 from brimstone.study.design import Design
 
 FEW_CALLS = 10
-_NOISY_SCALE = 3.0  # times the median sample's
+_NOISY_SCALE, _NOISY_OVERDISPERSION = 3.0, 0.02  # times the median sample's, and in itself
 _WORTH_SAYING = 0.005  # a genome-wide difference
 _UNMETHYLATED = 0.1
-_POWER, _WINDOWS = 0.8, 300
+_POWER, _WINDOWS, _FEWEST_WINDOWS = 0.8, 300, 5
 
 
 class Totals(NamedTuple):
@@ -102,7 +102,7 @@ class Typical(NamedTuple):
 
 def power(typical: Typical, model: Model, least_score: float) -> Power | None:
     """Add a difference to windows, towards the middle, until most reach `least_score`."""
-    if not typical.is_broad or not typical.sites:
+    if len(typical.windows.level) < _FEWEST_WINDOWS:
         return None
     windows, contrast, design = typical.windows, model.effects[-1], model.design
     sites = np.full(len(windows.level), typical.sites)
@@ -143,8 +143,9 @@ def notes_on_samples(model: Model) -> list[str]:
             "that a lone sample varies as the replicated ones do: they say that it stands apart, "
             "not that its group does."
         )
-    scales = model.noise.scales / np.median(model.noise.scales)
-    if noisy := np.array(design.samples)[scales > _NOISY_SCALE].tolist():
+    own = model.noise.scales * model.noise.overdispersion
+    is_noisy = own > max(_NOISY_SCALE * np.median(own), _NOISY_OVERDISPERSION)
+    if noisy := np.array(design.samples)[is_noisy].tolist():
         notes.append(
             f"These samples vary far more than the others, and count for less: {', '.join(noisy)}."
         )
@@ -199,7 +200,13 @@ def note_on_global(found: GlobalDifference | None, typical: Typical) -> list[str
     return [note]
 
 
-def note_on_power(found: Power) -> str:
+def note_on_power(found: Power | None) -> str:
+    if found is None:
+        return (
+            "The study has too few loci to say what it could have found, so even large "
+            "differences may have been missed. To test each locus, give them with --regions."
+        )
+
     def said(difference: float | None) -> str:
         return f"{difference:g}" if difference else "more than any region can"
 
