@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.call.made_up import library, single
+from tests.call.made_up import library, single, write_alignments, write_fasta
 
 BISMARK = "@PG\tID:Bismark\tVN:v0.24.2\n"
 
@@ -62,6 +62,22 @@ def test_mapq_is_cut_unless_it_is_bismarks(call, bases, header, top, options, lo
     summary = call(reads, header=header, **options).summary
     assert summary.reads.get("low MAPQ", 0) == lost
     assert summary.settings["min_mapq"] == summary.profile["min_mapq"]["value"] == 5 * lost
+
+
+def test_each_file_of_a_sample_gets_its_own_aligners_cut(tmp_path, bases, call_files):
+    bams = []
+    for program, lows in ("Bismark", 2), ("brimstone", 3):
+        mapqs = [40] + [3] * lows
+        reads = [
+            single(bases, f"{program}{n}", 100 * lows + n, 400, mapq=q) for n, q in enumerate(mapqs)
+        ]
+        header = f"@PG\tID:{program}\n"
+        bams.append(
+            write_alignments(tmp_path / f"{program}.bam", {"chr1": bases}, reads, header=header)
+        )
+    summary = call_files(write_fasta(tmp_path / "g.fa", {"chr1": bases}), bams).summary
+    assert summary.reads["low MAPQ"] == 3
+    assert "Bismark.bam" in summary.profile["min_mapq"]["evidence"]
 
 
 @pytest.mark.parametrize("top", [True, False])

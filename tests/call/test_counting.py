@@ -216,3 +216,23 @@ def test_no_reads_give_empty_counts(call, bases):
     assert (result.counts, result.summary.reads) == ({}, {"counted": 0, "unmapped": 1})
     [warning] = call([]).summary.warnings
     assert warning.startswith("No call was counted.")
+
+
+@pytest.mark.parametrize("change", ["one name", "two files"])
+def test_mates_overlap_once_however_they_are_named_and_filed(
+    tmp_path, bases, call, call_files, change
+):
+    reads = library(bases, 300, seed=3) + [
+        it for n in range(40) for it in pair(bases, f"deep{n}", 500, 590)
+    ]
+    expected = call(reads, **PLAIN)
+    parts = (
+        [[it.but(name="read") for it in reads]]
+        if change == "one name"
+        else [reads[::2], reads[1::2]]
+    )
+    bams = [
+        write_alignments(tmp_path / f"{n}.bam", {"chr1": bases}, it) for n, it in enumerate(parts)
+    ]
+    assert expected.summary.calls["mate overlap"] > 100
+    assert call_files(tmp_path / "genome.fa", bams, **PLAIN).counts == expected.counts

@@ -33,6 +33,7 @@ class LibraryProfile:
     end_repair: UInt8s = field(default_factory=lambda: np.zeros((0, 0), np.uint8))
     strand_tags: bool = True  # whether they are believed
     min_mapq: int = 10
+    files_of_any_mapq: tuple[int, ...] = ()  # Bismark's, in a sample that has others too
     # For each number of CHH calls, how many retained ones show that a fragment escaped conversion.
     unconverted: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))
     even_non_cpg: bool = False  # all contexts outside CpGs read alike, as if conversion had failed

@@ -84,8 +84,7 @@ def _alignments_in(
             bam for it in read_sheet(record.sheet).samples if it.name == sample for bam in it.bams
         ]
     else:
-        written = filter(Path.exists, (folder.alignments(sample, it) for it in ("bam", "cram")))
-        files = sorted(written, key=lambda it: it.stat().st_mtime)[-1:]  # the last run's
+        files = [it for it in [folder.alignments(sample, record.alignments)] if it.exists()]
     if not files:
         cause = f"it holds no alignments of {sample}"
         raise InputError(

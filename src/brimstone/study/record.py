@@ -62,6 +62,7 @@ class RunRecord:
     align_settings: dict[str, Any] = field(default_factory=dict)
     call_settings: dict[str, Any] = field(default_factory=dict)
     annotation_settings: dict[str, Any] = field(default_factory=dict)
+    alignments: str = "bam"  # what was written of the reads; an earlier run's file may be outdated
     version: str = VERSION  # of the run, which may be older than that of the report
 
     @property

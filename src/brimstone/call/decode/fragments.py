@@ -12,7 +12,7 @@ from brimstone.formats.bam.records import PAIRED
 from brimstone.library.umis import PACKED_BASES
 
 _OUT_OF_SIGHT = 1 << 30  # how far away a fragment's end is put when no read shows it
-_EMPTY = -1
+_EMPTY, _ODD = -1, 0x9E3779B1
 
 
 def leading_rows(rows: Table, usable: Bools | None = None) -> Int64s:
@@ -39,26 +39,52 @@ def drop_fragments(rows: Table, leaders: Int64s, fate: int) -> None:
 
 
 def pair_mates(rows: Table) -> None:
-    _pair_mates(rows, np.full(2 << rows.size.bit_length(), _EMPTY, np.int32))
+    """Names may repeat, so mates must first share their read group and give each other's place.
+
+    For the rest either will do: mates may lie in two files, or have been clipped since.
+    """
+    for strictly in True, False:
+        slots = np.full(2 << rows.size.bit_length(), _EMPTY, np.int32)
+        _pair_mates(rows, strictly, slots, np.empty(rows.size, np.int32))
 
 
 @lean_kernel
-def _pair_mates(rows: Table, slots: Int32s) -> None:
-    """`slots` is a hash table of the reads that have been seen, by name."""
+def _pair_mates(rows: Table, strictly: bool, slots: Int32s, below: Int32s) -> None:
+    """`slots` is a hash table. Each holds a stack of alike reads, linked by `below`."""
     last_slot = len(slots) - 1
     for row, read in enumerate(rows):
-        if read["fate"] != KEPT or not read["flag"] & PAIRED:
+        if read["mate"] != NO_MATE or read["fate"] != KEPT or not read["flag"] & PAIRED:
             continue
-        slot = read["name"] & last_slot
-        while slots[slot] != _EMPTY:
-            other = rows[slots[slot]]
-            if other["name"] == read["name"] and other["group"] == read["group"]:
-                near = abs(other["start"] - read["start"]) <= MATE_REACH
-                if near and other["mate"] == NO_MATE and other["second"] != read["second"]:
-                    other["mate"], read["mate"] = row, slots[slot]
-                break
+        slot = (read["name"] + (read["start"] + read["mate_locus"]) * strictly * _ODD) & last_slot
+        while slots[slot] != _EMPTY and not _are_alike(read, rows[slots[slot]], strictly):
             slot = (slot + 1) & last_slot
-        slots[slot] = row
+        top = slots[slot]
+        if top == _EMPTY or not _may_pair(read, rows[top]):
+            below[row], slots[slot] = top, row
+            continue
+        rows[top]["mate"], read["mate"] = row, top
+        if below[top] != _EMPTY:  # An emptied slot would hide those after it.
+            slots[slot] = below[top]
+
+
+@inner_kernel
+def _are_alike(read: Row, other: Row, strictly: bool) -> bool:
+    same_places, same_group = _places(read) == _places(other), other["group"] == read["group"]
+    fits = same_group & same_places if strictly else same_group | same_places
+    return (other["name"] == read["name"]) & fits
+
+
+@inner_kernel
+def _places(read: Row) -> tuple[int, int, bool]:
+    """Where reads 1 and 2 start, and whether read 1 runs forward if they face each other."""
+    own, mates, second = read["start"], read["mate_locus"], read["second"] == 1
+    return mates if second else own, own if second else mates, read["forward"] != second
+
+
+@inner_kernel
+def _may_pair(read: Row, other: Row) -> bool:
+    near = abs(other["start"] - read["start"]) <= MATE_REACH
+    return near & (other["mate"] == NO_MATE) & (other["second"] != read["second"])
 
 
 @lean_kernel

@@ -47,7 +47,7 @@ def read_steps(sample: Sample, profile: LibraryProfile) -> Iterator[ReadStep]:
         yield _drop(WRONG_STRAND, contradict_their_tags)
     if shortest := settings.min_read_length:
         yield _drop(TOO_SHORT, lambda rows: rows["end_aligned"] - rows["first_aligned"] < shortest)
-    yield _drop(LOW_MAPQ, lambda rows: rows["mapq"] < profile.min_mapq)
+    yield _drop(LOW_MAPQ, partial(_have_low_mapq, profile))
     if sample.targets:
         yield partial(_drop_off_target, sample.targets)
 
@@ -86,6 +86,11 @@ def _drop(fate: int, fails: Callable[[Table], Bools]) -> ReadStep:
         rows["fate"][failing[rows["fate"][failing] == KEPT]] = fate
 
     return step
+
+
+def _have_low_mapq(profile: LibraryProfile, rows: Table) -> Bools:
+    low, spared = rows["mapq"] < profile.min_mapq, profile.files_of_any_mapq
+    return low & ~np.isin(rows["file"], spared) if spared else low
 
 
 def _drop_off_target(targets: Targets, fragments: Fragments) -> None:

@@ -1,5 +1,7 @@
 """What the aligner's word is worth: its strand tags, and its MAPQ."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from brimstone.call.decode.strand_tags import forget_strand_tags
@@ -8,6 +10,7 @@ from brimstone.call.fates import STRAND_UNKNOWN
 from brimstone.call.fragment_calls import Fragments
 from brimstone.call.profiling.sampled import Sampled
 from brimstone.core.arrays import Int64s
+from brimstone.core.wording import listed
 from brimstone.formats.bam.stream import Header
 from brimstone.library.profile import GIVEN, LibraryProfile
 
@@ -38,18 +41,25 @@ def choose_min_mapq(sampled: Sampled, profile: LibraryProfile) -> LibraryProfile
     sample = sampled.sample
     if sample.settings.min_mapq is not None:
         return profile.decide("min_mapq", sample.settings.min_mapq, GIVEN)
-    programs = [_programs(bam) for bam in sample.bams]
-    if all("bismark" in it for it in programs):
-        reason = "the header names Bismark, whose MAPQ falls with mismatches in unique alignments"
-        return profile.decide("min_mapq", 0, reason)
-    tagged = [it.rows["mapq"][it.rows["strand_is_sure"]] for it in sampled.windows]
-    top = max((it.max(initial=0) for it in tagged), default=0)
-    if top == _TOP_OF_BISMARK and not any("brimstone" in it for it in programs):
-        reason = "tags and MAPQs are Bismark's, which fall with mismatches in unique alignments"
-        return profile.decide("min_mapq", 0, reason)
-    return profile.decide(
-        "min_mapq", profile.min_mapq, "MAPQ is taken as the odds of a wrong place"
-    )
+    by_file = [_is_bismarks(sampled, number) for number in range(len(sample.bams))]
+    bismarks = "the MAPQs are Bismark's, which fall with mismatches in unique alignments"
+    if all(by_file):
+        return profile.decide("min_mapq", 0, bismarks)
+    evidence = "MAPQ is taken as the odds of a wrong place"
+    if spared := tuple(np.flatnonzero(by_file).tolist()):
+        names = listed([sample.bams[it].source.name for it in spared])
+        evidence += f", but in {names} {bismarks}, so no read goes for its MAPQ there"
+    return replace(profile, files_of_any_mapq=spared).decide("min_mapq", profile.min_mapq, evidence)
+
+
+def _is_bismarks(sampled: Sampled, file: int) -> bool:
+    """By its header, or else by its tags and its highest MAPQ."""
+    programs = _programs(sampled.sample.bams[file])
+    if "bismark" in programs or "brimstone" in programs:
+        return "bismark" in programs
+    tables = (it.rows for it in sampled.windows)
+    tagged = (it["mapq"][it["strand_is_sure"] & (it["file"] == file)] for it in tables)
+    return bool(max((it.max(initial=0) for it in tagged), default=0) == _TOP_OF_BISMARK)
 
 
 def _vote_on_tags(fragments: Fragments) -> Int64s:

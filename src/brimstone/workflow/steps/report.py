@@ -97,6 +97,7 @@ class ReportStep:
             contexts=list(settings.dmr.contexts),
             reference=str(settings.reference) if settings.reference else None,
             genes=str(settings.annotation.genes) if settings.annotation.genes else None,
+            alignments=settings.alignments,
             annotation_settings=asdict(settings.annotation),
             align_settings=asdict(settings.align) if any(it.fastqs for it in samples) else {},
             call_settings={} if all(it.counts for it in samples) else settings.call.in_force(),
