@@ -528,7 +528,9 @@ def measure_regions(
     reference: StrPath | None = None,
     layout: str | None = None,
 ) -> DataFrame:
-    """Each sample's level in some regions, from a run's folder or a sheet of counts."""
+    """Each sample's level in some regions, from a run's folder or a sheet of counts.
+
+    Unless `context` is given, a table with a column of that name has each row measured in its own."""
 
 def plot_heatmap(
     source: StrPath | StudyView,
