@@ -207,12 +207,16 @@ def note_on_power(found: Power | None) -> str:
             "differences may have been missed. To test each locus, give them with --regions."
         )
 
-    def said(difference: float | None) -> str:
-        return f"{difference:g}" if difference else "more than any region can"
-
+    regions = f"four in five regions of {found.sites} sites"
     note = (
-        f"This study would find four in five regions of {found.sites} sites that differ by "
-        f"{said(found.smallest_difference)}, so smaller differences may have been missed."
+        f"This study would find {regions} that differ by {found.smallest_difference:g}, so "
+        "smaller differences may have been missed."
+        if found.smallest_difference
+        else f"No difference is large enough for this study to find {regions} that have it."
     )
-    more = [f"{said(size)} with {n} samples" for n, size in found.with_more_samples if size]
-    return f"{note} That would be about {listed(more)}, at this depth." if more else note
+    more = [f"{size:g} with {n} samples" for n, size in found.with_more_samples if size]
+    return (
+        f"{note} The least such difference would be about {listed(more)}, at this depth."
+        if more
+        else note
+    )
