@@ -1,7 +1,11 @@
 """Each aligner's tags and MAPQ."""
 
+import numpy as np
 import pytest
 
+from brimstone.call.decode.reads import decode_reads
+from brimstone.core.workers import Workers
+from brimstone.formats.bam.read import open_bam
 from tests.call.made_up import library, single, write_alignments, write_fasta
 
 BISMARK = "@PG\tID:Bismark\tVN:v0.24.2\n"
@@ -87,3 +91,12 @@ def test_our_tag_of_clips_acts_as_soft_clips_do(call, bases, top):
     options = {"contexts": "all", "mask_r1": (20, 0)}
     assert call([hard], **options).counts == call([soft], **options).counts
     assert call([soft, hard.but(name="b")]).summary.reads["duplicate"] == 1
+
+
+def test_a_umi_of_300_letters_is_tallied_as_the_longest(tmp_path, bases):
+    read = single(bases, "a", 100, 200)
+    read = read.but(tags=read.tags | {"RX": "Z:" + "ACG" * 100})
+    bam = open_bam(write_alignments(tmp_path / "a.bam", {"chr1": bases}, [read]))
+    parts = list(bam.records(Workers(1), 1, lambda _: None))
+    rows = decode_reads(parts, np.array([len(bases)]), [bam], True).rows
+    assert rows["umi_size"].tolist() == [255]

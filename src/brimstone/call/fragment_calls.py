@@ -23,6 +23,7 @@ from brimstone.call.site_counts import (
 )
 from brimstone.core.arrays import Int8s, Int64s, UInt8s, UInt32s
 from brimstone.core.kernels import inner_kernel, lean_kernel
+from brimstone.core.vectors import VECTOR_BYTES, nibbles_outside
 from brimstone.formats.read_batch import LONGEST_READ
 from brimstone.genome.bases import CODES, COMPLEMENT, A, C, G, N, T
 from brimstone.genome.contexts import TOP
@@ -192,6 +193,24 @@ def base_on_strand(data: UInt8s, read: Row, query: int, strand: int) -> int:
     """A read's base at a cytosine, as the cytosine's strand has it."""
     nibble = data[np.uint64(read["sequence"] + (query >> 1))] >> (4 - 4 * (query & 1)) & 15
     return _CODES_ON_STRAND[np.uint8(strand != TOP), nibble]
+
+
+@inner_kernel
+def unexpected_bases(
+    data: UInt8s,
+    read: Row,
+    first: int,
+    span: tuple[int, int],
+    genome: UInt8s,
+    lag: int,
+    allowed: int,
+) -> int:
+    """A bit for each base of a vector, from the even index `first` in SEQ, that is within `span`
+    and is not `allowed` over the genome's base `lag` further on. See `nibbles_outside`."""
+    start, end = span
+    bits = nibbles_outside(data, read["sequence"] + (first >> 1), genome, first + lag, allowed)
+    bits &= -1 if end - first >= VECTOR_BYTES else (1 << end - first) - 1
+    return bits & -1 << max(start - first, 0)
 
 
 @inner_kernel

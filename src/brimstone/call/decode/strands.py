@@ -4,11 +4,11 @@ import numpy as np
 
 from brimstone.call.decode.reads import prefetch_read
 from brimstone.call.fates import KEPT, STRAND_UNKNOWN
-from brimstone.call.fragment_calls import NO_MATE, Fragments, Row, Table, base_at
+from brimstone.call.fragment_calls import NO_MATE, Fragments, Row, Table, base_at, unexpected_bases
 from brimstone.core.arrays import Bools, Int64s, UInt8s
 from brimstone.core.intrinsics import prefetch, trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.core.vectors import VECTOR_BYTES, nibbles_outside
+from brimstone.core.vectors import VECTOR_BYTES
 from brimstone.genome.bases import A, C, G, T
 from brimstone.genome.contexts import BOTTOM, TOP
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -21,7 +21,7 @@ _TELLING_LEAN = 2
 
 _LEANS = np.zeros((5, 5), np.int8)  # by the reference's base and the read's
 _LEANS[C, T], _LEANS[G, A] = TOP, BOTTOM
-_UNCONVERTED = 0x0F04020F  # for `nibbles_outside`: only a C or a G can change
+_UNCONVERTED = 0x0F04020F  # for `unexpected_bases`: only a C or a G can change
 _COMPLEMENT_NIBBLE = np.array([int(f"{nibble:04b}"[::-1], 2) for nibble in range(16)], np.uint8)
 
 
@@ -88,10 +88,7 @@ def _lean(data: UInt8s, read: Row, blocks: Table, bases: UInt8s, shift: int) -> 
         start, end = blocks[index]["query"], blocks[index]["query"] + blocks[index]["length"]
         lag = blocks[index]["locus"] + shift - start
         for first in range(start & ~1, end, VECTOR_BYTES):  # from a whole byte
-            byte = read["sequence"] + (first >> 1)
-            changed = nibbles_outside(data, byte, bases, first + lag, _UNCONVERTED)
-            changed &= -1 if end - first >= VECTOR_BYTES else (1 << end - first) - 1
-            changed &= -1 << max(start - first, 0)
+            changed = unexpected_bases(data, read, first, (start, end), bases, lag, _UNCONVERTED)
             while changed:
                 query = first + trailing_zeros(changed)
                 changed &= changed - 1

@@ -14,11 +14,12 @@ from brimstone.call.fragment_calls import (
     Table,
     base_at,
     quality_at,
+    unexpected_bases,
 )
 from brimstone.core.arrays import Int64s, UInt8s
 from brimstone.core.intrinsics import trailing_zeros
 from brimstone.core.kernels import inner_kernel, lean_kernel
-from brimstone.core.vectors import VECTOR_BYTES, nibbles_outside
+from brimstone.core.vectors import VECTOR_BYTES
 from brimstone.genome.bases import N
 from brimstone.genome.contexts import BOTTOM
 from brimstone.genome.loci import CONTIG_SHIFT
@@ -76,17 +77,15 @@ def _compare(
             spans.start[kept], spans.end[kept], spans.source[kept] = start, end, source
             kept += 1
             lag = block["locus"] - block["query"]
-            for locus in range(start - (start - lag & 1), end, VECTOR_BYTES):  # from a whole byte
-                byte = read["sequence"] + (locus - lag >> 1)
-                odd = nibbles_outside(data, byte, genome, locus + shift, allowed)
-                odd &= -1 if end - locus >= VECTOR_BYTES else (1 << end - locus) - 1
-                odd &= -1 << max(start - locus, 0)
+            span = start - lag, end - lag  # in SEQ
+            for first in range(span[0] & ~1, span[1], VECTOR_BYTES):  # from a whole byte
+                odd = unexpected_bases(data, read, first, span, genome, lag + shift, allowed)
                 while odd:
-                    at = locus + trailing_zeros(odd)
+                    query = first + trailing_zeros(odd)
                     odd &= odd - 1
-                    base = base_at(data, read["sequence"], at - lag, N)
-                    is_sure = quality_at(data, read, at - lag) >= LEAST_QUALITY
-                    events[found] = at << PLACE_SHIFT | source | (base if is_sure else UNSURE)
+                    is_sure = quality_at(data, read, query) >= LEAST_QUALITY
+                    base = base_at(data, read["sequence"], query, N) if is_sure else UNSURE
+                    events[found] = query + lag << PLACE_SHIFT | source | base
                     found += 1
     return found, kept
 
